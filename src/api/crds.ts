@@ -1,0 +1,103 @@
+import * as z from 'zod';
+import { certificateSpec, certificateStatus } from './certificate.ts';
+import { issuerSpec, issuerStatus } from './issuer.ts';
+import { group, kinds } from './kinds.ts';
+import { treeSpec, treeStatus } from './tree.ts';
+
+interface Column {
+  name: string;
+  jsonPath: string;
+  /** 1 shows it only with `-o wide`. */
+  priority?: 1;
+}
+
+const ofCondition = (type: string, field: string): string => `.status.conditions[?(@.type=="${type}")].${field}`;
+const ready: Column = { name: 'Ready', jsonPath: ofCondition('Ready', 'status') };
+const reason: Column = { name: 'Reason', jsonPath: ofCondition('Ready', 'reason') };
+const message: Column = { name: 'Message', jsonPath: ofCondition('Ready', 'message'), priority: 1 };
+const expires: Column = { name: 'Expires', jsonPath: '.status.notAfter' };
+const issuer = { spec: issuerSpec, status: issuerStatus, columns: [ready, reason, expires, message] };
+
+const definitions = [
+  {
+    ...kinds.Certificate,
+    shortName: 'percert',
+    description: 'Keeps a private key and a valid certificate in a Secret.',
+    spec: certificateSpec,
+    status: certificateStatus,
+    columns: [
+      ready,
+      { name: 'Secret', jsonPath: '.spec.secretName' },
+      { name: 'Issuer', jsonPath: '.spec.issuerRef.name' },
+      expires,
+      { name: 'Renews', jsonPath: '.status.renewalTime' },
+      { name: 'Rotation', jsonPath: ofCondition('Rotating', 'reason'), priority: 1 },
+      message,
+    ],
+  },
+  {
+    ...kinds.Issuer,
+    ...issuer,
+    shortName: 'perissuer',
+    description: 'Signs the Certificates of its namespace that name it.',
+  },
+  {
+    ...kinds.ClusterIssuer,
+    ...issuer,
+    shortName: 'perclusterissuer',
+    description: 'Signs the Certificates of any namespace that name it.',
+  },
+  {
+    ...kinds.CertificateTree,
+    shortName: 'pertree',
+    description: 'A whole PKI in one object: roots, intermediates, leaves, kubeconfigs and plain key pairs.',
+    spec: treeSpec,
+    status: treeStatus,
+    columns: [ready, reason, message],
+  },
+];
+
+/** A structural schema, which is the part of JSON Schema that a CRD may use. */
+const structural = (schema: z.ZodType): unknown =>
+  z.toJSONSchema(schema, {
+    target: 'openapi-3.0',
+    override: ({ jsonSchema }) => {
+      if (jsonSchema.additionalProperties === false) delete jsonSchema.additionalProperties;
+      if (jsonSchema.minimum === Number.MIN_SAFE_INTEGER) delete jsonSchema.minimum;
+      if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
+      delete jsonSchema.propertyNames;
+    },
+  });
+
+export const crds = (): object[] =>
+  definitions.map(({ kind, plural, namespaced, shortName, description, spec, status, columns }) => ({
+    apiVersion: 'apiextensions.k8s.io/v1',
+    kind: 'CustomResourceDefinition',
+    metadata: { name: `${plural}.${group}` },
+    spec: {
+      group,
+      scope: namespaced ? 'Namespaced' : 'Cluster',
+      names: { kind, plural, singular: kind.toLowerCase(), shortNames: [shortName], categories: ['perennial'] },
+      versions: [
+        {
+          name: 'v1',
+          served: true,
+          storage: true,
+          subresources: { status: {} },
+          additionalPrinterColumns: [
+            // kubectl prints a "date" column as an age, which is "<invalid>" for a time to come.
+            ...columns.map((column) => ({ ...column, type: 'string' })),
+            { name: 'Age', jsonPath: '.metadata.creationTimestamp', type: 'date' },
+          ],
+          schema: {
+            openAPIV3Schema: {
+              type: 'object',
+              description,
+              required: ['spec'],
+              properties: { spec: structural(spec), status: structural(status) },
+            },
+          },
+        },
+      ],
+    },
+  }));

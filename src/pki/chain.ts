@@ -1,0 +1,72 @@
+/** Who signed what. */
+import { createPublicKey, verify, X509Certificate } from 'node:crypto';
+import { includesCert, validAt, type Cert } from './cert.ts';
+import type { PrivateKey } from './private-key.ts';
+import { recent } from './recent.ts';
+import { schemes } from './signature.ts';
+import { sameSubject } from './subject.ts';
+
+const keyObject = recent(64, (base64) =>
+  createPublicKey({ key: Buffer.from(base64, 'base64'), format: 'der', type: 'spki' }),
+);
+const verdicts = new WeakMap<Cert, Map<string, boolean>>();
+
+function signatureHolds(parent: Cert, child: Cert): boolean {
+  try {
+    const key = keyObject(parent.publicKey.der.toString('base64'));
+    const { bytes, scheme, signature } = child.signed;
+    return scheme ? verify(schemes[scheme].hash, bytes, key, signature) : new X509Certificate(child.der).verify(key);
+  } catch {
+    return false;
+  }
+}
+
+/** Whether `child` names `parent` as its issuer, and bears its signature. */
+export function signed(parent: Cert, child: Cert): boolean {
+  if (parent.subjectKeyId && child.authorityKeyId && !parent.subjectKeyId.equals(child.authorityKeyId)) return false;
+  const known = verdicts.get(child) ?? new Map<string, boolean>();
+  const verdict =
+    known.get(parent.fingerprint) ?? (sameSubject(parent.subject, child.issuer) && signatureHolds(parent, child));
+  verdicts.set(child, known.set(parent.fingerprint, verdict));
+  return verdict;
+}
+
+export const isSelfSigned = (cert: Cert): boolean => signed(cert, cert);
+
+export const isKeyOf = (key: PrivateKey, cert: Cert): boolean => key.publicKey.der.equals(cert.publicKey.der);
+
+/** Whether what one of them signed also verifies under the other. */
+export const sameSigner = (a: Cert, b: Cert): boolean =>
+  a.publicKey.der.equals(b.publicKey.der) && sameSubject(a.subject, b.subject);
+
+/** From `start` upward through `pool`, as far as it goes. It stops at the first root, and prefers what is valid now. */
+export function pathFrom(start: Cert, pool: Cert[], now: number): Cert[] {
+  const rank = (cert: Cert): number => 2 * Number(validAt(cert, now)) + Number(isSelfSigned(cert));
+  const path = [start];
+  for (let top = start; !isSelfSigned(top);) {
+    const parents = pool.filter((cert) => cert.isCA && !includesCert(path, cert) && signed(cert, top));
+    const [parent] = parents.sort((a, b) => rank(b) - rank(a));
+    if (!parent) break;
+    path.push(parent);
+    top = parent;
+  }
+  return path;
+}
+
+/** The trusted certificate that `leaf` leads to, through certificates that have not expired. */
+export function anchorOf(leaf: Cert, chain: Cert[], trusted: Cert[], now: number): Cert | undefined {
+  const pool = [...trusted, ...chain].filter((cert) => now < cert.notAfter);
+  return pathFrom(leaf, pool, now).findLast((cert) => includesCert(trusted, cert));
+}
+
+/** The cross certificates in `pool` that lead from `root` to older roots, in the order that a chain lists them. */
+export function crossesAbove(root: Cert, pool: Cert[], now: number): Cert[] {
+  const crosses = pool.filter((cert) => validAt(cert, now) && !isSelfSigned(cert));
+  const found: Cert[] = [];
+  for (let top = root; ;) {
+    const cross = crosses.find((cert) => !found.includes(cert) && signed(cert, top));
+    if (!cross) return found;
+    found.push(cross);
+    top = cross;
+  }
+}

@@ -1,0 +1,124 @@
+/** The little DER (X.690) that certificates need. It only lays out bytes: all cryptography is `node:crypto`'s. */
+
+export const tags = {
+  boolean: 0x01,
+  integer: 0x02,
+  bitString: 0x03,
+  octetString: 0x04,
+  null: 0x05,
+  oid: 0x06,
+  utf8String: 0x0c,
+  printableString: 0x13,
+  utcTime: 0x17,
+  generalizedTime: 0x18,
+  bmpString: 0x1e,
+  sequence: 0x30,
+  set: 0x31,
+} as const;
+
+/** The tag `[n]`, around a plain value and around other elements. */
+export const primitive = (n: number): number => 0x80 | n;
+export const constructed = (n: number): number => 0xa0 | n;
+
+export function encode(tag: number, ...parts: Uint8Array[]): Buffer {
+  const length = parts.reduce((sum, part) => sum + part.length, 0);
+  const digits: number[] = [];
+  for (let rest = length; rest > 0; rest >>>= 8) digits.unshift(rest & 0xff);
+  return Buffer.concat([Buffer.from(length < 0x80 ? [tag, length] : [tag, 0x80 | digits.length, ...digits]), ...parts]);
+}
+
+export const sequence = (...parts: Uint8Array[]): Buffer => encode(tags.sequence, ...parts);
+export const setOf = (parts: Buffer[]): Buffer => encode(tags.set, ...parts.toSorted((a, b) => a.compare(b)));
+export const smallInteger = (value: number): Buffer => Buffer.of(tags.integer, 1, value);
+export const octets = (bytes: Uint8Array): Buffer => encode(tags.octetString, bytes);
+export const bits = (bytes: Uint8Array, unused = 0): Buffer => encode(tags.bitString, Buffer.of(unused), bytes);
+export const derTrue: Buffer = Buffer.of(tags.boolean, 1, 0xff);
+
+export const isOid = (text: string): boolean => /^([01]\.[1-3]?\d|2\.(0|[1-9]\d*))(\.(0|[1-9]\d*))*$/.test(text);
+
+export function oid(dotted: string): Buffer {
+  const [first = 0n, second = 0n, ...rest] = dotted.split('.').map(BigInt);
+  const bytes = [first * 40n + second, ...rest].flatMap((arc) => {
+    const groups = [Number(arc & 0x7fn)];
+    for (let high = arc >> 7n; high > 0n; high >>= 7n) groups.unshift(Number(high & 0x7fn) | 0x80);
+    return groups;
+  });
+  return encode(tags.oid, Buffer.from(bytes));
+}
+
+/** RFC 5280 wants two digits for the years up to 2049, and four from then on. */
+export function time(at: number): Buffer {
+  const text = new Date(at).toISOString().replace(/[-:T]|\.\d+/g, '');
+  return text < '2050'
+    ? encode(tags.utcTime, Buffer.from(text.slice(2)))
+    : encode(tags.generalizedTime, Buffer.from(text));
+}
+
+export interface Element {
+  tag: number;
+  /** With its tag and length. */
+  whole: Buffer;
+  body: Buffer;
+}
+
+function malformed(): never {
+  throw new Error('Malformed DER.');
+}
+
+/** The elements that fill `bytes`. */
+export function elements(bytes: Buffer): Element[] {
+  const found: Element[] = [];
+  for (let start = 0; start < bytes.length;) {
+    const first = bytes[start + 1] ?? malformed();
+    const digits = first < 0x80 ? 0 : first & 0x7f;
+    const from = start + 2 + digits;
+    if (first === 0x80 || digits > 4 || from > bytes.length) malformed();
+    const end = from + (digits > 0 ? bytes.readUIntBE(start + 2, digits) : first);
+    if (end > bytes.length) malformed();
+    found.push({ tag: bytes.readUInt8(start), whole: bytes.subarray(start, end), body: bytes.subarray(from, end) });
+    start = end;
+  }
+  return found;
+}
+
+/** The one element that fills `bytes`. */
+export function only(bytes: Buffer): Element {
+  const [element, extra] = elements(bytes);
+  return element && !extra ? element : malformed();
+}
+
+export const expect = (element: Element | undefined, tag?: number): Element =>
+  element && (tag === undefined || element.tag === tag) ? element : malformed();
+
+export const inside = (element: Element | undefined, tag: number = tags.sequence): Element[] =>
+  elements(expect(element, tag).body);
+
+export function readOid(element: Element | undefined): string {
+  const arcs: bigint[] = [];
+  let arc = 0n;
+  const { body } = expect(element, tags.oid);
+  if (body.length > 256) malformed();
+  for (const byte of body) {
+    arc = (arc << 7n) | BigInt(byte & 0x7f);
+    if (byte >= 0x80) continue;
+    arcs.push(arc);
+    arc = 0n;
+  }
+  const [head = malformed(), ...rest] = arcs;
+  const first = head < 80n ? head / 40n : 2n;
+  return [first, head - first * 40n, ...rest].join('.');
+}
+
+export function readTime(element: Element | undefined): number {
+  const { tag, body } = expect(element);
+  const text = body.toString('latin1');
+  const full = tag === tags.utcTime ? (text < '50' ? '20' : '19') + text : text;
+  const at = Date.parse(full.replace(/^(\d{4})(\d\d)(\d\d)(\d\d)(\d\d)(\d\d)Z$/, '$1-$2-$3T$4:$5:$6Z'));
+  return Number.isNaN(at) ? malformed() : at;
+}
+
+export function readString(element: Element | undefined): string {
+  const { tag, body } = expect(element);
+  if (tag === tags.bmpString) return Buffer.from(body).swap16().toString('utf16le');
+  return body.toString(tag === tags.utf8String ? 'utf8' : 'latin1');
+}

@@ -1,0 +1,164 @@
+/** The certificate extensions that we write and read. */
+import {
+  bits,
+  constructed,
+  derTrue,
+  elements,
+  encode,
+  expect,
+  inside,
+  octets,
+  oid,
+  only,
+  primitive,
+  readOid,
+  sequence,
+  tags,
+} from './der.ts';
+import type { Element } from './der.ts';
+import { encodeName, readName, type Name } from './names.ts';
+
+/** In the order of their bits. */
+export const keyUsages = [
+  'digital signature',
+  'content commitment',
+  'key encipherment',
+  'data encipherment',
+  'key agreement',
+  'cert sign',
+  'crl sign',
+  'encipher only',
+  'decipher only',
+] as const;
+export type KeyUsage = (typeof keyUsages)[number];
+
+export const extendedUsages = {
+  any: '2.5.29.37.0',
+  'server auth': '1.3.6.1.5.5.7.3.1',
+  'client auth': '1.3.6.1.5.5.7.3.2',
+  'code signing': '1.3.6.1.5.5.7.3.3',
+  'email protection': '1.3.6.1.5.5.7.3.4',
+  'ipsec end system': '1.3.6.1.5.5.7.3.5',
+  'ipsec tunnel': '1.3.6.1.5.5.7.3.6',
+  'ipsec user': '1.3.6.1.5.5.7.3.7',
+  timestamping: '1.3.6.1.5.5.7.3.8',
+  'ocsp signing': '1.3.6.1.5.5.7.3.9',
+  'microsoft sgc': '1.3.6.1.4.1.311.10.3.3',
+  'netscape sgc': '2.16.840.1.113730.4.1',
+} as const;
+
+export interface NameConstraints {
+  critical: boolean;
+  permitted: Name[];
+  excluded: Name[];
+}
+
+export interface Extensions {
+  isCA: boolean;
+  /** Read, and never written: a cross certificate would count against it. */
+  pathLength?: number;
+  names: Name[];
+  /** None means any. */
+  keyUsages: KeyUsage[];
+  /** OIDs. */
+  extendedUsages: string[];
+  nameConstraints?: NameConstraints;
+  subjectKeyId?: Buffer;
+  authorityKeyId?: Buffer;
+}
+
+/** Where a verifier can ask about the issuer. */
+export interface IssuerUrls {
+  crlDistributionPoints?: string[];
+  ocspServers?: string[];
+  issuingCertificateURLs?: string[];
+}
+
+const ids = {
+  subjectKeyId: '2.5.29.14',
+  keyUsage: '2.5.29.15',
+  names: '2.5.29.17',
+  basicConstraints: '2.5.29.19',
+  nameConstraints: '2.5.29.30',
+  crlDistributionPoints: '2.5.29.31',
+  authorityKeyId: '2.5.29.35',
+  extendedUsage: '2.5.29.37',
+  authorityInfoAccess: '1.3.6.1.5.5.7.1.1',
+} as const;
+
+function keyUsageBits(usages: KeyUsage[]): Buffer {
+  const positions = usages.map((usage) => keyUsages.indexOf(usage));
+  const word = positions.reduce((sum, position) => sum | (0x8000 >> position), 0);
+  const last = Math.max(...positions);
+  return bits(last < 8 ? Buffer.of(word >> 8) : Buffer.of(word >> 8, word & 0xff), 7 - (last % 8));
+}
+
+export function encodeExtensions(wanted: Extensions, urls: IssuerUrls, emptySubject: boolean): Buffer {
+  const encoded: Buffer[] = [];
+  const add = (id: string, critical: boolean, value: Buffer): unknown =>
+    encoded.push(sequence(oid(id), ...(critical ? [derTrue] : []), octets(value)));
+  const addList = (id: string, critical: boolean, items: Buffer[]): unknown =>
+    items.length > 0 && add(id, critical, sequence(...items));
+  const link = (value: string): Buffer => encodeName({ type: 'uri', value });
+  const subtrees = (n: number, names: Name[]): Buffer[] =>
+    names.length > 0 ? [encode(constructed(n), ...names.map((name) => sequence(encodeName(name))))] : [];
+
+  if (wanted.keyUsages.length > 0) add(ids.keyUsage, true, keyUsageBits(wanted.keyUsages));
+  // RFC 3161: a time-stamping certificate has that one usage, marked critical.
+  addList(
+    ids.extendedUsage,
+    wanted.extendedUsages.join() === extendedUsages.timestamping,
+    wanted.extendedUsages.map(oid),
+  );
+  add(ids.basicConstraints, true, wanted.isCA ? sequence(derTrue) : sequence());
+  if (wanted.subjectKeyId) add(ids.subjectKeyId, false, octets(wanted.subjectKeyId));
+  // Only the key id: an issuer and serial here would break a root that is renewed with the same key.
+  if (wanted.authorityKeyId) add(ids.authorityKeyId, false, sequence(encode(primitive(0), wanted.authorityKeyId)));
+  addList(ids.names, emptySubject, wanted.names.map(encodeName));
+  if (wanted.nameConstraints) {
+    const { critical, permitted, excluded } = wanted.nameConstraints;
+    addList(ids.nameConstraints, critical, [...subtrees(0, permitted), ...subtrees(1, excluded)]);
+  }
+  const { crlDistributionPoints = [], ocspServers = [], issuingCertificateURLs = [] } = urls;
+  const points = crlDistributionPoints.map((url) =>
+    sequence(encode(constructed(0), encode(constructed(0), link(url)))),
+  );
+  addList(ids.crlDistributionPoints, false, points);
+  addList(ids.authorityInfoAccess, false, [
+    ...ocspServers.map((url) => sequence(oid('1.3.6.1.5.5.7.48.1'), link(url))),
+    ...issuingCertificateURLs.map((url) => sequence(oid('1.3.6.1.5.5.7.48.2'), link(url))),
+  ]);
+  return encode(constructed(3), sequence(...encoded));
+}
+
+export function readExtensions(element: Element | undefined): Extensions {
+  const found = new Map<string, { critical: boolean; value: Buffer }>();
+  for (const extension of element ? inside(only(element.body)) : []) {
+    const parts = inside(extension);
+    const critical = parts.length === 3 && parts[1]?.body[0] !== 0;
+    found.set(readOid(parts[0]), { critical, value: expect(parts.at(-1), tags.octetString).body });
+  }
+  const value = (id: string): Element | undefined => {
+    const extension = found.get(id);
+    return extension && only(extension.value);
+  };
+  const list = (id: string): Element[] => (found.has(id) ? inside(value(id)) : []);
+  const tagged = (id: string, tag: number): Buffer | undefined => list(id).find((part) => part.tag === tag)?.body;
+  const subtrees = (n: number): Name[] =>
+    elements(tagged(ids.nameConstraints, constructed(n)) ?? Buffer.alloc(0)).map((subtree) =>
+      readName(inside(subtree)[0]),
+    );
+
+  const usageBits = value(ids.keyUsage)?.body;
+  const constraints = found.get(ids.nameConstraints);
+  return {
+    isCA: Boolean(tagged(ids.basicConstraints, tags.boolean)?.[0]),
+    pathLength: tagged(ids.basicConstraints, tags.integer)?.reduce((sum, byte) => sum * 256 + byte, 0),
+    names: list(ids.names).map(readName),
+    keyUsages: keyUsages.filter((_, position) => (usageBits?.[1 + (position >> 3)] ?? 0) & (0x80 >> (position % 8))),
+    extendedUsages: list(ids.extendedUsage).map(readOid),
+    nameConstraints: constraints && { critical: constraints.critical, permitted: subtrees(0), excluded: subtrees(1) },
+    subjectKeyId: value(ids.subjectKeyId)?.body,
+    authorityKeyId: tagged(ids.authorityKeyId, primitive(0)),
+  };
+}

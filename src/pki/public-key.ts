@@ -1,0 +1,52 @@
+import { createHash } from 'node:crypto';
+import { expect, inside, only, readOid, tags } from './der.ts';
+
+export type KeyAlgorithm = 'ECDSA' | 'RSA' | 'Ed25519';
+
+export interface KeyType {
+  algorithm: KeyAlgorithm;
+  /** In bits. */
+  size: number;
+}
+
+export interface PublicKey {
+  /** SubjectPublicKeyInfo. */
+  der: Buffer;
+  /** Absent for a kind of key that we cannot sign with. */
+  type?: KeyType;
+}
+
+export const ecPublicKey = '1.2.840.10045.2.1';
+
+export const curves = [
+  { size: 256, name: 'prime256v1', oid: '1.2.840.10045.3.1.7' },
+  { size: 384, name: 'secp384r1', oid: '1.3.132.0.34' },
+  { size: 521, name: 'secp521r1', oid: '1.3.132.0.35' },
+] as const;
+
+const keyBits = (der: Buffer): Buffer => expect(inside(only(der))[1], tags.bitString).body.subarray(1);
+
+export function readPublicKey(der: Buffer): PublicKey {
+  const [algorithm, parameters] = inside(inside(only(der))[0]);
+  switch (readOid(algorithm)) {
+    case ecPublicKey: {
+      const named = parameters?.tag === tags.oid ? readOid(parameters) : undefined;
+      const curve = curves.find(({ oid }) => oid === named);
+      return { der, type: curve && { algorithm: 'ECDSA', size: curve.size } };
+    }
+    case '1.2.840.113549.1.1.1': {
+      const modulus = expect(inside(only(keyBits(der)))[0], tags.integer).body;
+      return { der, type: { algorithm: 'RSA', size: modulus.length * 8 - (Math.clz32(modulus[0] ?? 0) - 24) } };
+    }
+    case '1.3.101.112':
+      return { der, type: { algorithm: 'Ed25519', size: 256 } };
+    default:
+      return { der };
+  }
+}
+
+/** RFC 5280, 4.2.1.2, method 1. It is a label, so SHA-1 does no harm. */
+export const keyIdOf = ({ der }: PublicKey): Buffer => createHash('sha1').update(keyBits(der)).digest();
+
+export const describeKey = (type: KeyType | undefined): string =>
+  !type ? 'an unsupported key' : type.algorithm === 'Ed25519' ? 'Ed25519' : `${type.algorithm} ${type.size}`;

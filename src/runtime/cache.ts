@@ -1,0 +1,192 @@
+import { isDeepStrictEqual } from 'node:util';
+import { IndexMap } from './index-map.ts';
+import { keyOf, listAll, refOf, selects } from './store.ts';
+import type { Change, Fields, Kind, Resource, Selection } from './store.ts';
+import { follow, type WatchContext } from './watcher.ts';
+
+export interface Update<T> {
+  key: string;
+  before?: T;
+  after?: T;
+  source: 'first-list' | 'own-write' | 'change';
+}
+
+/** Versions are decimal numbers of any length. */
+const newer = (a = '', b = ''): boolean => (a.length === b.length ? a > b : a.length > b.length);
+
+/** Whether more than the status changed. A new object under an old name counts. */
+export function declarationChanged({ before, after }: Update<Resource>): boolean {
+  if (!before || !after) return true;
+  const fields = ['uid', 'generation', 'deletionTimestamp', 'labels', 'annotations', 'ownerReferences'] as const;
+  return fields.some((field) => !isDeepStrictEqual(before.metadata[field], after.metadata[field]));
+}
+
+/** The objects of one kind, kept current by a watch, and never older than a write that was made through it. */
+export class Cache<T extends Resource> {
+  #objects = new Map<string, T>();
+  readonly #listeners: ((update: Update<T>) => void)[] = [];
+  #synced = false;
+  /** The version that the watch has reached. */
+  #position = '';
+  /** Keys whose entry, or absence, is ahead of the watch, with the version to wait for. */
+  readonly #ahead = new Map<string, string>();
+  /** Keys whose entry cannot be believed until the store has been asked. */
+  readonly #doubted = new Set<string>();
+  /** Requests in flight. A key's changes are held back meanwhile, so that the echo of a write is known as one. */
+  readonly #inFlight = new Map<string, { done: Promise<unknown>; held: Change[] }>();
+
+  constructor(
+    private readonly context: WatchContext,
+    readonly kind: Kind,
+    private readonly selection: Selection,
+    /** Picks what is worth the memory. */
+    private readonly keep: (object: Resource) => T,
+  ) {}
+
+  get(key: string): T | undefined {
+    return this.#objects.get(key);
+  }
+
+  values(): Iterable<T> {
+    return this.#objects.values();
+  }
+
+  onUpdate(listener: (update: Update<T>) => void): void {
+    this.#listeners.push(listener);
+  }
+
+  /** Returns a look-up from a value to the keys of the objects that have it. Call it before `onUpdate`. */
+  index(valuesOf: (object: T) => string[]): (value: string) => ReadonlySet<string> {
+    const index = new IndexMap();
+    this.onUpdate(({ key, before, after }) => {
+      const [old, current] = [before ? valuesOf(before) : [], after ? valuesOf(after) : []];
+      for (const value of old) if (!current.includes(value)) index.remove(value, key);
+      for (const value of current) index.add(value, key);
+    });
+    return (value) => index.get(value);
+  }
+
+  /** Follows the store until `signal` aborts. Resolves after the first list, or on abort. */
+  start(signal: AbortSignal): Promise<void> {
+    return new Promise((synced) => {
+      const swap = (objects: Map<string, T>, version: string): string => {
+        this.#swap(objects, version);
+        synced();
+        return version;
+      };
+      const relist = async (): Promise<string> => {
+        // The list will be at least as new as every write so far, even from a store whose versions went back.
+        this.#ahead.clear();
+        const objects = new Map<string, T>();
+        const take = (object: Resource): unknown => objects.set(keyOf(object.metadata), this.keep(object));
+        return swap(objects, await listAll(this.context.store, this.kind, this.selection, take));
+      };
+      const follower = { relist, clear: () => swap(new Map(), ''), apply: (change: Change) => this.#apply(change) };
+      void follow(this.context, this.kind, this.selection, follower, signal).then(synced);
+    });
+  }
+
+  /** Like `get`, but waits for a write in flight, and asks the store if the last one left the entry in doubt. */
+  async read(key: string): Promise<T | undefined> {
+    while (this.#inFlight.has(key)) await this.#inFlight.get(key)?.done;
+    if (this.#doubted.has(key)) await this.#request(key, 'change', () => this.context.store.get(this.kind, refOf(key)));
+    return this.get(key);
+  }
+
+  doubt(key: string): void {
+    this.#doubted.add(key);
+  }
+
+  async create(object: Resource): Promise<void> {
+    await this.#request(keyOf(object.metadata), 'own-write', () => this.context.store.create(this.kind, object));
+  }
+
+  /** Fails with a `Conflict` unless `seen` is still the latest version. */
+  async patch({ metadata: seen }: Resource, patch: Fields, part?: 'status'): Promise<void> {
+    const metadata = { ...(patch.metadata as Fields | undefined), resourceVersion: seen.resourceVersion };
+    const send = (): Promise<Resource> => this.context.store.patch(this.kind, seen, { ...patch, metadata }, part);
+    await this.#request(keyOf(seen), 'own-write', send);
+  }
+
+  async delete({ metadata }: Resource): Promise<void> {
+    await this.#request(keyOf(metadata), 'own-write', async () => {
+      await this.context.store.delete(this.kind, metadata);
+      return undefined;
+    });
+  }
+
+  async #request(key: string, source: Update<T>['source'], send: () => Promise<Resource | undefined>): Promise<void> {
+    while (this.#inFlight.has(key)) await this.#inFlight.get(key)?.done;
+    const held: Change[] = [];
+    let finish = (): void => undefined;
+    this.#inFlight.set(key, { held, done: new Promise<void>((resolve) => (finish = resolve)) });
+    const position = this.#position;
+    try {
+      const object = await send();
+      const version = (object ?? this.get(key))?.metadata.resourceVersion;
+      if (version && !newer(position, version)) this.#ahead.set(key, version);
+      this.#doubted.delete(key);
+      this.#set(key, object && selects(this.selection, object) ? this.keep(object) : undefined, source);
+    } catch (error) {
+      // A conflict means that the entry is old, and a write whose reply was lost may have been made.
+      this.doubt(key);
+      throw error;
+    } finally {
+      this.#inFlight.delete(key);
+      for (const change of held) this.#take(change);
+      finish();
+    }
+  }
+
+  #apply(change: Change): void {
+    this.#position = change.type === 'bookmark' ? change.version : (change.object.metadata.resourceVersion ?? '');
+    this.#take(change);
+  }
+
+  #take(change: Change): void {
+    if (change.type === 'bookmark') return;
+    const { metadata } = change.object;
+    const key = keyOf(metadata);
+    const request = this.#inFlight.get(key);
+    if (request) return void request.held.push(change);
+    const awaited = this.#ahead.get(key);
+    if (!newer(awaited, metadata.resourceVersion)) this.#ahead.delete(key);
+    if (!newer(metadata.resourceVersion, awaited ?? this.get(key)?.metadata.resourceVersion)) return;
+    this.#set(key, change.type === 'put' ? this.keep(change.object) : undefined, 'change');
+  }
+
+  #set(key: string, after: T | undefined, source: Update<T>['source']): void {
+    const before = this.get(key);
+    if (after) this.#objects.set(key, after);
+    else this.#objects.delete(key);
+    this.#announce({ key, before, after, source });
+  }
+
+  #swap(objects: Map<string, T>, version: string): void {
+    const old = this.#objects;
+    for (const [key, awaited] of this.#ahead) {
+      const written = old.get(key);
+      if (!newer(awaited, version)) this.#ahead.delete(key);
+      else if (written) objects.set(key, written);
+      else objects.delete(key);
+    }
+    // The reply to a write in flight may be older than this list.
+    for (const [key, { done }] of this.#inFlight) void done.then(() => this.#recheck(key));
+    const source = this.#synced ? 'change' : 'first-list';
+    this.#objects = objects;
+    this.#position = version;
+    this.#synced = true;
+    for (const [key, before] of old) if (!objects.has(key)) this.#announce({ key, before, source });
+    for (const [key, after] of objects) this.#announce({ key, before: old.get(key), after, source });
+  }
+
+  #recheck(key: string): void {
+    this.doubt(key);
+    this.read(key).catch(() => undefined); // It stays in doubt, and the next reader asks again.
+  }
+
+  #announce(update: Update<T>): void {
+    if (update.before?.metadata.resourceVersion === update.after?.metadata.resourceVersion) return;
+    for (const listener of this.#listeners) listener(update);
+  }
+}

@@ -1,0 +1,70 @@
+import type { Clock } from './clock.ts';
+import type { Log } from './log.ts';
+import type { Queue } from './queue.ts';
+import { keyOf, type Kind, type Resource, type Store } from './store.ts';
+
+export const eventKind: Kind = { apiVersion: 'v1', kind: 'Event', plural: 'events', namespaced: true };
+
+export interface Happening {
+  reason: string;
+  message: string;
+  warning?: boolean;
+}
+
+const mostWaiting = 200;
+
+/** Logs what happens, and sends it as a Kubernetes event when no real work waits. An event can be lost; a log line not. */
+export class Events {
+  readonly #waiting: Resource[] = [];
+  #sending: Promise<void> | undefined;
+  #count = 0;
+
+  constructor(
+    private readonly context: { store: Store; clock: Clock; log: Log; queue: Queue },
+    private readonly component: string,
+  ) {}
+
+  record({ apiVersion, kind }: Kind, { metadata }: Resource, { reason, message, warning }: Happening): void {
+    const { clock, log } = this.context;
+    log[warning ? 'warn' : 'info'](`${kind} ${keyOf(metadata)}: ${reason}: ${message}`);
+    const { name, namespace, uid } = metadata;
+    const time = new Date(clock.now()).toISOString().replace(/\.\d+/, '');
+    const suffix = `${clock.now().toString(16)}${(this.#count++).toString(16)}`;
+    this.#waiting.push({
+      metadata: { name: `${name.slice(0, 200).replace(/[.-]+$/, '')}.${suffix}`, namespace: namespace ?? 'default' },
+      involvedObject: { apiVersion, kind, name, namespace, uid },
+      type: warning ? 'Warning' : 'Normal',
+      reason,
+      message: message.slice(0, 1024),
+      source: { component: this.component },
+      firstTimestamp: time,
+      lastTimestamp: time,
+      count: 1,
+    });
+    if (this.#waiting.length > mostWaiting) {
+      this.#waiting.splice(
+        Math.max(
+          this.#waiting.findIndex((event) => event.type === 'Normal'),
+          0,
+        ),
+        1,
+      );
+    }
+    this.#sending ??= this.#send();
+  }
+
+  /** Resolves when nothing waits to be sent. */
+  async flush(): Promise<void> {
+    await this.#sending;
+  }
+
+  async #send(): Promise<void> {
+    const { store, queue } = this.context;
+    do {
+      if (queue.behind) await queue.idle();
+      const event = this.#waiting.shift();
+      await (event && store.create(eventKind, event).catch(() => undefined));
+    } while (this.#waiting.length > 0);
+    this.#sending = undefined;
+  }
+}

@@ -1,0 +1,8 @@
+/** Takes finished sentences and never objects, so that nothing with a key in it is logged by accident. */
+export interface Log {
+  info(message: string): void;
+  warn(message: string): void;
+  error(message: string): void;
+}
+
+export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));

@@ -1,0 +1,143 @@
+import { doubling, type Cancel, type Clock } from './clock.ts';
+import { messageOf, type Log } from './log.ts';
+import { priorities, type Controller, type Lane, type Priority } from './reconcile.ts';
+import { failedWith } from './store.ts';
+
+interface Job {
+  readonly controller: Controller;
+  readonly key: string;
+  /** Set while the job waits for a worker, or must run again after the run in progress. */
+  priority?: Priority;
+  line?: Set<Job>;
+  running: boolean;
+  failures: number;
+  cancelWake?: Cancel;
+}
+
+interface Pool {
+  free: number;
+  readonly lines: Record<Priority, Set<Job>>;
+}
+
+const sharedLane: Lane = { name: 'shared', workers: 16 };
+const promptRetries = 5;
+
+/** Runs controllers: one run at a time for a key, the most urgent first, and again when the clock says so. */
+export class Queue {
+  readonly #jobs = new Map<Controller, Map<string, Job>>();
+  readonly #pools = new Map<string, Pool>();
+  #open = false;
+  #running = 0;
+  #waiting = 0;
+  #turn: NodeJS.Immediate | undefined;
+  #onIdle: (() => void)[] = [];
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly log: Log,
+  ) {}
+
+  /** Whether ordinary work is waiting for a worker. */
+  get behind(): boolean {
+    const lines = this.#pools.get(sharedLane.name)?.lines;
+    return lines !== undefined && priorities.some((priority) => lines[priority].size > 0);
+  }
+
+  /** How many keys threw on their last run. */
+  get failing(): number {
+    return [...this.#jobs.values()].flatMap((jobs) => [...jobs.values()]).filter((job) => job.failures > 0).length;
+  }
+
+  add(controller: Controller, key: string, priority: Priority): void {
+    const jobs = this.#jobs.get(controller) ?? new Map<string, Job>();
+    const job = jobs.get(key) ?? { controller, key, running: false, failures: 0 };
+    this.#jobs.set(controller, jobs.set(key, job));
+    if (job.priority && priorities.indexOf(job.priority) <= priorities.indexOf(priority)) return;
+    job.priority = priority;
+    if (!job.running) this.#line(job, priority);
+  }
+
+  /** Keys can be added before this, but nothing runs. */
+  start(): void {
+    this.#open = true;
+    this.#dispatchSoon();
+  }
+
+  /** Starts nothing more, and resolves when the runs in progress have ended. */
+  async stop(): Promise<void> {
+    this.#open = false;
+    await this.idle();
+    for (const jobs of this.#jobs.values()) for (const job of jobs.values()) job.cancelWake?.();
+  }
+
+  /** Resolves when all that is left waits for a time or a change. */
+  idle(): Promise<void> {
+    return this.#idle ? Promise.resolve() : new Promise((resolve) => this.#onIdle.push(resolve));
+  }
+
+  get #idle(): boolean {
+    return this.#running === 0 && (this.#waiting === 0 || !this.#open);
+  }
+
+  #line(job: Job, priority: Priority): void {
+    const lane = job.controller.lane?.(job.key) ?? sharedLane;
+    let pool = this.#pools.get(lane.name);
+    if (!pool) {
+      pool = { free: lane.workers, lines: { live: new Set(), due: new Set(), bulk: new Set() } };
+      this.#pools.set(lane.name, pool);
+    }
+    if (!job.line?.delete(job)) this.#waiting++;
+    job.line = pool.lines[priority].add(job);
+    this.#dispatchSoon();
+  }
+
+  // A turn of the event loop between runs lets watches, timers and signals in, even if no run waits for I/O.
+  #dispatchSoon(): void {
+    this.#turn ??= setImmediate(() => {
+      this.#turn = undefined;
+      if (this.#open) for (const pool of this.#pools.values()) this.#dispatch(pool);
+      if (this.#idle) for (const resolve of this.#onIdle.splice(0)) resolve();
+    });
+  }
+
+  #dispatch(pool: Pool): void {
+    for (const priority of priorities) {
+      for (const job of pool.lines[priority]) {
+        if (pool.free === 0) return;
+        void this.#run(job, pool, priority);
+      }
+    }
+  }
+
+  async #run(job: Job, pool: Pool, priority: Priority): Promise<void> {
+    job.line?.delete(job);
+    job.cancelWake?.();
+    Object.assign(job, { line: undefined, priority: undefined, cancelWake: undefined, running: true });
+    pool.free--;
+    this.#waiting--;
+    this.#running++;
+    const wakeAt = await this.#reconcile(job, priority);
+    job.running = false;
+    pool.free++;
+    this.#running--;
+    if (job.priority) this.#line(job, job.priority);
+    else if (wakeAt === undefined) this.#jobs.get(job.controller)?.delete(job.key);
+    else job.cancelWake = this.clock.at(wakeAt, () => this.add(job.controller, job.key, 'due'));
+    this.#dispatchSoon();
+  }
+
+  async #reconcile(job: Job, priority: Priority): Promise<number | undefined> {
+    try {
+      const next = await job.controller.reconcile(job.key);
+      job.failures = 0;
+      return 'wakeAt' in next ? next.wakeAt : undefined;
+    } catch (error) {
+      job.failures++;
+      // Someone else wrote first. That is ordinary, and the next run reads what they wrote.
+      if (failedWith(error, 'Conflict', 'NotFound') && job.failures <= promptRetries) {
+        this.add(job.controller, job.key, priority);
+      } else if (this.#open) this.log.error(`${job.controller.name} ${job.key}: ${messageOf(error)}`);
+      return this.clock.now() + doubling(job.failures, 250, 30_000);
+    }
+  }
+}

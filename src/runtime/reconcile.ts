@@ -1,0 +1,27 @@
+/**
+ * The contract between the runtime and a controller. Read this file first.
+ *
+ * A controller is handed the key of an object, never an event: it reads the world as it is now, moves it
+ * toward what was declared, and says when to come back.
+ */
+
+/** Every run ends with a wall-clock time to wake at, or the reason why no time matters. There is no third answer. */
+export type Next = { wakeAt: number } | { idle: 'deleted' | 'expired-with-renewal-disabled' | 'needs-a-change' };
+
+export interface Controller {
+  /** Names the controller in logs. */
+  readonly name: string;
+  /** Never runs twice at once for one key. If it throws, it runs again with backoff until it gives an answer. */
+  reconcile(key: string): Promise<Next>;
+  /** Slow work names a lane with its own limit, so that it cannot hold the workers that everything else shares. */
+  lane?(key: string): Lane | undefined;
+}
+
+export interface Lane {
+  name: string;
+  workers: number;
+}
+
+/** What a person just changed, then what the clock made due, then first lists and fan-outs. */
+export const priorities = ['live', 'due', 'bulk'] as const;
+export type Priority = (typeof priorities)[number];

@@ -1,0 +1,67 @@
+import { doubling, sleep, type Clock } from './clock.ts';
+import { messageOf, type Log } from './log.ts';
+import { failedWith, type Change, type Kind, type Selection, type Store } from './store.ts';
+
+export interface WatchContext {
+  store: Store;
+  /** A steady clock. */
+  clock: Clock;
+  log: Log;
+  random: () => number;
+}
+
+export interface Follower {
+  /** Lists everything, and returns the version to watch from. */
+  relist(): Promise<string>;
+  /** The store does not know the kind, so there are no objects of it. */
+  clear(): void;
+  apply(change: Change): void;
+}
+
+type State = { name: 'listing' } | { name: 'watching'; version: string };
+
+const missingKindRetry = 2_000;
+/** A stream that ends sooner than this did not work, and reconnecting at once would spin. */
+const shortestStream = 1_000;
+
+/** Lists, then watches from there; reconnects where it left off, and lists again when the store has forgotten that. */
+export async function follow(
+  { store, clock, log, random }: WatchContext,
+  kind: Kind,
+  selection: Selection,
+  follower: Follower,
+  signal: AbortSignal,
+): Promise<void> {
+  let state: State = { name: 'listing' };
+  let failures = 0;
+  let missing = false;
+  while (!signal.aborted) {
+    const began = clock.now();
+    try {
+      if (state.name === 'listing') {
+        state = { name: 'watching', version: await follower.relist() };
+        missing = false;
+        continue;
+      }
+      const position = state;
+      const report = (change: Change): void => {
+        position.version = change.type === 'bookmark' ? change.version : (change.object.metadata.resourceVersion ?? '');
+        follower.apply(change);
+      };
+      await store.watch(kind, selection, position.version, report, signal);
+    } catch (error) {
+      if (failedWith(error, 'NotFound') && state.name === 'listing') {
+        if (!missing) log.warn(`Waiting for the CRD of ${kind.kind} (${kind.apiVersion}) to be installed.`);
+        missing = true;
+        follower.clear();
+        await sleep(clock, missingKindRetry, signal);
+        continue;
+      }
+      if (failedWith(error, 'Expired', 'NotFound')) state = { name: 'listing' };
+      else log.warn(`Cannot follow ${kind.plural}, and will try again: ${messageOf(error)}`);
+      if (state.name === 'listing') failures++;
+    }
+    if (state.name === 'watching') failures = clock.now() - began < shortestStream ? failures + 1 : 0;
+    if (failures > 0) await sleep(clock, doubling(failures, 200, 5_000) * (0.5 + random() / 2), signal);
+  }
+}
