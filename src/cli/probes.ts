@@ -1,0 +1,32 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import type { Operator } from '../operator.ts';
+import { messageOf, type Log } from '../runtime/log.ts';
+import type { Address } from './run.ts';
+
+/** Serves /metrics, /healthz and /readyz. Without an address, nothing listens and nothing is loaded. */
+export async function serveProbes(
+  address: Address | undefined,
+  operator: Operator,
+  ready: () => boolean,
+  log: Log,
+): Promise<void> {
+  if (!address) return;
+  const registry = (await import('../controllers/metrics.ts')).metricsOf(operator.objects);
+  const answer = async (path: string | undefined): Promise<[number, string]> => {
+    if (path === '/metrics') return [200, await registry.metrics()];
+    if (path === '/readyz' && !ready()) return [503, 'The caches have not synced.\n'];
+    return path === '/healthz' || path === '/readyz' ? [200, 'ok\n'] : [404, 'Try /metrics, /healthz or /readyz.\n'];
+  };
+  const server = createServer((request, response) => {
+    answer(request.url?.split('?')[0]).then(
+      ([status, body]) => response.writeHead(status, { 'Content-Type': registry.contentType }).end(body),
+      () => response.writeHead(500).end(),
+    );
+  });
+  await once(server.listen(address), 'listening').catch((error: unknown) => {
+    throw new Error(`Cannot listen on --metrics-address: ${messageOf(error)}. Choose another.`);
+  });
+  log.info(`Serving metrics on port ${(server.address() as AddressInfo).port}.`);
+}

@@ -1,0 +1,103 @@
+/** What `renew` and `rotate` share: leaving a request on a Certificate, and saying what will come of it. */
+import { annotations, requestAnnotation, type Request } from '../api/annotations.ts';
+import { objectName } from '../api/fields.ts';
+import { kinds } from '../api/kinds.ts';
+import { describeProblems, suggest } from '../api/problems.ts';
+import { iso, roughly } from '../api/time.ts';
+import { issuerKeyOf, type Certificate } from '../controllers/objects.ts';
+import { conditionOf } from '../lifecycle/conditions.ts';
+import { stagingTimes } from '../lifecycle/schedule.ts';
+import { readWanted, type Wanted } from '../lifecycle/wanted.ts';
+import { isFields } from '../runtime/merge-patch.ts';
+import { keyOf, refOf } from '../runtime/store.ts';
+import { openTarget, type Target, type TargetOptions } from './target.ts';
+import { print } from './terminal.ts';
+
+async function find(target: Target, written: string): Promise<Certificate> {
+  const { name, namespace = target.namespace } = refOf(written);
+  const wellFormed = [name, namespace].every((part) => objectName.safeParse(part).success);
+  const certificate = wellFormed ? await target.get(kinds.Certificate, { name, namespace }) : undefined;
+  if (certificate) return certificate;
+  const others = wellFormed ? await target.list(kinds.Certificate, namespace).catch(() => []) : [];
+  const names = others.map(({ metadata }) => metadata.name);
+  const near = suggest(name, names) ?? names.find((other) => other.endsWith(`-${name}`));
+  throw new Error(
+    `Certificate ${namespace}/${name} does not exist. ${near ? `Did you mean "${near}"?` : 'See "perennial status -A".'}`,
+  );
+}
+
+/** Absent if the issuer cannot be read, which whoever may annotate a Certificate need not be allowed to. */
+async function isSelfSigned(target: Target, certificate: Certificate): Promise<boolean | undefined> {
+  const ref = refOf(issuerKeyOf(certificate));
+  const issuer = await target.get(ref.namespace ? kinds.Issuer : kinds.ClusterIssuer, ref).catch(() => undefined);
+  return isFields(issuer?.spec) ? 'selfSigned' in issuer.spec : undefined;
+}
+
+function stepsOf(wanted: Wanted, certificate: Certificate, request: Request, now: number): string[] {
+  const expiry = Date.parse(certificate.status?.notAfter ?? '');
+  if (request === 'rotate-compromised') {
+    return [
+      'Now: it gets a new key, and every older certificate leaves every ca.crt. All below it is reissued.',
+      'Handshakes fail between processes that have reloaded their Secret and those that have not.',
+    ];
+  }
+  if (!(expiry > now)) return ['Now: it is issued without waiting, because it has no valid certificate.'];
+  const promote = wanted.isCA
+    ? 'the new root signs, and all below it is reissued with a cross certificate'
+    : 'the new certificate is served';
+  const retire = `Retire   by ${iso(expiry)}: the old one leaves ca.crt, once ${wanted.isCA ? 'all that it signed has' : 'it has'} expired.`;
+  if (request === 'rotate-now' || wanted.immediate) return [`Promote  now: ${promote}.`, retire];
+  const rotating = conditionOf(certificate, 'Rotating');
+  if (rotating?.reason === 'Staged') return [`A rotation has already begun, and goes on. ${rotating.message}`, retire];
+  const { earliest, latest } = stagingTimes(wanted, now, Math.min(expiry, now + wanted.duration));
+  return [
+    'Stage    now: the new certificate joins the old one in ca.crt.',
+    `Promote  in ${roughly(earliest - now)}, at ${iso(earliest)}: ${promote}.`,
+    ...(wanted.isCA
+      ? [`         It also waits for every Secret below to trust the new root, until ${iso(latest)} at most.`]
+      : []),
+    retire,
+    `To skip the wait: perennial rotate ${wanted.metadata.name} --now`,
+  ];
+}
+
+function consequences(
+  wanted: Wanted,
+  certificate: Certificate,
+  request: Request,
+  selfSigned: boolean | undefined,
+): string[] {
+  if (selfSigned) return stepsOf(wanted, certificate, request, Date.now());
+  if (selfSigned === undefined)
+    return [`${wanted.issuer} cannot be read from here. The request waits until that issuer is Ready.`];
+  return [
+    `Now: ${wanted.issuer} reissues it${wanted.isCA ? ', and then all below it is reissued' : ''}. The root stays, so nothing has to wait.`,
+    ...(request === 'rotate-compromised'
+      ? ['The old certificate stays valid until it expires. To end trust in it, rotate its root with --compromised.']
+      : []),
+  ];
+}
+
+export async function leaveRequest(name: string, request: Request, options: TargetOptions): Promise<void> {
+  const target = await openTarget(options);
+  const certificate = await find(target, name);
+  const { namespace, name: found } = certificate.metadata;
+  const label = `Certificate ${keyOf(certificate.metadata)}`;
+  const { value: wanted, problems } = readWanted(certificate);
+  if (!wanted) throw new Error(`${label}: ${describeProblems(problems)}`);
+  const selfSigned = await isSelfSigned(target, certificate);
+  await target.patch(
+    kinds.Certificate,
+    { namespace, name: found },
+    { metadata: { annotations: { [requestAnnotation(request)]: new Date().toISOString() } } },
+  );
+  const keepsKey = wanted.spec.privateKey?.rotationPolicy === 'Never' && request !== 'rotate-compromised';
+  print([
+    `${label}: ${request === 'renew' ? 'renewal' : 'rotation'} requested.`,
+    ...(wanted.paused
+      ? [`It is paused, so nothing happens until the annotation ${annotations.paused} is removed. Then:`]
+      : []),
+    ...consequences(wanted, certificate, request, selfSigned),
+    ...(keepsKey ? ['It keeps its key, because privateKey.rotationPolicy is Never.'] : []),
+  ]);
+}

@@ -1,0 +1,119 @@
+import { InvalidArgumentError, Option, type Command } from 'commander';
+import { parseDuration } from '../api/time.ts';
+import type { Log } from '../runtime/log.ts';
+import type { Owner } from '../stores/directory/files.ts';
+import { createLog, type LogFormat } from './logger.ts';
+import { parseNamespace, withCluster, type TargetOptions } from './target.ts';
+
+export interface Address {
+  host?: string;
+  port: number;
+}
+
+export interface RunOptions extends TargetOptions {
+  clusterResourceNamespace: string;
+  leaderElect?: boolean;
+  metricsAddress?: Address;
+  logFormat?: LogFormat;
+  dir?: string;
+  once?: boolean;
+  onChange?: string;
+  onChangeTimeout?: number;
+  owner?: Owner;
+  keyMode?: number;
+}
+
+function matching(pattern: RegExp, text: string, cure: string): string[] {
+  const match = pattern.exec(text);
+  if (!match) throw new InvalidArgumentError(cure);
+  return match.slice(1);
+}
+
+function parseAddress(text: string): Address {
+  const cure = 'Write it as in "127.0.0.1:9402", or ":9402" for every interface.';
+  const [host, port] = matching(/^\[?(.*?)\]?:(\d{1,5})$/, text, cure);
+  if (Number(port) > 65535) throw new InvalidArgumentError(cure);
+  return { host: host || undefined, port: Number(port) };
+}
+
+function parseOwner(text: string): Owner {
+  const [uid, gid] = matching(/^(\d{1,9}):(\d{1,9})$/, text, 'Write two numbers, as in "1000:1000".');
+  return { uid: Number(uid), gid: Number(gid) };
+}
+
+const parseMode = (text: string): number =>
+  parseInt(
+    matching(/^0?([4-7][0-7]{2})$/, text, 'Write an octal mode that its owner can read, as in "0640".').join(),
+    8,
+  );
+
+function parseTimeLimit(text: string): number {
+  const length = parseDuration(text);
+  if (!length || length >= 2 ** 31)
+    throw new InvalidArgumentError('Write a duration of up to 24 days, as in "30s" or "5m".');
+  return length;
+}
+
+const shutdownGrace = 8_000;
+
+/** Aborts on SIGTERM or SIGINT. Every write is safe against a crash, so one that hangs is not waited for long. */
+function stopSignal(log: Log): AbortSignal {
+  const stopping = new AbortController();
+  const stop = (name: string): void => {
+    log.info(`Stopping on ${name}.`);
+    stopping.abort();
+    setTimeout(() => process.exit(), shutdownGrace).unref();
+  };
+  for (const name of ['SIGTERM', 'SIGINT']) process.on(name, () => stopping.signal.aborted || stop(name));
+  return stopping.signal;
+}
+
+async function run(options: RunOptions, command: Command): Promise<void> {
+  const { dir, out } = options;
+  if ((dir === undefined) !== (out === undefined)) command.error('error: --dir and --out go together.');
+  for (const flag of ['once', 'onChange', 'onChangeTimeout', 'owner', 'keyMode'] as const) {
+    const name = command.options.find((option) => option.attributeName() === flag)?.long ?? flag;
+    if (dir === undefined && options[flag] !== undefined)
+      command.error(`error: ${name} is for a folder. Add --dir and --out.`);
+  }
+  const log = createLog(options.logFormat);
+  const signal = stopSignal(log);
+  if (dir !== undefined && out !== undefined)
+    await (await import('./run-folder.ts')).runFolder({ ...options, dir, out }, log, signal);
+  else await (await import('./run-cluster.ts')).runCluster(options, log, signal);
+}
+
+export function addRun(program: Command): void {
+  withCluster(program.command('run').description('run the operator, on a cluster or on a folder of manifests'))
+    .addOption(
+      new Option('-n, --namespace <name>', 'serve only this namespace, and no ClusterIssuers')
+        .argParser(parseNamespace)
+        .conflicts('dir'),
+    )
+    .option(
+      '--cluster-resource-namespace <name>',
+      'where the Secrets of ClusterIssuers are, and the Lease',
+      parseNamespace,
+      'perennial',
+    )
+    .addOption(
+      new Option('--leader-elect', 'write only while holding a Lease, so that replicas can stand by').conflicts('dir'),
+    )
+    .option('--metrics-address <host:port>', 'serve /metrics, /healthz and /readyz', parseAddress)
+    .addOption(
+      new Option('--log-format <format>', 'default: text on a terminal, otherwise json').choices(['text', 'json']),
+    )
+    .optionsGroup('For a folder:')
+    .option('--dir <folder>', 'the manifests')
+    .option('--out <folder>', 'where each Secret appears, as NAMESPACE/NAME/KEY')
+    .option('--once', 'do what can be done now, then exit; with 1 if something is not Ready')
+    .option('--on-change <command>', 'run this after Secrets change; PERENNIAL_CHANGED lists them, one a line')
+    .option('--on-change-timeout <duration>', 'end that command after this long (default: 1m)', parseTimeLimit)
+    .option('--owner <uid:gid>', 'the owner of the files', parseOwner)
+    .option('--key-mode <mode>', 'the mode of files that hold a key (default: 0600)', parseMode)
+    .addHelpText(
+      'after',
+      '\nExamples:\n  perennial run --kubeconfig ~/.kube/config\n  perennial run --dir manifests --out certs --on-change "nginx -s reload"',
+    )
+    .action(run);
+}

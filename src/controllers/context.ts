@@ -1,0 +1,16 @@
+import type { Clock } from '../runtime/clock.ts';
+import type { Events } from '../runtime/events.ts';
+import type { Queue } from '../runtime/queue.ts';
+import type { Objects } from './objects.ts';
+import type { Signers } from './signers.ts';
+import type { Trust } from './trust.ts';
+
+/** What every controller is given. */
+export interface Context {
+  clock: Clock;
+  queue: Queue;
+  events: Events;
+  objects: Objects;
+  trust: Trust;
+  signers: Signers;
+}

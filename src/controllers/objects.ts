@@ -1,0 +1,149 @@
+/** The cached objects, and how they refer to each other. */
+import type { CertificateSpec, CertificateStatus } from '../api/certificate.ts';
+import { issuerSpec } from '../api/issuer.ts';
+import { kinds } from '../api/kinds.ts';
+import { check } from '../api/problems.ts';
+import { configure, type Drivers } from '../issuers/drivers.ts';
+import { markedHolder, type Rival } from '../lifecycle/claim.ts';
+import { isReady } from '../lifecycle/conditions.ts';
+import type { Secret } from '../lifecycle/stored.ts';
+import { expandTree, keyPairSecretKeys } from '../lifecycle/tree.ts';
+import { readWanted } from '../lifecycle/wanted.ts';
+import { Cache, type Update } from '../runtime/cache.ts';
+import { keyOf, refOf, type Kind, type Resource } from '../runtime/store.ts';
+import type { WatchContext } from '../runtime/watcher.ts';
+import { Secrets, slimMetadata } from './secrets.ts';
+
+/** The spec has not been checked, so its type is only a hope until `readWanted` has seen it. */
+export interface Certificate extends Resource {
+  spec?: Partial<CertificateSpec>;
+  status?: CertificateStatus;
+}
+
+export interface Scope {
+  /** Serve only this namespace, and no cluster-wide kind. */
+  namespace?: string;
+  /** Where the Secrets of ClusterIssuers are. */
+  clusterResourceNamespace: string;
+}
+
+const slim = ({ metadata, spec, status }: Resource): Resource => ({ metadata: slimMetadata(metadata), spec, status });
+
+export const secretKeyOf = ({ metadata: { namespace }, spec }: Certificate): string =>
+  keyOf({ namespace, name: String(spec?.secretName) });
+
+/** A ClusterIssuer's key has no namespace, so one kind of key serves both kinds of issuer. */
+export const issuerKeyOf = ({ metadata: { namespace }, spec }: Certificate): string =>
+  keyOf({
+    namespace: spec?.issuerRef?.kind === 'ClusterIssuer' ? undefined : namespace,
+    name: String(spec?.issuerRef?.name),
+  });
+
+export class Objects {
+  readonly certificates: Cache<Certificate>;
+  readonly issuers: Cache<Resource>;
+  readonly clusterIssuers: Cache<Resource>;
+  readonly trees: Cache<Resource>;
+  readonly secrets: Secrets;
+  /** The keys of the Certificates that name a Secret, and of those that name an issuer. */
+  readonly writing: (secretKey: string) => ReadonlySet<string>;
+  readonly signedBy: (issuerKey: string) => ReadonlySet<string>;
+  /** The keys of the trees that name a Secret for a key pair. */
+  readonly pairing: (secretKey: string) => ReadonlySet<string>;
+  readonly #reading: ((secretKey: string) => ReadonlySet<string>)[];
+
+  constructor(
+    context: WatchContext,
+    readonly scope: Scope,
+    readonly drivers: Drivers,
+  ) {
+    const { namespace } = scope;
+    const cacheOf = (kind: Kind): Cache<Resource> => new Cache(context, kind, { namespace }, slim);
+    this.certificates = cacheOf(kinds.Certificate);
+    this.issuers = cacheOf(kinds.Issuer);
+    this.clusterIssuers = cacheOf(kinds.ClusterIssuer);
+    this.trees = cacheOf(kinds.CertificateTree);
+    this.secrets = new Secrets(context, namespace, (key) => this.rivalsFor(key).length + this.reading(key).length > 0);
+    this.writing = this.certificates.index((certificate) => [secretKeyOf(certificate)]);
+    this.signedBy = this.certificates.index((certificate) => [issuerKeyOf(certificate)]);
+    this.pairing = this.trees.index(keyPairSecretKeys);
+    this.#reading = [this.issuers, this.clusterIssuers].map((cache) => cache.index((issuer) => this.secretsOf(issuer)));
+  }
+
+  /** Resolves when every cache has its first list. */
+  async start(signal: AbortSignal): Promise<void> {
+    const caches = [
+      this.certificates,
+      this.issuers,
+      this.trees,
+      this.secrets,
+      ...(this.scope.namespace ? [] : [this.clusterIssuers]),
+    ];
+    await Promise.all(caches.map((cache) => cache.start(signal)));
+  }
+
+  issuerCache(issuerKey: string): Cache<Resource> {
+    return refOf(issuerKey).namespace ? this.issuers : this.clusterIssuers;
+  }
+
+  onIssuerUpdate(listener: (update: Update<Resource>) => void): void {
+    this.issuers.onUpdate(listener);
+    this.clusterIssuers.onUpdate(listener);
+  }
+
+  /** The keys of the Secrets that an issuer reads. */
+  secretsOf(issuer: Resource | undefined): string[] {
+    const { value: spec } = check(issuerSpec, issuer?.spec);
+    const namespace = issuer?.metadata.namespace ?? this.scope.clusterResourceNamespace;
+    return spec ? configure(this.drivers, spec).secrets.map((name) => keyOf({ namespace, name })) : [];
+  }
+
+  /** The keys of the issuers that read a Secret. */
+  reading(secretKey: string): string[] {
+    return this.#reading.flatMap((index) => [...index(secretKey)]);
+  }
+
+  /** The Certificate that wrote a Secret last, if it still names it. */
+  holding(secret: Secret | undefined): Certificate | undefined {
+    const [kind, name = ''] = markedHolder(secret)?.split('/') ?? [];
+    if (!secret || kind !== kinds.Certificate.kind) return undefined;
+    const certificate = this.certificates.get(keyOf({ namespace: secret.metadata.namespace, name }));
+    return certificate && secretKeyOf(certificate) === keyOf(secret.metadata) ? certificate : undefined;
+  }
+
+  /** Whether the CA that would sign a Certificate is, or hangs from, the one in its own Secret. */
+  signsItself(certificate: Certificate): boolean {
+    const seen = new Set<Certificate>();
+    for (let below: Certificate | undefined = certificate; below && !seen.has(below);) {
+      seen.add(below);
+      const issuerKey = issuerKeyOf(below);
+      if (this.reading(secretKeyOf(certificate)).includes(issuerKey)) return true;
+      if (!certificate.spec?.isCA) return false;
+      const [secretKey = ''] = this.secretsOf(this.issuerCache(issuerKey).get(issuerKey));
+      below = this.holding(this.secrets.cached(secretKey));
+    }
+    return false;
+  }
+
+  /** Everything that names a Secret as one to write. */
+  rivalsFor(secretKey: string): Rival[] {
+    const certificates = [...this.writing(secretKey)].flatMap((key) => this.certificates.get(key) ?? []);
+    const able = (certificate: Certificate): boolean =>
+      !certificate.metadata.deletionTimestamp && !readWanted(certificate).problems && !this.signsItself(certificate);
+    const trees = [...this.pairing(secretKey)].flatMap((key) => this.trees.get(key) ?? []);
+    return [
+      ...certificates.map((certificate) => ({
+        kind: kinds.Certificate,
+        metadata: certificate.metadata,
+        able: () => able(certificate),
+        incumbent: certificate.status?.revision !== undefined,
+      })),
+      ...trees.map((tree) => ({
+        kind: kinds.CertificateTree,
+        metadata: tree.metadata,
+        able: () => !expandTree(tree).problems,
+        incumbent: isReady(tree),
+      })),
+    ];
+  }
+}

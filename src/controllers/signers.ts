@@ -1,0 +1,223 @@
+/** Turns an issuer into something that signs, once for all its Certificates, and keeps its memory of roots current. */
+import { annotations } from '../api/annotations.ts';
+import { issuerSpec } from '../api/issuer.ts';
+import { check, describeProblems } from '../api/problems.ts';
+import { configure } from '../issuers/drivers.ts';
+import type { Signer } from '../issuers/issuer.ts';
+import type { Authority } from '../lifecycle/authority.ts';
+import { stableJson } from '../lifecycle/record.ts';
+import { renewalDisabled } from '../lifecycle/schedule.ts';
+import type { Hold } from '../lifecycle/situation.ts';
+import { readStored, type Secret } from '../lifecycle/stored.ts';
+import { shortHash } from '../lifecycle/summary.ts';
+import { readRootMemory, remember, withFormerRoots, type RootMemory } from '../lifecycle/swap.ts';
+import { readWanted } from '../lifecycle/wanted.ts';
+import { isSelfSigned } from '../pki/chain.ts';
+import type { Clock } from '../runtime/clock.ts';
+import type { Events } from '../runtime/events.ts';
+import { keyOf, type Resource } from '../runtime/store.ts';
+import type { Certificate, Objects } from './objects.ts';
+import type { Trust } from './trust.ts';
+
+type State = { signer: Signer; hold?: undefined } | { signer?: undefined; hold: Hold };
+
+export type Opened = State & {
+  issuer?: Resource;
+  /** Changes whenever the Certificates below would see a difference. */
+  identity: string;
+  /** When it changes by itself. */
+  until: number;
+};
+
+interface Inputs {
+  issuer?: Resource;
+  secrets: (Secret | undefined)[];
+  /** The Certificate that keeps the CA. */
+  keeper?: Certificate;
+}
+
+interface Entry {
+  inputs: Inputs;
+  opened: Opened;
+  secretKeys: string[];
+  at: number;
+  /** The longest duration that may be signed without a write, and the write that allows more. */
+  ledger?: { longest: number; raise(longest: number): Promise<void> };
+}
+
+const sameInputs = (a: Inputs, b: Inputs): boolean =>
+  a.issuer === b.issuer && a.keeper === b.keeper && a.secrets.every((secret, index) => secret === b.secrets[index]);
+
+export class Signers {
+  readonly #entries = new Map<string, Entry>();
+  /** One job at a time for an issuer, so that its Certificates do not race each other for the same write. */
+  readonly #busy = new Map<string, Promise<void>>();
+  /** Called when an issuer's Certificates should look at it again, and when the issuer itself should. */
+  onChange: (issuerKey: string) => void = () => undefined;
+  onStale: (issuerKey: string) => void = () => undefined;
+
+  constructor(private readonly context: { objects: Objects; trust: Trust; clock: Clock; events: Events }) {}
+
+  /** What it gives is current when it returns: no write of ours to the CA's Secret is in flight. */
+  async open(key: string): Promise<Opened> {
+    const { objects, clock } = this.context;
+    for (;;) {
+      while (this.#busy.has(key)) await this.#busy.get(key);
+      const issuer = await objects.issuerCache(key).read(key);
+      const known = this.#entries.get(key);
+      const secretKeys = known && known.inputs.issuer === issuer ? known.secretKeys : objects.secretsOf(issuer);
+      const secrets = await Promise.all(secretKeys.map((secretKey) => objects.secrets.read(secretKey)));
+      const inputs = { issuer, secrets, keeper: objects.holding(secrets[0]) };
+      if (this.#busy.has(key) || known !== this.#entries.get(key)) continue;
+      const now = clock.now();
+      if (known && sameInputs(known.inputs, inputs) && known.at <= now && now < known.opened.until) return known.opened;
+      const { entry, pending } = this.#derive(key, inputs, secretKeys, now);
+      if (pending) {
+        await this.#alone(key, pending);
+        continue;
+      }
+      if (issuer ?? objects.signedBy(key).size > 0) this.#entries.set(key, entry);
+      else this.#entries.delete(key);
+      if (known && known.opened.identity !== entry.opened.identity) this.onChange(key);
+      return entry.opened;
+    }
+  }
+
+  /**
+   * A root retires when all that it signed has expired, and must know when that is even if the Certificate and its
+   * Secret are gone by then. So a longer duration is written down before it is signed for. If this returns a promise,
+   * wait for it and open the issuer again.
+   */
+  reserve(key: string, duration: number): Promise<void> | undefined {
+    const ledger = this.#entries.get(key)?.ledger;
+    if (!ledger || duration <= ledger.longest) return undefined;
+    return this.#busy.get(key) ?? this.#alone(key, () => ledger.raise(duration));
+  }
+
+  #alone(key: string, job: () => Promise<void>): Promise<void> {
+    const running = job().finally(() => this.#busy.delete(key));
+    this.#busy.set(
+      key,
+      running.catch(() => undefined),
+    );
+    return running;
+  }
+
+  #derive(
+    key: string,
+    inputs: Inputs,
+    secretKeys: string[],
+    now: number,
+  ): { entry: Entry; pending?: () => Promise<void> } {
+    const { issuer } = inputs;
+    const entryOf = (state: State, times: number[] = [], ledger?: Entry['ledger']): Entry => {
+      const identity = shortHash([
+        issuer?.metadata.uid,
+        issuer?.metadata.generation,
+        state.hold,
+        fingerprintOf(state.signer?.authority),
+      ]);
+      const until = Math.min(state.hold?.until ?? Infinity, ...times.filter((time) => time > now));
+      return { inputs, secretKeys, at: now, ledger, opened: { ...state, issuer, identity, until } };
+    };
+    const state = this.#openDriver(key, inputs, now);
+    if (!issuer || !state.signer?.authority) return { entry: entryOf(state) };
+
+    const found = state.signer.authority;
+    const written = issuer.metadata.annotations?.[annotations.roots];
+    const before = readRootMemory(written);
+    const dependants = this.context.trust.dependants({ issuerKeys: [key] }, () => this.#expire(key));
+    const memory = remember(before, found, dependants, now);
+    const { value: keeper } = inputs.keeper ? readWanted(inputs.keeper) : {};
+    const authority: Authority = {
+      ...withFormerRoots(found, memory),
+      lineage: found.lineage ?? `issuer:${key}`,
+      managed: keeper && !keeper.paused && !renewalDisabled(keeper),
+      immediate: issuer.metadata.annotations?.[annotations.rotation] === 'immediate',
+    };
+    const ends = [...found.path, ...found.chain, ...found.roots].map(({ notAfter }) => notAfter);
+    const times = [...ends, ...(memory.former ?? []).map(({ until }) => until)];
+    const entry = entryOf(
+      { signer: { ...state.signer, authority } },
+      times,
+      this.#ledger(key, issuer, inputs, found, memory),
+    );
+    return {
+      entry,
+      pending: written === stableJson(memory) ? undefined : () => this.#store(key, issuer, memory, before),
+    };
+  }
+
+  #openDriver(key: string, { issuer, secrets, keeper }: Inputs, now: number): State {
+    const { objects } = this.context;
+    const { kind, namespaced } = objects.issuerCache(key).kind;
+    if (!issuer) {
+      const unserved = !namespaced && objects.scope.namespace;
+      const fault = unserved
+        ? 'is not served by an operator that runs with --namespace. Use an Issuer'
+        : 'does not exist. Create it, or correct spec.issuerRef';
+      return { hold: { reason: 'IssuerNotFound', message: `${kind} ${key} ${fault}.` } };
+    }
+    const { value: spec, problems } = check(issuerSpec, issuer.spec, ['spec']);
+    if (!spec) return { hold: { reason: 'InvalidSpec', message: describeProblems(problems), warning: true } };
+    const { value: wanted } = keeper ? readWanted(keeper) : {};
+    const namespace = issuer.metadata.namespace ?? objects.scope.clusterResourceNamespace;
+    const opening = configure(objects.drivers, spec).open({ namespace, secrets, now });
+    // Passing on a damaged ca.crt would take roots away from every Secret below, and with them the copies to repair it from.
+    if ('signer' in opening && wanted && !wanted.paused && readStored(secrets[0]).altered) {
+      const message = `Secret ${namespace}/${wanted.spec.secretName} was changed by someone else. Waiting for Certificate ${keyOf(wanted.metadata)} to repair it.`;
+      return { hold: { reason: 'CADamaged', message } };
+    }
+    // A CA that a Certificate is about to issue or renew is no cause for alarm.
+    const coming = objects.secretsOf(issuer).some((secretKey) => objects.writing(secretKey).size > 0);
+    return 'hold' in opening && coming ? { hold: { ...opening.hold, warning: false } } : opening;
+  }
+
+  #ledger(
+    key: string,
+    issuer: Resource,
+    { secrets: [secret] }: Inputs,
+    authority: Authority,
+    memory: RootMemory,
+  ): Entry['ledger'] {
+    const { record } = readStored(secret);
+    if (!secret || !record)
+      return {
+        longest: memory.longest ?? 0,
+        raise: (longest) => this.#store(key, issuer, { ...memory, longest }, memory),
+      };
+    // What an intermediate signs ends with it, and its root has counted that.
+    if (!isSelfSigned(authority.signer)) return undefined;
+    const raise = (longest: number): Promise<void> => {
+      const notes = { ...secret.metadata.annotations, [annotations.record]: stableJson({ ...record, longest }) };
+      return this.context.objects.secrets.write(secret, {
+        ...secret,
+        metadata: { ...secret.metadata, annotations: notes },
+      });
+    };
+    return { longest: record.longest ?? 0, raise };
+  }
+
+  async #store(key: string, issuer: Resource, memory: RootMemory, before: RootMemory | undefined): Promise<void> {
+    const cache = this.context.objects.issuerCache(key);
+    await cache.patch(issuer, { metadata: { annotations: { [annotations.roots]: stableJson(memory) } } });
+    if (memory.since === undefined || memory.since === before?.since) return;
+    const message = 'The CA has a new root. Every Secret below gets it first, and a new certificate after that.';
+    this.context.events.record(cache.kind, issuer, { reason: 'CAReplaced', message });
+  }
+
+  #expire(key: string): void {
+    const entry = this.#entries.get(key);
+    if (entry) entry.at = Infinity;
+    this.onStale(key);
+  }
+}
+
+function fingerprintOf(authority: Authority | undefined): unknown {
+  if (!authority) return undefined;
+  const { signer, path, anchor, chain, roots, swap, ...rest } = authority;
+  const certs = [[signer, anchor], path, chain, roots, swap?.former ?? []].map((list) =>
+    list.map(({ fingerprint }) => fingerprint),
+  );
+  return [certs, rest, swap?.since, swap?.spread];
+}

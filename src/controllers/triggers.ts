@@ -1,0 +1,76 @@
+/** Which change queues which object, and how urgently. The clock needs no entry: every run names its own next one. */
+import { conditionOf } from '../lifecycle/conditions.ts';
+import { keyPairSecretKeys } from '../lifecycle/tree.ts';
+import { declarationChanged } from '../runtime/cache.ts';
+import type { Controller, Priority } from '../runtime/reconcile.ts';
+import { CertificateController } from './certificate.ts';
+import type { Context } from './context.ts';
+import { IssuerController } from './issuer.ts';
+import { secretKeyOf } from './objects.ts';
+import { needsReconcile } from './report.ts';
+import { TreeController } from './tree.ts';
+
+/** Up to this many Certificates under one issuer are not bulk work. */
+const handful = 20;
+
+export function startControllers(context: Context): void {
+  const { objects, signers, queue, clock } = context;
+  const certificates = new CertificateController(context);
+  const issuers = new IssuerController(context);
+  const add = (controller: Controller, keys: Iterable<string>, priority: Priority): void => {
+    for (const key of keys) queue.add(controller, key, priority);
+  };
+  /** Within bulk work, CAs and whatever is past its renewal time go first. */
+  const urgency = (key: string): Priority => {
+    const { spec, status } = objects.certificates.get(key) ?? {};
+    return spec?.isCA === true || Date.parse(status?.renewalTime ?? '') <= clock.now() ? 'due' : 'bulk';
+  };
+  // A cycle can be broken at any of its links.
+  const waitingFor = objects.certificates.index((certificate) =>
+    conditionOf(certificate, 'Ready')?.reason === 'IssuerCycle' ? ['cycle'] : [],
+  );
+
+  objects.certificates.onUpdate((update) => {
+    const { key, before, after, source } = update;
+    if (source === 'first-list') return queue.add(certificates, key, urgency(key));
+    if (needsReconcile(update)) queue.add(certificates, key, source === 'own-write' ? 'due' : 'live');
+    if (!declarationChanged(update)) return;
+    if (before) certificates.contention.forget(secretKeyOf(before));
+    for (const secretKey of new Set([before, after].flatMap((object) => (object ? [secretKeyOf(object)] : [])))) {
+      add(certificates, objects.writing(secretKey), 'due');
+      add(issuers, objects.reading(secretKey), 'due');
+    }
+    add(certificates, waitingFor('cycle'), 'due');
+  });
+
+  objects.onIssuerUpdate((update) => {
+    if (!needsReconcile(update)) return;
+    queue.add(issuers, update.key, 'live');
+    if (update.before?.metadata.generation === update.after?.metadata.generation) return;
+    for (const secretKey of [update.before, update.after].flatMap((issuer) => objects.secretsOf(issuer)))
+      add(certificates, objects.writing(secretKey), 'due');
+    add(certificates, waitingFor('cycle'), 'due');
+  });
+
+  objects.secrets.onUpdate(({ key, source }) => {
+    if (source === 'first-list') return;
+    add(issuers, objects.reading(key), 'live');
+    const writers = objects.writing(key);
+    if (source === 'change' && writers.size > 0) certificates.contention.touched(key);
+    if (source === 'change' || writers.size > 1) add(certificates, writers, 'live');
+  });
+
+  objects.trees.onUpdate((update) => {
+    if (!declarationChanged(update)) return;
+    for (const tree of [update.before, update.after])
+      for (const key of tree ? keyPairSecretKeys(tree) : []) add(certificates, objects.writing(key), 'due');
+  });
+  new TreeController(context).watch();
+
+  signers.onStale = (key) => queue.add(issuers, key, 'due');
+  signers.onChange = (issuerKey) => {
+    const keys = objects.signedBy(issuerKey);
+    for (const key of keys) queue.add(certificates, key, keys.size <= handful ? 'due' : urgency(key));
+    queue.add(issuers, issuerKey, 'due');
+  };
+}

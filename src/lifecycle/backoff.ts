@@ -1,0 +1,61 @@
+/** Backoff after a failure. It lives in the status, so a restart does not shorten it. */
+import type { CertificateStatus } from '../api/certificate.ts';
+import type { Note } from '../api/reasons.ts';
+import { ceilToSecond, hour, iso, minute, second } from '../api/time.ts';
+import type { Holds } from './decide.ts';
+import type { Situation } from './situation.ts';
+import { shortHash } from './summary.ts';
+
+export interface Failure extends Note {
+  attempts: number;
+  at: number;
+  retryAt: number;
+  inputs: string;
+}
+
+/** If any of these changes, the last failure says nothing about the next attempt. */
+export const inputsOf = ({ wanted, stored }: Situation, issuerIdentity: string): string =>
+  shortHash([wanted.metadata.generation, wanted.requests, stored.leaf?.fingerprint, issuerIdentity]);
+
+export function failureIn({
+  conditions,
+  failedIssuanceAttempts,
+  lastFailureTime = '',
+  nextAttemptTime,
+  failedInputs = '',
+}: CertificateStatus): Failure | undefined {
+  const issuing = conditions?.find(({ type }) => type === 'Issuing');
+  if (!issuing || !failedIssuanceAttempts || !nextAttemptTime) return undefined;
+  const note = { reason: issuing.reason as Note['reason'], message: issuing.message, warning: true };
+  return {
+    ...note,
+    attempts: failedIssuanceAttempts,
+    at: Date.parse(lastFailureTime),
+    retryAt: Date.parse(nextAttemptTime),
+    inputs: failedInputs,
+  };
+}
+
+export function failAgain(last: Failure | undefined, note: Note, inputs: string, { stored, now }: Situation): Failure {
+  const attempts = (last?.attempts ?? 0) + 1;
+  const left = (stored.leaf?.notAfter ?? now) - now;
+  // The tries come closer together as expiry nears, so that backoff is never the reason for it.
+  const longest = left > 0 ? Math.min(Math.max(left / 4, second), hour) : 5 * minute;
+  const retryAt = ceilToSecond(now + Math.min(second * 2 ** (attempts - 1), longest));
+  return {
+    reason: note.reason,
+    message: `${note.message.replace(/\.?$/, '.')} The next try is at ${iso(retryAt)}.`,
+    warning: true,
+    attempts,
+    at: now,
+    retryAt,
+    inputs,
+  };
+}
+
+export function backoff(failure: Failure | undefined, inputs: string, now: number): Holds {
+  // A failure that lies in the future was timed by a clock that has since been set back.
+  if (failure?.inputs !== inputs || now >= failure.retryAt || now < failure.at) return {};
+  const hold = { reason: failure.reason, message: failure.message, warning: true, until: failure.retryAt };
+  return failure.reason === 'IssuanceFailed' ? { issuing: hold } : { writing: hold };
+}

@@ -1,0 +1,127 @@
+/** The reasons to issue, in order. The first that fires gives the event its reason. */
+import type { Request } from '../api/annotations.ts';
+import { iso, minute } from '../api/time.ts';
+import { describeCert, type Cert } from '../pki/cert.ts';
+import { anchorOf, isKeyOf, isSelfSigned, signed } from '../pki/chain.ts';
+import { renewalDisabled, renewalTime } from './schedule.ts';
+import type { Cause, Situation } from './situation.ts';
+import { changedFields, summariseWanted } from './summary.ts';
+
+type Check = (situation: Situation, leaf: Cert) => Cause | undefined;
+
+const keyMismatch: Check = ({ stored: { key } }, leaf) =>
+  key && !isKeyOf(key, leaf)
+    ? { reason: 'KeyMismatch', message: 'tls.key is not the key of tls.crt.', breaks: true, warning: true }
+    : undefined;
+
+export const specChanges = ({ wanted, stored }: Situation, leaf: Cert): string[] =>
+  changedFields(summariseWanted(wanted), stored.record?.request, leaf);
+
+const specDiffers: Check = (situation, leaf) => {
+  const fields = specChanges(situation, leaf).map((field) => `spec.${field}`);
+  return fields.length > 0
+    ? { reason: 'SpecChanged', message: `The certificate differs from ${fields.join(', ')}.`, breaks: true }
+    : undefined;
+};
+
+const issuerRefDiffers: Check = ({ wanted, stored: { record } }) =>
+  record && record.issuer !== wanted.issuer
+    ? {
+        reason: 'IssuerChanged',
+        message: `spec.issuerRef changed from ${record.issuer} to ${wanted.issuer}.`,
+        breaks: true,
+      }
+    : undefined;
+
+const signerDiffers: Check = ({ wanted, stored, issuer, now }, leaf) => {
+  if (issuer.kind === 'self-signed' && stored.record && !isSelfSigned(leaf)) {
+    return { reason: 'IssuerChanged', message: `${wanted.issuer} is now self-signed.`, breaks: true };
+  }
+  if (issuer.kind !== 'ca') return undefined;
+  const { signer, roots, notAfter } = issuer.authority;
+  if (signed(signer, leaf)) {
+    const canGrow = stored.record?.capped && notAfter > leaf.notAfter && !renewalDisabled(wanted);
+    return canGrow
+      ? { reason: 'IssuerChanged', message: 'The CA that cut this certificate short was renewed.' }
+      : undefined;
+  }
+  const trusted = anchorOf(leaf, stored.chain, roots, now) !== undefined;
+  // A reissue would be a renewal by another name, so a certificate that is left to expire gets one only if it must.
+  if (renewalDisabled(wanted) && (trusted || now >= leaf.notAfter)) return undefined;
+  if (!trusted && !stored.record) return undefined;
+  return {
+    reason: 'IssuerChanged',
+    message: `${wanted.issuer} now signs with a new CA, ${describeCert(signer)}.`,
+    breaks: !trusted,
+  };
+};
+
+const chainBroken: Check = ({ wanted, stored, issuer, now }, leaf) => {
+  if (now >= leaf.notAfter) return undefined;
+  const authority = issuer.kind === 'ca' ? issuer.authority : undefined;
+  if (authority ? signed(authority.signer, leaf) : isSelfSigned(leaf)) return undefined;
+  if (issuer.kind !== 'self-signed' && anchorOf(leaf, stored.chain, authority?.roots ?? stored.roots, now))
+    return undefined;
+  return {
+    reason: 'ChainBroken',
+    message: `tls.crt does not lead to a root of ${wanted.issuer}.`,
+    breaks: true,
+    warning: true,
+  };
+};
+
+const clockTolerance = 5 * minute;
+
+// A CA is left alone: the clock that is wrong may be ours, and a new root would cost far more than the wait.
+const notYetValid: Check = ({ now }, leaf) =>
+  !leaf.isCA && now + clockTolerance < leaf.notBefore
+    ? {
+        reason: 'NotYetValid',
+        message: `The certificate is not valid until ${iso(leaf.notBefore)}.`,
+        breaks: true,
+        warning: true,
+      }
+    : undefined;
+
+const renewalDue: Check = ({ wanted, now }, leaf) => {
+  if (now < (renewalTime(wanted, leaf) ?? Infinity)) return undefined;
+  return now < leaf.notAfter
+    ? { reason: 'RenewalDue', message: `The certificate expires at ${iso(leaf.notAfter)}.` }
+    : { reason: 'Expired', message: `The certificate expired at ${iso(leaf.notAfter)}.`, breaks: true, warning: true };
+};
+
+/** A Secret with no record cannot tell which requests are old, and repeating one could do harm, so none is open. */
+export const requested = ({ wanted, stored: { lastRecord } }: Situation, request: Request): boolean =>
+  lastRecord !== undefined &&
+  wanted.requests[request] !== undefined &&
+  wanted.requests[request] !== lastRecord.handled?.[request];
+
+const renewalRequested: Check = (situation) => {
+  if (requested(situation, 'rotate-compromised'))
+    return { reason: 'Compromised', message: 'The key was declared compromised.', warning: true };
+  if (requested(situation, 'rotate-now') || requested(situation, 'rotate'))
+    return { reason: 'RotationRequested', message: 'A rotation was requested.' };
+  return requested(situation, 'renew')
+    ? { reason: 'RenewalRequested', message: 'A renewal was requested.' }
+    : undefined;
+};
+
+const checks: readonly Check[] = [
+  keyMismatch,
+  specDiffers,
+  issuerRefDiffers,
+  signerDiffers,
+  chainBroken,
+  notYetValid,
+  renewalDue,
+  renewalRequested,
+];
+
+export function causesOf(situation: Situation): Cause[] {
+  const { secret, leaf, key, keyFault } = situation.stored;
+  const name = `Secret ${situation.wanted.spec.secretName}`;
+  if (!secret) return [{ reason: 'SecretMissing', message: `${name} does not exist.`, breaks: true }];
+  if (leaf && key) return checks.flatMap((check) => check(situation, leaf) ?? []);
+  const fault = leaf ? `tls.key in ${name} is ${keyFault}.` : `tls.crt in ${name} is missing or unreadable.`;
+  return [{ reason: 'SecretUnreadable', message: fault, breaks: true, warning: true }];
+}

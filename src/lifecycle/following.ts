@@ -1,0 +1,98 @@
+/** A certificate under a CA: it follows that CA's chain and roots, and is reissued when it has cause. */
+import { iso } from '../api/time.ts';
+import { includesCert, type Cert } from '../pki/cert.ts';
+import { anchorOf, isKeyOf, signed } from '../pki/chain.ts';
+import type { Authority } from './authority.ts';
+import { causesOf } from './checks.ts';
+import type { SecretRecord } from './record.ts';
+import { nextRevision, sameRevision } from './revision.ts';
+import { stagingTimes } from './schedule.ts';
+import type { Cause, Contents, Hold, Pair, Plan, Situation } from './situation.ts';
+
+function under(authority: Authority, anchor: Cert, { leaf, key }: Pair, chain: Cert[], record: SecretRecord): Contents {
+  const { roots, lineage, purge } = authority;
+  if (!leaf.isCA) return { leaf, key, chain, roots, record };
+  // Whoever reads a CA's Secret needs the root that signs now, and may read only the first.
+  const newer = roots.findIndex(({ fingerprint }) => fingerprint === anchor.fingerprint);
+  return {
+    leaf,
+    key,
+    chain,
+    roots: [anchor, ...roots.toSpliced(newer, 1)],
+    record: { ...record, lineage, purge, newer: newer || undefined },
+  };
+}
+
+/** What the Secret holds once `pair` has been signed. */
+export function signedContents(situation: Situation, authority: Authority, pair: Pair): Contents {
+  const { notBefore, notAfter } = pair.leaf;
+  const capped = notAfter === authority.notAfter && notAfter - notBefore < situation.wanted.duration;
+  return under(authority, authority.anchor, pair, authority.chain, { ...nextRevision(situation, pair.leaf), capped });
+}
+
+/** The certificate that is there, with the issuer's trust. Nothing, if that trust would not cover it. */
+function kept(situation: Situation, authority: Authority): Contents | undefined {
+  const { stored, now } = situation;
+  const { leaf, key } = stored;
+  if (!leaf || !key || !isKeyOf(key, leaf) || now >= leaf.notAfter) return undefined;
+  const current = signed(authority.signer, leaf);
+  const anchor = current ? authority.anchor : anchorOf(leaf, stored.chain, authority.roots, now);
+  const chain = current ? authority.chain : stored.chain.filter(({ notAfter }) => now < notAfter);
+  return anchor && under(authority, anchor, { leaf, key }, chain, sameRevision(situation, leaf));
+}
+
+/** After a swap there is no cross certificate, so the new root has to be everywhere before it is used. */
+function spreading(
+  { wanted, stored, now }: Situation,
+  { swap, roots, immediate }: Authority,
+  leaf: Cert,
+  causes: Cause[],
+): Hold | undefined {
+  if (
+    !swap ||
+    immediate ||
+    wanted.immediate ||
+    causes.some(({ reason, breaks }) => breaks === true || (reason !== 'IssuerChanged' && reason !== 'RenewalDue'))
+  )
+    return undefined;
+  const anchor = anchorOf(leaf, stored.chain, roots, now);
+  if (!anchor || !includesCert(swap.former, anchor)) return undefined;
+  const { earliest, latest } = stagingTimes(wanted, swap.since, leaf.notAfter);
+  const until = swap.spread ? earliest : latest;
+  if (now >= until) return undefined;
+  const wait = swap.spread
+    ? `for stageFor to pass, until ${iso(until)}`
+    : `for every Secret under ${wanted.issuer} to hold it, until ${iso(until)} at the latest`;
+  return {
+    reason: 'Staged',
+    until,
+    message: `The CA was replaced, and its new root is in ca.crt. The reissue waits ${wait}.`,
+  };
+}
+
+function gainsNothing(
+  { wanted }: Situation,
+  { notAfter, managed }: Authority,
+  leaf: Cert,
+  causes: Cause[],
+): Hold | undefined {
+  if (notAfter > leaf.notAfter || causes.some(({ reason }) => reason !== 'RenewalDue')) return undefined;
+  const cure = managed ? 'It is renewed as soon as the CA is.' : 'Replace the CA.';
+  return {
+    reason: 'IssuerExpiring',
+    warning: !managed,
+    message: `The CA of ${wanted.issuer} ends at ${iso(notAfter)}, so a renewal would gain no time. ${cure}`,
+  };
+}
+
+export function planFollowing(situation: Situation): Plan {
+  const { stored, issuer } = situation;
+  const causes = causesOf(situation);
+  const [cause] = causes;
+  const plan = { causes, issue: cause && { cause, stage: false }, times: stored.chain.map(({ notAfter }) => notAfter) };
+  if (issuer.kind !== 'ca') return plan;
+  const { authority } = issuer;
+  const rotating = cause && stored.leaf && spreading(situation, authority, stored.leaf, causes);
+  const hold = rotating ?? (cause && stored.leaf && gainsNothing(situation, authority, stored.leaf, causes));
+  return { ...plan, hold, rotating, contents: kept(situation, authority) };
+}

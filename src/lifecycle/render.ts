@@ -1,0 +1,80 @@
+/** Lays contents out as a Secret. What others put there stays. */
+import { annotations } from '../api/annotations.ts';
+import { kinds } from '../api/kinds.ts';
+import { certsToPem, readCerts, type Cert } from '../pki/cert.ts';
+import { readPrivateKey, type PrivateKey } from '../pki/private-key.ts';
+import { heldBy } from './claim.ts';
+import { kubeconfigOf } from './kubeconfig.ts';
+import { stableJson } from './record.ts';
+import type { Contents, Situation } from './situation.ts';
+import { digestOf, fileText, type Secret } from './stored.ts';
+
+export const base64 = (content: string | Buffer): string => Buffer.from(content).toString('base64');
+
+const without = (map: Record<string, string> | undefined, names: string[] = []): Record<string, string> =>
+  Object.fromEntries(Object.entries(map ?? {}).filter(([name]) => !names.includes(name)));
+
+export function render({ wanted, stored }: Situation, contents: Contents): Secret {
+  const { spec, metadata } = wanted;
+  const { secret, altered, lastRecord } = stored;
+
+  // A file that someone else wrote, and that says the right thing, is kept byte for byte.
+  const certFile = (file: string, certs: Cert[] = []): string | undefined => {
+    if (certs.length === 0) return undefined;
+    const pem = base64(certsToPem(certs));
+    if (altered || pem === secret?.data?.[file]) return pem;
+    const found = readCerts(fileText(secret, file)).map((cert) => cert?.fingerprint);
+    return found.join() === certs.map(({ fingerprint }) => fingerprint).join() ? secret?.data?.[file] : pem;
+  };
+  const keyFile = (file: string, key: PrivateKey): string | undefined => {
+    const found = readPrivateKey(fileText(secret, file));
+    return typeof found !== 'string' && found.der.equals(key.der) ? secret?.data?.[file] : base64(key.pem);
+  };
+
+  const key = contents.key.encoded(spec.privateKey?.encoding);
+  const chain = [contents.leaf, ...contents.chain];
+  const formats = (spec.additionalOutputFormats ?? []).map(({ type }) => type);
+  const server = metadata.annotations?.[annotations.kubeconfig];
+  const extras = {
+    ...(formats.includes('DER') && { 'key.der': base64(key.der) }),
+    ...(formats.includes('CombinedPEM') && { 'tls-combined.pem': base64(`${key.pem}\n${certsToPem(chain)}`) }),
+    ...(server && {
+      kubeconfig: base64(kubeconfigOf({ server, user: metadata.name, key, chain, roots: contents.roots })),
+    }),
+  };
+  const data = {
+    ...without(secret?.data as Record<string, string> | undefined, lastRecord?.placed?.data),
+    'tls.key': keyFile('tls.key', key),
+    'tls.crt': certFile('tls.crt', chain),
+    'ca.crt': certFile('ca.crt', contents.roots),
+    'cross.crt': certFile('cross.crt', contents.crosses),
+    'next.crt': certFile('next.crt', contents.next && [contents.next.leaf]),
+    'next.key': contents.next && keyFile('next.key', contents.next.key.encoded(spec.privateKey?.encoding)),
+    ...extras,
+  };
+
+  const { labels = {}, annotations: notes = {} } = spec.secretTemplate ?? {};
+  const placed = Object.entries({ labels, annotations: notes, data: extras })
+    .map(([part, map]) => [part, Object.keys(map).sort()] as const)
+    .filter(([, names]) => names.length > 0);
+  const record = {
+    ...contents.record,
+    digest: digestOf(data),
+    placed: placed.length > 0 ? Object.fromEntries(placed) : undefined,
+  };
+  const held = heldBy(secret, spec.secretName, { kind: kinds.Certificate, metadata }, spec.deletionPolicy);
+  return {
+    ...secret,
+    type: secret?.type ?? 'kubernetes.io/tls',
+    data,
+    metadata: {
+      ...held,
+      labels: { ...without(held.labels, lastRecord?.placed?.labels), ...labels },
+      annotations: {
+        ...without(held.annotations, lastRecord?.placed?.annotations),
+        ...notes,
+        [annotations.record]: stableJson(record),
+      },
+    },
+  };
+}

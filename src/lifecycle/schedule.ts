@@ -1,0 +1,49 @@
+/** When a certificate starts, ends and is renewed. */
+import { createHash } from 'node:crypto';
+import { floorToSecond, hour, minute, parseDuration, second } from '../api/time.ts';
+import type { Cert } from '../pki/cert.ts';
+import type { Wanted } from './wanted.ts';
+import { fitWindows } from './windows.ts';
+
+type Validity = Pick<Cert, 'notBefore' | 'notAfter'>;
+
+/** A peer whose clock is a little behind must accept a new certificate. */
+const backdating = (lifetime: number): number => Math.min(lifetime / 20, minute);
+
+export function validityOf(duration: number, now: number, limit = Infinity): Validity {
+  const notBefore = floorToSecond(now - backdating(Math.min(duration, limit - now)));
+  return { notBefore, notAfter: Math.min(notBefore + duration, limit) };
+}
+
+export const renewalDisabled = ({ spec }: Wanted): boolean => spec.renewal?.policy === 'Disabled';
+
+/** Absent if renewal is disabled. It follows from the certificate that was issued, whatever was asked for. */
+export function renewalTime(wanted: Wanted, { notBefore, notAfter }: Validity): number | undefined {
+  if (renewalDisabled(wanted)) return undefined;
+  const { spec, metadata } = wanted;
+  const lifetime = notAfter - notBefore;
+  // Any sooner, and a certificate would be due as it is issued.
+  const earliest = notBefore + backdating(lifetime) + 1.5 * second;
+  const asked = spec.renewBeforePercentage
+    ? (lifetime * spec.renewBeforePercentage) / 100
+    : parseDuration(spec.renewBefore);
+  let due = floorToSecond(notAfter - (asked ?? lifetime));
+  if (due < earliest) {
+    // Spread by name, so that a batch that was issued together does not renew in one second.
+    const share =
+      createHash('sha256')
+        .update(`${metadata.namespace ?? ''}/${metadata.name}`)
+        .digest()
+        .readUInt32BE() /
+      2 ** 32;
+    due = floorToSecond(notAfter - lifetime / 3 - share * Math.min(lifetime / 100, hour));
+  }
+  return fitWindows(spec.renewal?.windows ?? [], due, { earliest, notAfter });
+}
+
+/** When a root that was staged at `since` may start to sign, and when it must, given the expiry that it races. */
+export function stagingTimes({ spec }: Wanted, since: number, expiry: number): { earliest: number; latest: number } {
+  const left = expiry - since;
+  const stageFor = parseDuration(spec.rotation?.stageFor) ?? Math.min(left / 4, hour);
+  return { earliest: Math.ceil(since + Math.min(stageFor, left / 2)), latest: Math.ceil(since + left / 2) };
+}

@@ -1,0 +1,21 @@
+import { issuerSpec } from '../api/issuer.ts';
+import { kinds } from '../api/kinds.ts';
+import { check, type Problem } from '../api/problems.ts';
+import type { Kind, Resource } from '../runtime/store.ts';
+import { expandTree } from './tree.ts';
+import { readWanted } from './wanted.ts';
+
+/** All that can be known to be wrong with an object from the object alone. */
+export function validate({ kind }: Kind, object: Resource): Problem[] {
+  switch (kind) {
+    case kinds.Certificate.kind:
+      return readWanted(object).problems ?? [];
+    case kinds.CertificateTree.kind:
+      return expandTree(object).problems ?? [];
+    case kinds.Issuer.kind:
+    case kinds.ClusterIssuer.kind:
+      return check(issuerSpec, object.spec, ['spec']).problems ?? [];
+    default:
+      return [];
+  }
+}

@@ -1,0 +1,116 @@
+/** Reads the bytes of a manifest file into documents that know their line numbers. */
+import { Composer, isAlias, isCollection, isMap, isNode, isPair, isScalar, isSeq, LineCounter, Parser } from 'yaml';
+import type { Document, ErrorCode, ScalarTag } from 'yaml';
+import type { Path } from '../../api/problems.ts';
+
+export interface Parsed {
+  value: unknown;
+  /** The line of the field at `path`, or of the nearest one above it that exists. */
+  lineOf(path: Path): number;
+}
+
+export class ManifestError extends Error {
+  constructor(
+    readonly line: number | undefined,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+/** With a byte-order mark or without: a manifest starts with an ASCII character, so its zero byte gives UTF-16 away. */
+function decode(bytes: Buffer): string {
+  const [first, second] = bytes;
+  const littleEndian = (first === 0xff && second === 0xfe) || (first !== 0 && second === 0);
+  const bigEndian = (first === 0xfe && second === 0xff) || (first === 0 && second !== 0);
+  try {
+    const decoder = new TextDecoder(littleEndian || bigEndian ? 'utf-16le' : 'utf-8', { fatal: true });
+    // Files that were joined with cat have a mark at the start of each part.
+    return decoder
+      .decode(bigEndian ? Buffer.from(bytes).swap16() : bytes)
+      .replace(/\r\n?/g, '\n')
+      .replace(/^\uFEFF/gm, '');
+  } catch {
+    const line = bytes.toString().split('\uFFFD', 1).join().split('\n').length;
+    throw new ManifestError(line, 'The file is not UTF-8 or UTF-16 text. Save it as UTF-8.');
+  }
+}
+
+/** kubectl reads YAML 1.1, where these are booleans. */
+const oldBooleans: ScalarTag = {
+  tag: 'tag:yaml.org,2002:bool',
+  default: true,
+  test: /^(?:[Yy]es|YES|[Nn]o|NO|[Oo]n|ON|[Oo]ff|OFF)$/,
+  resolve: (text) => /^(yes|on)$/i.test(text),
+};
+
+// The parser's own messages quote the text, which may be a key.
+const faults: Partial<Record<ErrorCode, string>> = {
+  DUPLICATE_KEY: 'A field appears twice. Remove one, or put "---" between two objects.',
+  TAB_AS_INDENT: 'A tab is used to indent. Use spaces.',
+  BAD_INDENT: 'The indentation is wrong, or a bracket is not closed.',
+  MISSING_CHAR: 'Something is missing, such as a closing quote, a comma or a colon.',
+  BLOCK_AS_IMPLICIT_KEY: 'The indentation is wrong, or a value with ": " in it needs quotes.',
+  BAD_SCALAR_START: 'A value that starts with this character needs quotes.',
+  BAD_DQ_ESCAPE: 'A backslash in double quotes starts an escape. Use single quotes.',
+};
+
+const mostExpansion = 100;
+
+/** Counts what the aliases would expand to without expanding them. */
+function aliasFault(root: unknown, lineOfNode: (node: unknown) => number): ManifestError | undefined {
+  const anchors = new Map<string, number>();
+  let written = 0;
+  const dangling: unknown[] = [];
+  const sizeOf = (node: unknown): number => {
+    written++;
+    if (isAlias(node)) {
+      if (!anchors.has(node.source)) dangling.push(node);
+      return anchors.get(node.source) ?? 1;
+    }
+    const parts: unknown[] = isPair(node) ? [node.key, node.value] : isCollection(node) ? node.items : [];
+    if (isNode(node) && node.anchor) anchors.delete(node.anchor);
+    const size = parts.reduce<number>((sum, part) => sum + sizeOf(part), 1);
+    if (isNode(node) && node.anchor) anchors.set(node.anchor, size);
+    return size;
+  };
+  if (sizeOf(root) > mostExpansion * written) {
+    return new ManifestError(
+      lineOfNode(root),
+      `Its aliases expand more than ${mostExpansion} times, which is the limit. Write the values out.`,
+    );
+  }
+  const cure =
+    'A value that starts with "*" is an alias, and no anchor before it has that name. Put a wildcard in quotes.';
+  return dangling.length > 0 ? new ManifestError(lineOfNode(dangling[0]), cure) : undefined;
+}
+
+function nodeAt(document: Document, path: Path): unknown {
+  let [node, nearest]: unknown[] = [document.contents, document.contents];
+  for (const part of path) {
+    const pair = isMap(node) ? node.items.find(({ key }) => isScalar(key) && String(key.value) === part) : undefined;
+    node = isSeq(node) ? node.items[Number(part)] : pair?.value;
+    nearest = pair?.key ?? node ?? nearest;
+  }
+  return nearest;
+}
+
+/** Yields each document, or what is wrong with it. JSON is YAML too. */
+export function* readDocuments(bytes: Buffer): Generator<Parsed | ManifestError> {
+  const lines = new LineCounter();
+  const lineOfNode = (node: unknown): number => lines.linePos((isNode(node) && node.range?.[0]) || 0).line;
+  const decoded = decode(bytes);
+  // JSON objects may follow each other with nothing between them, as jq prints them.
+  const text = /^\s*\{/.test(decoded) ? decoded.replace(/(?<=\}\s*\n)\{/g, '--- {') : decoded;
+  const composer = new Composer({ merge: true, customTags: [oldBooleans], logLevel: 'silent' });
+  for (const document of composer.compose(new Parser(lines.addNewLine).parse(text))) {
+    const [error] = document.errors;
+    if (error) {
+      const fault = faults[error.code] ?? 'Check the indentation, the quotes and the brackets.';
+      yield new ManifestError(lines.linePos(error.pos[0]).line, `This is not valid YAML or JSON. ${fault}`);
+    } else {
+      const lineOf = (path: Path): number => lineOfNode(nodeAt(document, path));
+      yield aliasFault(document.contents, lineOfNode) ?? { value: document.toJS({ maxAliasCount: -1 }), lineOf };
+    }
+  }
+}

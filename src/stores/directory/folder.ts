@@ -1,0 +1,164 @@
+/** A pair of folders in the place of a cluster: keeps the store in step with the manifests and the files. */
+import { mkdirSync } from 'node:fs';
+import { setTimeout as delay } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
+import { sleep, steadyClock, type Clock } from '../../runtime/clock.ts';
+import { messageOf, type Log } from '../../runtime/log.ts';
+import { StoreError } from '../../runtime/store.ts';
+import { idOf } from '../memory/memory-store.ts';
+import { DirectoryStore } from './directory-store.ts';
+import { InputFolder, type Listing } from './input-folder.ts';
+import { Lock } from './lock.ts';
+import type { Validate } from './manifests.ts';
+import { OnChange, type Hook } from './on-change.ts';
+import type { FileAccess } from './secret-files.ts';
+import { StateFiles } from './state-files.ts';
+
+export interface FolderOptions extends FileAccess {
+  dir: string;
+  out: string;
+  onChange?: Hook;
+  validate: Validate;
+  clock: Clock;
+  log: Log;
+}
+
+// Polling works on every file system and through every kind of link, which notifications do not. A look costs one stat
+// for each file; in a large folder the looks move apart, so that they stay a small part of one core.
+const shortestPause = 200;
+const pausePerCost = 10;
+/** A change is taken up when a second look finds it the same, so that a file is not read while it is being written. */
+const secondLook = 100;
+const longestBatch = 10_000;
+const oldVersionsStay = 2_000;
+
+export class Folder {
+  readonly store: DirectoryStore;
+  /** What is wrong in the manifests. */
+  errors: string[] = [];
+  readonly #input: InputFolder;
+  readonly #hook: OnChange | undefined;
+  #listing: Listing | undefined;
+  #told = new Set<string>();
+
+  private constructor(
+    private readonly options: FolderOptions,
+    private readonly lock: Lock,
+  ) {
+    const { dir, out, onChange, validate, log } = options;
+    const beforeWrite = (): void => {
+      if (!lock.held) throw new StoreError('Refused', `This process no longer holds ${out}.`);
+      lock.beat();
+    };
+    this.store = new DirectoryStore({ ...options, beforeWrite, beforeChange: (key) => this.#hook?.owe(key) });
+    this.#input = new InputFolder(dir, out, validate);
+    this.#hook = onChange && new OnChange(onChange, this.store.state, log);
+  }
+
+  static async open(options: FolderOptions): Promise<Folder> {
+    mkdirSync(options.out, { recursive: true });
+    const folder = new Folder(options, await Lock.take(new StateFiles(options.out).root, options.out));
+    try {
+      folder.store.load();
+      folder.errors = folder.store.state.readList('errors');
+      folder.#applyManifests(folder.#input.list());
+      folder.store.state.takeRequests((request) => folder.store.grant(request));
+    } catch (error) {
+      folder.lock.release();
+      throw error;
+    }
+    return folder;
+  }
+
+  /** Follows both folders until `signal` aborts. `settled` resolves when a batch of changes is complete. */
+  async follow(settled: () => Promise<void>, signal: AbortSignal): Promise<void> {
+    const clock = steadyClock();
+    const hooks = this.#runHooks(settled, clock, signal);
+    let lastFault = '';
+    for (let cost = 0; !signal.aborted;) {
+      await sleep(clock, Math.max(shortestPause, cost * pausePerCost), signal);
+      if (!this.lock.held)
+        throw new Error(`The lock on ${this.options.out} was removed or taken over, so this process stops.`);
+      try {
+        cost = await this.#look(clock, signal);
+        lastFault = '';
+      } catch (error) {
+        if (messageOf(error) !== lastFault)
+          this.options.log.error(`Cannot follow the folders, and will try again: ${messageOf(error)}`);
+        lastFault = messageOf(error);
+      }
+    }
+    await hooks;
+  }
+
+  /** Runs --on-change for all that is owed. Returns whether it succeeded. */
+  async announce(signal: AbortSignal): Promise<boolean> {
+    while (this.#hook?.due && !signal.aborted) if (!(await this.#hook.run(signal))) return false;
+    return true;
+  }
+
+  close(): void {
+    this.#hook?.kill();
+    if (this.lock.held) this.store.sweep(0);
+    this.lock.release();
+  }
+
+  async #runHooks(settled: () => Promise<void>, clock: Clock, signal: AbortSignal): Promise<void> {
+    while (this.#hook && !signal.aborted) {
+      if (this.#hook.due) {
+        // A batch ends when the operator has settled, or after a while if it never does.
+        await Promise.race([settled(), delay(longestBatch, undefined, { ref: false })]);
+        await this.#hook.run(signal).catch((error: unknown) => this.options.log.error(messageOf(error)));
+      }
+      await sleep(clock, shortestPause, signal);
+    }
+  }
+
+  /** Returns how long the first look took. */
+  async #look(clock: Clock, signal: AbortSignal): Promise<number> {
+    const { store } = this;
+    const began = clock.now();
+    const [listing, touched] = [this.#input.list(), store.touched()];
+    const cost = clock.now() - began;
+    const edited = !isDeepStrictEqual(listing, this.#listing);
+    if (edited || touched.size > 0) {
+      await sleep(clock, secondLook, signal);
+      const faults: unknown[] = [];
+      for (const [key, signature] of store.touched()) {
+        try {
+          if (touched.get(key) === signature) store.reread(key);
+        } catch (error) {
+          faults.push(error);
+        }
+      }
+      if (edited && isDeepStrictEqual(listing, this.#input.list())) this.#applyManifests(listing);
+      if (faults.length > 0) this.#tell(faults.map(messageOf), 'error');
+    }
+    store.state.takeRequests((request) => store.grant(request));
+    store.sweep(oldVersionsStay);
+    return cost;
+  }
+
+  #applyManifests(listing: Listing): void {
+    const { store } = this;
+    const { declared, errors, notices } = this.#input.read(listing);
+    this.#told = new Set([...errors, ...notices].filter((message) => this.#told.has(message)));
+    this.#tell(errors, 'error');
+    this.#tell(notices, 'warn');
+    for (const { kind, object, valid } of declared) {
+      // An invalid edit leaves the last good object running. A new invalid one is stored, so that its status shows it.
+      const last = store.manifestOf(kind, object.metadata);
+      if (valid || !last || this.options.validate(kind, last).length > 0) store.apply(kind, object);
+    }
+    // An object may be hidden in what does not read, so only a folder that reads cleanly can show that it is gone.
+    if (errors.length === 0) store.prune(new Set(declared.map(({ kind, object }) => idOf(kind, object.metadata))));
+    if (!isDeepStrictEqual(errors, this.errors)) store.state.saveList('errors', errors);
+    this.errors = errors;
+    this.#listing = listing;
+  }
+
+  #tell(messages: string[], level: 'error' | 'warn'): void {
+    for (const message of messages) if (!this.#told.has(message)) this.options.log[level](message);
+    for (const message of messages) this.#told.add(message);
+  }
+}

@@ -1,0 +1,161 @@
+/** Reads one file into the objects that it declares, doing what kubectl and the API server would do to them. */
+import { closeSync, fstatSync, openSync, readFileSync } from 'node:fs';
+import { distance } from 'fastest-levenshtein';
+import { group, kinds } from '../../api/kinds.ts';
+import { resourceManifest, secretManifest } from '../../api/manifest.ts';
+import { check, describeProblem, suggest, type Path, type Problem } from '../../api/problems.ts';
+import { messageOf } from '../../runtime/log.ts';
+import { isFields } from '../../runtime/merge-patch.ts';
+import { keyOf, type Fields, type Kind, type Resource } from '../../runtime/store.ts';
+import { ManifestError, readDocuments, type Parsed } from './documents.ts';
+
+export type Validate = (kind: Kind, object: Resource) => Problem[];
+
+export interface Declared {
+  kind: Kind;
+  object: Resource;
+  valid: boolean;
+  /** `FILE:LINE`. */
+  place: string;
+}
+
+export interface Manifest {
+  declared: Declared[];
+  errors: string[];
+  /** Kinds that are passed over although their author probably expects something of them. */
+  notices: string[];
+}
+
+const largestFile = 16 * 2 ** 20;
+const knownKinds: Kind[] = Object.values(kinds);
+
+function readLimited(file: string): Buffer {
+  const descriptor = openSync(file, 'r');
+  try {
+    if (fstatSync(descriptor).size > largestFile)
+      throw new ManifestError(undefined, 'The file is larger than the limit of 16 MiB. Split it up.');
+    return readFileSync(descriptor);
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+/** The API server treats a field that is null as one that is absent. */
+function withoutNulls(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(withoutNulls);
+  if (!isFields(value)) return value;
+  return Object.fromEntries(
+    Object.entries(value).flatMap(([field, inner]) => (inner === null ? [] : [[field, withoutNulls(inner)]])),
+  );
+}
+
+/** A kind that we do not know is passed over, unless it is a slip for one that we do: then its object would seem deleted. */
+function identify({ apiVersion, kind, ...rest }: Fields): Kind | Problem | undefined {
+  if (typeof apiVersion !== 'string' || typeof kind !== 'string') {
+    const field = typeof apiVersion === 'string' ? 'kind' : 'apiVersion';
+    const slip = Object.keys(rest).find((written) => suggest(written, [field]));
+    return slip
+      ? { path: [slip], message: `is not a known field. Did you mean "${field}"?` }
+      : { path: [field], message: 'is missing. Every object needs an apiVersion and a kind.' };
+  }
+  const named = knownKinds.find((known) => known.kind === kind);
+  if (named?.apiVersion === apiVersion) return named;
+  if (
+    named &&
+    (apiVersion.startsWith(group) || distance(apiVersion, named.apiVersion) <= (named.apiVersion === 'v1' ? 1 : 3))
+  ) {
+    return { path: ['apiVersion'], value: apiVersion, message: `is not served. Did you mean "${named.apiVersion}"?` };
+  }
+  const near = knownKinds.find(
+    (known) => known.apiVersion === apiVersion && distance(known.kind.toLowerCase(), kind.toLowerCase()) <= 2,
+  );
+  return near && { path: ['kind'], value: kind, message: `is not a known kind. Did you mean "${near.kind}"?` };
+}
+
+function secretBody({
+  type = 'Opaque',
+  immutable,
+  data = {},
+  stringData = {},
+}: ReturnType<typeof secretManifest.parse>): Fields {
+  const encode = (values: Record<string, string>, from: BufferEncoding): [string, string][] =>
+    Object.entries(values).map(([key, value]) => [key, Buffer.from(value, from).toString('base64')]);
+  return {
+    type,
+    ...(immutable && { immutable }),
+    data: Object.fromEntries([...encode(data, 'base64'), ...encode(stringData, 'utf8')]),
+  };
+}
+
+function readObject(kind: Kind, fields: Fields, validate: Validate): { object?: Resource; problems: Problem[] } {
+  const isSecret = kind === kinds.Secret;
+  const { value, problems = [] } = check<ReturnType<typeof resourceManifest.parse>>(
+    isSecret ? secretManifest : resourceManifest,
+    fields,
+  );
+  if (!value)
+    return {
+      problems: problems.map((problem) =>
+        isSecret && problem.path[0] !== 'metadata' ? { ...problem, value: undefined } : problem,
+      ),
+    };
+  const { name, namespace = 'default', labels, annotations } = value.metadata;
+  const metadata = {
+    name,
+    ...(kind.namespaced && { namespace }),
+    ...(labels && { labels }),
+    ...(annotations && { annotations }),
+  };
+  const object = { metadata, ...(isSecret ? secretBody(value) : { spec: value.spec }) };
+  return { object, problems: validate(kind, object) };
+}
+
+function readDocument(file: string, document: Parsed, validate: Validate, into: Manifest): void {
+  const place = (path: Path): string => `${file}:${document.lineOf(path)}`;
+  const visit = (value: unknown, at: Path): void => {
+    if (value === null || value === undefined) return;
+    if (Array.isArray(value)) return value.forEach((item, index) => visit(item, [...at, index]));
+    if (!isFields(value))
+      return void into.errors.push(
+        `${place(at)}: This is not a Kubernetes object. Every object needs an apiVersion and a kind.`,
+      );
+    if (String(value.kind).endsWith('List') && Array.isArray(value.items)) return visit(value.items, [...at, 'items']);
+    const kind = identify(value);
+    if (!kind) {
+      const { apiVersion, kind: written } = value as Record<string, string>;
+      if (/^(cert-manager\.io|perennial\.dev)\//.test(String(apiVersion)))
+        into.notices.push(`${place(at)}: Passed over ${written} (${apiVersion}), which is not served.`);
+      return;
+    }
+    if ('message' in kind) return void into.errors.push(`${place([...at, ...kind.path])}: ${describeProblem(kind)}`);
+    const { object, problems } = readObject(kind, value, validate);
+    const { name = '(no name)', namespace = 'default' } = (isFields(value.metadata) ? value.metadata : {}) as Record<
+      string,
+      string
+    >;
+    const label = `${kind.kind} ${keyOf({ name, namespace: kind.namespaced ? namespace : undefined }).slice(0, 320)}`;
+    for (const problem of problems.slice(0, 10))
+      into.errors.push(`${place([...at, ...problem.path])}: ${label}: ${describeProblem(problem)}`);
+    if (object) into.declared.push({ kind, object, valid: problems.length === 0, place: place(at) });
+  };
+  visit(withoutNulls(document.value), []);
+}
+
+export function readManifest(file: string, validate: Validate): Manifest {
+  const manifest: Manifest = { declared: [], errors: [], notices: [] };
+  try {
+    for (const document of readDocuments(readLimited(file))) {
+      if (document instanceof ManifestError) manifest.errors.push(describeFault(file, document));
+      else readDocument(file, document, validate, manifest);
+    }
+  } catch (error) {
+    manifest.errors.push(describeFault(file, error));
+  }
+  return manifest;
+}
+
+function describeFault(file: string, error: unknown): string {
+  if (error instanceof ManifestError) return `${file}${error.line ? `:${error.line}` : ''}: ${error.message}`;
+  if (error instanceof Error && 'syscall' in error) return `${file}: Cannot be read: ${messageOf(error)}.`;
+  return `${file}: This is not valid YAML or JSON. It is nested too deeply, or merges something that is no mapping.`;
+}

@@ -1,0 +1,172 @@
+import http from 'node:http';
+import https from 'node:https';
+import { setTimeout as delay } from 'node:timers/promises';
+import { messageOf } from '../../runtime/log.ts';
+import { failedWith, StoreError } from '../../runtime/store.ts';
+import type { Change, Fields, Kind, Page, Ref, Resource, Selection, Store } from '../../runtime/store.ts';
+import type { Credentials } from './credentials.ts';
+import { errorOf, errorOfReply, lineReader, parseReply, type Status } from './replies.ts';
+
+interface Call {
+  method: 'GET' | 'POST' | 'PATCH' | 'DELETE';
+  path: string;
+  query?: Record<string, string | undefined>;
+  body?: unknown;
+  accept?: string;
+  timeout?: number;
+  signal?: AbortSignal;
+}
+
+export const fieldManager = 'perennial';
+
+/** The server ends a watch a little before we would, so only a connection that went silent meets our limit. */
+const defaultTimeouts = { request: 30_000, serverWatch: 290_000, watch: 295_000 };
+const throttledTries = 4;
+
+export class KubernetesStore implements Store {
+  constructor(
+    private readonly credentials: Credentials,
+    private readonly timeouts = defaultTimeouts,
+  ) {}
+
+  async list(kind: Kind, selection: Selection, page: { limit?: number; after?: string } = {}): Promise<Page> {
+    const query = { limit: page.limit?.toString(), continue: page.after };
+    const { items, metadata } = (await this.#json(selecting(kind, selection, query, 'PartialObjectMetadataList'))) as {
+      items: Resource[] | null;
+      metadata: { resourceVersion: string; continue?: string };
+    };
+    return { items: items ?? [], version: metadata.resourceVersion, next: metadata.continue || undefined };
+  }
+
+  async watch(
+    kind: Kind,
+    selection: Selection,
+    version: string,
+    report: (change: Change) => void,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const timeoutSeconds = String(this.timeouts.serverWatch / 1000);
+    const query = { watch: 'true', resourceVersion: version, allowWatchBookmarks: 'true', timeoutSeconds };
+    const call = {
+      ...selecting(kind, selection, query, 'PartialObjectMetadata'),
+      timeout: this.timeouts.watch,
+      signal,
+    };
+    const read = lineReader((line) => {
+      const { type, object } = parseReply(line) as { type: string; object: Resource };
+      // The status line said 200 long ago, so an error such as 410 comes as an event.
+      if (type === 'ERROR') throw errorOf(object as Status);
+      if (type === 'BOOKMARK') report({ type: 'bookmark', version: object.metadata.resourceVersion ?? version });
+      else report({ type: type === 'DELETED' ? 'delete' : 'put', object });
+    });
+    try {
+      await this.#send(call, read);
+    } catch (error) {
+      if (!signal.aborted) throw error;
+    }
+  }
+
+  async get(kind: Kind, ref: Ref): Promise<Resource | undefined> {
+    return (await this.#json({ method: 'GET', path: pathOf(kind, ref) }).catch(unlessGone)) as Resource | undefined;
+  }
+
+  async create(kind: Kind, object: Resource): Promise<Resource> {
+    const body = { ...object, apiVersion: kind.apiVersion, kind: kind.kind };
+    const path = pathOf(kind, { namespace: object.metadata.namespace });
+    return (await this.#json({ method: 'POST', path, query: { fieldManager }, body })) as Resource;
+  }
+
+  async patch(kind: Kind, ref: Ref, body: Fields, part?: 'status'): Promise<Resource> {
+    const path = pathOf(kind, ref) + (part ? `/${part}` : '');
+    return (await this.#json({ method: 'PATCH', path, query: { fieldManager }, body })) as Resource;
+  }
+
+  async delete(kind: Kind, ref: Ref & { uid?: string }): Promise<void> {
+    const body = { propagationPolicy: 'Background', preconditions: { uid: ref.uid } };
+    await this.#json({ method: 'DELETE', path: pathOf(kind, ref), body }).catch(unlessGone);
+  }
+
+  async #json(call: Call): Promise<unknown> {
+    const chunks: Buffer[] = [];
+    await this.#send(call, (chunk) => chunks.push(chunk));
+    return parseReply(Buffer.concat(chunks).toString());
+  }
+
+  async #send(call: Call, take: (chunk: Buffer) => void): Promise<void> {
+    for (let attempt = 1; ; attempt++) {
+      const { status, retryAfter, errorBody } = await this.#exchange(call, take);
+      if (status < 300) return;
+      if (status === 401) this.credentials.forget();
+      if (status !== 429 || attempt === throttledTries) throw errorOfReply(status, errorBody);
+      await delay(Math.min(retryAfter, 5) * 1000);
+    }
+  }
+
+  /** Streams a good reply to `take`, and returns any other. */
+  async #exchange(
+    { method, path, query = {}, body, accept = 'application/json', timeout = this.timeouts.request, signal }: Call,
+    take: (chunk: Buffer) => void,
+  ): Promise<{ status: number; retryAfter: number; errorBody: string }> {
+    const { server } = this.credentials;
+    const { agent, headers: login } = await this.credentials.access();
+    const url = new URL(server.pathname.replace(/\/$/, '') + path, server);
+    for (const [name, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(name, value);
+    const payload = body === undefined ? '' : JSON.stringify(body);
+    const headers = {
+      ...login,
+      Accept: accept,
+      'User-Agent': fieldManager,
+      'Content-Type': method === 'PATCH' ? 'application/merge-patch+json' : 'application/json',
+      'Content-Length': Buffer.byteLength(payload),
+    };
+    let timer: NodeJS.Timeout | undefined;
+    try {
+      return await new Promise((resolve, reject) => {
+        const fail = (error: unknown): void => {
+          const cause = `The connection to ${server.origin} failed: ${messageOf(error)}`;
+          reject(error instanceof StoreError ? error : new StoreError('Unavailable', cause));
+          request.destroy();
+        };
+        const request = (server.protocol === 'http:' ? http : https).request(url, { method, agent, headers, signal });
+        timer = setTimeout(() => fail(`no end to the reply after ${timeout / 1000} s`), timeout);
+        request.on('error', fail).on('response', (response) => {
+          const status = response.statusCode ?? 500;
+          let errorBody = '';
+          response.on('error', fail).on('data', (chunk: Buffer) => {
+            try {
+              if (status >= 300) errorBody += chunk.toString();
+              else if (!request.destroyed) take(chunk);
+            } catch (error) {
+              fail(error);
+            }
+          });
+          response.on('end', () =>
+            resolve({ status, errorBody, retryAfter: Number(response.headers['retry-after']) || 1 }),
+          );
+        });
+        request.end(payload);
+      });
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+}
+
+function unlessGone(error: unknown): undefined {
+  if (!failedWith(error, 'NotFound')) throw error;
+}
+
+function pathOf({ apiVersion, plural, namespaced }: Kind, { namespace, name }: Partial<Ref>): string {
+  const scope = namespaced && namespace ? `/namespaces/${encodeURIComponent(namespace)}` : '';
+  const object = name ? `/${encodeURIComponent(name)}` : '';
+  return `/${apiVersion.includes('/') ? 'apis' : 'api'}/${apiVersion}${scope}/${plural}${object}`;
+}
+
+function selecting(kind: Kind, { namespace, label, metadataOnly }: Selection, query: Call['query'], as: string): Call {
+  return {
+    method: 'GET',
+    path: pathOf(kind, { namespace }),
+    query: { ...query, labelSelector: label && `${label.present ? '' : '!'}${label.key}` },
+    accept: metadataOnly ? `application/json;as=${as};g=meta.k8s.io;v=v1` : undefined,
+  };
+}

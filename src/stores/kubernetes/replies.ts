@@ -1,0 +1,55 @@
+/** Reads what the API server sends: JSON bodies, streams of JSON lines, and its errors. */
+import { StringDecoder } from 'node:string_decoder';
+import { StoreError, type StoreErrorCode } from '../../runtime/store.ts';
+
+export interface Status {
+  code?: number;
+  message?: string;
+  details?: { causes?: { reason?: string }[] };
+}
+
+/** The parser's own error quotes the text, which may be a Secret. */
+export function parseReply(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    throw new StoreError('Unavailable', 'The reply from the API server is not JSON.');
+  }
+}
+
+/** Takes chunks that may end anywhere, even inside a character, and hands over whole lines. */
+export function lineReader(take: (line: string) => void): (chunk: Buffer) => void {
+  const decoder = new StringDecoder('utf8');
+  let partial = '';
+  return (chunk) => {
+    const lines = decoder.write(chunk).split('\n');
+    lines[0] = partial + (lines[0] ?? '');
+    partial = lines.pop() ?? '';
+    for (const line of lines) if (line.trim()) take(line);
+  };
+}
+
+export function errorOf({ code = 500, message = `HTTP status ${code}`, details }: Status): StoreError {
+  const causes = details?.causes?.map(({ reason }) => reason) ?? [];
+  const codes: Record<number, StoreErrorCode> = {
+    404: 'NotFound',
+    409: 'Conflict',
+    410: 'Expired',
+    429: 'Unavailable',
+  };
+  // A rejected patch, or an admission webhook, may quote the Secret that was sent.
+  const text = message.replace(/[A-Za-z0-9+/]{60,}={0,2}/g, '(left out)').slice(0, 600);
+  if (causes.includes('NamespaceTerminating')) return new StoreError('NamespaceTerminating', text);
+  // After a restore of etcd, the version that we ask for lies in the server's future.
+  if (causes.includes('ResourceVersionTooLarge')) return new StoreError('Expired', text);
+  return new StoreError(codes[code] ?? (code < 500 ? 'Refused' : 'Unavailable'), text);
+}
+
+export function errorOfReply(code: number, body: string): StoreError {
+  try {
+    const { message, details } = parseReply(body) as Status;
+    return errorOf({ code, message, details });
+  } catch {
+    return errorOf({ code });
+  }
+}
