@@ -19,6 +19,9 @@ export function suggest(written: string, known: string[]): string | undefined {
   if (known.length === 0 || written.length > 64) return undefined;
   const word = written.toLowerCase();
   const words = known.map((name) => name.toLowerCase());
+  const letters = (text: string): string => text.split('').sort().join();
+  const swapped = words.findIndex((other) => letters(other) === letters(word));
+  if (swapped >= 0) return known[swapped];
   const near = closest(word, words);
   const overlaps = (other: string): boolean => word.length >= 3 && (other.startsWith(word) || word.startsWith(other));
   return known[

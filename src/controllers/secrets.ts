@@ -8,7 +8,7 @@ import { keyOf, refOf, type Metadata, type Resource } from '../runtime/store.ts'
 import type { WatchContext } from '../runtime/watcher.ts';
 
 /** The Secrets under one root have the same ca.crt, and so share one string. */
-const shared = recent(64, (text) => text);
+const shared = recent(64, (text: string) => text);
 
 /** Leaves out managedFields, and kubectl's copy of the whole object. */
 export function slimMetadata(metadata: Metadata): Metadata {

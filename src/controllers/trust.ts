@@ -55,7 +55,11 @@ export class Trust {
     let walked: Below[] | undefined;
     const below = (): Below[] => (walked ??= this.#walk(top.issuerKeys));
     return {
-      depth: () => below().reduce((most, { depth }) => Math.max(most, depth), 0),
+      depth: () =>
+        below().reduce(
+          (most, { depth, certificate }) => Math.max(most, depth + Number(certificate.spec?.isCA === true)),
+          0,
+        ),
       longest: () =>
         below().reduce(
           (most, { depth, certificate }) => (depth > 1 ? most : Math.max(most, durationOf(certificate.spec?.duration))),

@@ -1,8 +1,8 @@
 /** A CA as the certificates below it see it: who signs, the chain to send, and the roots to trust. */
 import type { Reason } from '../api/reasons.ts';
 import { iso } from '../api/time.ts';
-import { describeCert, distinctCerts, type Cert } from '../pki/cert.ts';
-import { crossesAbove, isKeyOf, isSelfSigned, pathFrom } from '../pki/chain.ts';
+import { describeCert, distinctCerts, includesCert, type Cert } from '../pki/cert.ts';
+import { crossesAbove, isKeyOf, isSelfSigned, pathFrom, signed } from '../pki/chain.ts';
 import type { PrivateKey } from '../pki/private-key.ts';
 import type { Hold } from './situation.ts';
 import type { Stored } from './stored.ts';
@@ -27,6 +27,21 @@ export interface Authority {
   purge?: string;
   /** Someone else replaced the root. Leaves under a `former` one wait until the new one has spread. */
   swap?: { since: number; spread: boolean; former: Cert[] };
+}
+
+const endOf = (certs: Cert[]): number => Math.min(...certs.map(({ notAfter }) => notAfter));
+
+/**
+ * Whether the CA's present chain can stand behind `leaf`. Its signature is not enough: a CA that kept its key may have
+ * been renewed for a shorter time, and that chain would end before the one that the leaf has.
+ */
+export function standsBehind({ signer, path, roots }: Authority, leaf: Cert, chain: Cert[], now: number): boolean {
+  if (!signed(signer, leaf)) return false;
+  // Roots do not count: an old one stays trusted for as long as what it signed.
+  const chainEnd = (certs: Cert[]): number => endOf(certs.filter((cert) => !isSelfSigned(cert)));
+  if (leaf.notAfter <= chainEnd(path)) return true;
+  const own = pathFrom(leaf, [...roots, ...chain], now);
+  return own.some((cert) => includesCert(roots, cert)) && chainEnd(own) <= chainEnd(path);
 }
 
 const refusal = (reason: Reason, message: string, until?: number): { hold: Hold } => ({
@@ -103,7 +118,7 @@ export function readAuthority(
     anchor,
     chain: [...path.filter((cert) => !isSelfSigned(cert)), ...crossesAbove(anchor, pool, now)],
     roots,
-    notAfter: Math.min(...limits.map(({ notAfter }) => notAfter)),
+    notAfter: endOf(limits),
     lineage: record?.lineage,
     purge: record?.purge,
   };

@@ -2,7 +2,8 @@
 import type { Request } from '../api/annotations.ts';
 import { iso, minute } from '../api/time.ts';
 import { describeCert, type Cert } from '../pki/cert.ts';
-import { anchorOf, isKeyOf, isSelfSigned, signed } from '../pki/chain.ts';
+import { anchorOf, isKeyOf, isSelfSigned } from '../pki/chain.ts';
+import { standsBehind } from './authority.ts';
 import { renewalDisabled, renewalTime } from './schedule.ts';
 import type { Cause, Situation } from './situation.ts';
 import { changedFields, summariseWanted } from './summary.ts';
@@ -39,7 +40,7 @@ const signerDiffers: Check = ({ wanted, stored, issuer, now }, leaf) => {
   }
   if (issuer.kind !== 'ca') return undefined;
   const { signer, roots, notAfter } = issuer.authority;
-  if (signed(signer, leaf)) {
+  if (standsBehind(issuer.authority, leaf, stored.chain, now)) {
     const canGrow = stored.record?.capped && notAfter > leaf.notAfter && !renewalDisabled(wanted);
     return canGrow
       ? { reason: 'IssuerChanged', message: 'The CA that cut this certificate short was renewed.' }
@@ -59,7 +60,7 @@ const signerDiffers: Check = ({ wanted, stored, issuer, now }, leaf) => {
 const chainBroken: Check = ({ wanted, stored, issuer, now }, leaf) => {
   if (now >= leaf.notAfter) return undefined;
   const authority = issuer.kind === 'ca' ? issuer.authority : undefined;
-  if (authority ? signed(authority.signer, leaf) : isSelfSigned(leaf)) return undefined;
+  if (authority ? standsBehind(authority, leaf, stored.chain, now) : isSelfSigned(leaf)) return undefined;
   if (issuer.kind !== 'self-signed' && anchorOf(leaf, stored.chain, authority?.roots ?? stored.roots, now))
     return undefined;
   return {

@@ -1,8 +1,8 @@
 /** A certificate under a CA: it follows that CA's chain and roots, and is reissued when it has cause. */
 import { iso } from '../api/time.ts';
 import { includesCert, type Cert } from '../pki/cert.ts';
-import { anchorOf, isKeyOf, signed } from '../pki/chain.ts';
-import type { Authority } from './authority.ts';
+import { anchorOf, isKeyOf } from '../pki/chain.ts';
+import { standsBehind, type Authority } from './authority.ts';
 import { causesOf } from './checks.ts';
 import type { SecretRecord } from './record.ts';
 import { nextRevision, sameRevision } from './revision.ts';
@@ -35,7 +35,7 @@ function kept(situation: Situation, authority: Authority): Contents | undefined 
   const { stored, now } = situation;
   const { leaf, key } = stored;
   if (!leaf || !key || !isKeyOf(key, leaf) || now >= leaf.notAfter) return undefined;
-  const current = signed(authority.signer, leaf);
+  const current = standsBehind(authority, leaf, stored.chain, now);
   const anchor = current ? authority.anchor : anchorOf(leaf, stored.chain, authority.roots, now);
   const chain = current ? authority.chain : stored.chain.filter(({ notAfter }) => now < notAfter);
   return anchor && under(authority, anchor, { leaf, key }, chain, sameRevision(situation, leaf));

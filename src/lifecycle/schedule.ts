@@ -1,5 +1,5 @@
 /** When a certificate starts, ends and is renewed. */
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { floorToSecond, hour, minute, parseDuration, second } from '../api/time.ts';
 import type { Cert } from '../pki/cert.ts';
 import type { Wanted } from './wanted.ts';
@@ -30,12 +30,7 @@ export function renewalTime(wanted: Wanted, { notBefore, notAfter }: Validity): 
   let due = floorToSecond(notAfter - (asked ?? lifetime));
   if (due < earliest) {
     // Spread by name, so that a batch that was issued together does not renew in one second.
-    const share =
-      createHash('sha256')
-        .update(`${metadata.namespace ?? ''}/${metadata.name}`)
-        .digest()
-        .readUInt32BE() /
-      2 ** 32;
+    const share = hash('sha256', `${metadata.namespace ?? ''}/${metadata.name}`, 'buffer').readUInt32BE() / 2 ** 32;
     due = floorToSecond(notAfter - lifetime / 3 - share * Math.min(lifetime / 100, hour));
   }
   return fitWindows(spec.renewal?.windows ?? [], due, { earliest, notAfter });

@@ -12,7 +12,7 @@ export type IssuerState =
 
 /** What lies below a CA, at any depth. Each answer walks all of it, so it is asked for only when it matters. */
 export interface Dependants {
-  /** How many certificates the longest chain below it has. */
+  /** How many certificates the longest chain below it has, counting a leaf under every CA. */
   depth(): number;
   /** The longest duration that it is asked to sign for, or 0. */
   longest(): number;

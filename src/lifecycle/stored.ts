@@ -1,6 +1,7 @@
 /** Reads a Secret, believing nothing: any part of it may be missing or damaged. */
 import { readCerts, type Cert } from '../pki/cert.ts';
 import { readPrivateKey, type KeyFault, type PrivateKey } from '../pki/private-key.ts';
+import { recent } from '../pki/recent.ts';
 import type { Resource } from '../runtime/store.ts';
 import { readRecord, type SecretRecord } from './record.ts';
 import { shortHash } from './summary.ts';
@@ -54,7 +55,7 @@ export const digestOf = (data: Secret['data'] = {}): string => shortHash(certFil
 export const certsIn = (secret: Secret | undefined, file: string): Cert[] =>
   readCerts(fileText(secret, file)).filter((cert) => cert !== undefined);
 
-export function readStored(secret: Secret | undefined): Stored {
+export const readStored: (secret: Secret | undefined) => Stored = recent(64, (secret) => {
   const [leaf, ...chain] = readCerts(fileText(secret, 'tls.crt'));
   const key = readPrivateKey(fileText(secret, 'tls.key'));
   const nextKey = readPrivateKey(fileText(secret, 'next.key'));
@@ -71,7 +72,7 @@ export function readStored(secret: Secret | undefined): Stored {
     record: leaf && lastRecord?.fingerprint === leaf.fingerprint ? lastRecord : undefined,
     altered: lastRecord !== undefined && lastRecord.digest !== digestOf(secret?.data),
   };
-}
+});
 
 /** Only a CA's record has a lineage, so this holds even when tls.crt no longer reads. */
 export const holdsCA = ({ leaf, lastRecord }: Stored): boolean =>

@@ -2,16 +2,16 @@
  * A request as one short hash for each field that was set. The Secret keeps the summary of what was asked for, so a
  * later spec is compared with that as well as with the certificate, which an issuer may have made differently.
  */
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import type { Cert } from '../pki/cert.ts';
 import type { Name } from '../pki/names.ts';
+import { recent } from '../pki/recent.ts';
 import { attributes, formatSubject, readSubject, valuesOf, type Subject } from '../pki/subject.ts';
 import { nameFields, type Wanted } from './wanted.ts';
 
 export type Summary = Partial<Record<string, string>>;
 
-export const shortHash = (value: unknown): string =>
-  createHash('sha256').update(JSON.stringify(value)).digest('base64url').slice(0, 11);
+export const shortHash = (value: unknown): string => hash('sha256', JSON.stringify(value), 'base64url').slice(0, 11);
 
 /** Leaving one of these out means "the default", which never causes a reissue. Leaving out any other means "none". */
 const withDefault = ['duration', 'privateKey.algorithm', 'privateKey.size', 'usages', 'signatureAlgorithm'];
@@ -37,7 +37,7 @@ const identity = ({ names, isCA, nameConstraints: limits }: Wanted | Cert): Reco
   nameConstraints: limits && [limits.critical, namesAsSet(limits.permitted), namesAsSet(limits.excluded)],
 });
 
-export function summariseWanted(wanted: Wanted): Summary {
+export const summariseWanted: (wanted: Wanted) => Summary = recent(64, (wanted) => {
   const { spec, subject, usages, key } = wanted;
   return hashed({
     ...(spec.literalSubject ? { literalSubject: formatSubject(subject) } : subjectParts(subject)),
@@ -48,7 +48,7 @@ export function summariseWanted(wanted: Wanted): Summary {
     usages: usages && asSet([...usages.keyUsages, ...usages.extendedUsages]),
     signatureAlgorithm: spec.signatureAlgorithm,
   });
-}
+});
 
 function summariseCert(cert: Cert): Summary {
   const subject = readSubject(cert.subject);

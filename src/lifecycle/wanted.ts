@@ -8,6 +8,7 @@ import { isOid } from '../pki/der.ts';
 import { extendedUsages, keyUsages, type KeyUsage, type NameConstraints } from '../pki/extensions.ts';
 import { normalise, type Name } from '../pki/names.ts';
 import { curves, type KeyType } from '../pki/public-key.ts';
+import { recent } from '../pki/recent.ts';
 import { attributes, parseSubject, type Subject } from '../pki/subject.ts';
 import type { Metadata, Resource } from '../runtime/store.ts';
 import { windowProblems } from './windows.ts';
@@ -164,7 +165,7 @@ function readConstraints({ nameConstraints, isCA }: CertificateSpec, complain: C
   return { critical: nameConstraints.critical ?? false, permitted, excluded };
 }
 
-export function readWanted({ metadata, spec: written }: Resource): Checked<Wanted> {
+export const readWanted: (certificate: Resource) => Checked<Wanted> = recent(64, ({ metadata, spec: written }) => {
   const { value: spec, problems: malformed } = check(certificateSpec, written, ['spec']);
   if (!spec) return { problems: malformed };
   const key = keyTypeOf(spec.privateKey);
@@ -196,4 +197,4 @@ export function readWanted({ metadata, spec: written }: Resource): Checked<Wante
     ),
   };
   return problems.length > 0 ? { problems } : { value: wanted };
-}
+});

@@ -66,10 +66,11 @@ export const certFromBase64: (text: string) => Cert | undefined = recent(256, (t
 });
 
 /** The certificates in a PEM text, with a gap in the place of each that does not read. */
-export const readCerts = (text: string): (Cert | undefined)[] =>
+export const readCerts: (text: string) => readonly (Cert | undefined)[] = recent(64, (text) =>
   readPem(text)
     .filter(({ label }) => label === 'CERTIFICATE')
-    .map(({ der }) => der && certFromBase64(der.toString('base64')));
+    .map(({ der }) => der && certFromBase64(der.toString('base64'))),
+);
 
 export const certsToPem = (certs: Cert[]): string => certs.map(({ der }) => toPem('CERTIFICATE', der)).join('');
 

@@ -6,7 +6,7 @@ import { recent } from './recent.ts';
 import { schemes } from './signature.ts';
 import { sameSubject } from './subject.ts';
 
-const keyObject = recent(64, (base64) =>
+const keyObject = recent(64, (base64: string) =>
   createPublicKey({ key: Buffer.from(base64, 'base64'), format: 'der', type: 'spki' }),
 );
 const verdicts = new WeakMap<Cert, Map<string, boolean>>();

@@ -29,7 +29,7 @@ export class Queue {
   #open = false;
   #running = 0;
   #waiting = 0;
-  #turn: NodeJS.Immediate | undefined;
+  #dispatching = false;
   #onIdle: (() => void)[] = [];
 
   constructor(
@@ -93,8 +93,10 @@ export class Queue {
 
   // A turn of the event loop between runs lets watches, timers and signals in, even if no run waits for I/O.
   #dispatchSoon(): void {
-    this.#turn ??= setImmediate(() => {
-      this.#turn = undefined;
+    if (this.#dispatching) return;
+    this.#dispatching = true;
+    setImmediate(() => {
+      this.#dispatching = false;
       if (this.#open) for (const pool of this.#pools.values()) this.#dispatch(pool);
       if (this.#idle) for (const resolve of this.#onIdle.splice(0)) resolve();
     });

@@ -1,0 +1,179 @@
+/** A random PKI, and the things that people and machines do to it. */
+import { randomBytes } from 'node:crypto';
+import { day, floorToSecond } from '../../src/api/time.ts';
+import { certsToPem } from '../../src/pki/cert.ts';
+import { generateKey } from '../../src/pki/private-key.ts';
+import { signCert } from '../../src/pki/sign.ts';
+import { encodeSubject } from '../../src/pki/subject.ts';
+import { caIssuer, certificate, clusterIssuer, intermediate, root, secret, selfSigned } from '../support/manifests.ts';
+
+export class Scenario {
+  /** From the key of each Certificate, which is also that of its Secret, to what is known of it. */
+  members = new Map();
+  #issuers = [];
+  #made = 0;
+
+  constructor(world, random) {
+    Object.assign(this, { world, random });
+  }
+
+  async plant() {
+    const { world, random } = this;
+    const family = {};
+    const shared = { kind: 'ClusterIssuer', name: 'shared' };
+    await world.apply(
+      selfSigned('perennial/self'),
+      selfSigned('shop/self'),
+      clusterIssuer('shared', { ca: { secretName: 'root' } }),
+    );
+    await this.#add(root('perennial/root', this.#lifetime(120, 900)), { role: 'root', family });
+    this.#issuers.push({ family, issuerRef: shared });
+    await this.#addIntermediates(family, shared, random.between(0, 2));
+    if (random.chance(0.4))
+      await this.#add(certificate('shop/webhook', { issuerRef: { name: 'self' }, ...this.#lifetime(40, 300) }), {
+        role: 'self-signed',
+        family: {},
+        forgotAt: 0,
+      });
+    if (random.chance(0.4)) {
+      const swapped = { swapped: true };
+      await this.#replaceOwnCA();
+      await world.apply(caIssuer('shop/own', 'own'));
+      this.#issuers.push({ family: swapped, issuerRef: { name: 'own' } });
+      await this.#addIntermediates(swapped, { name: 'own' }, random.between(0, 1));
+    }
+    for (let leaves = random.between(2, 5); leaves > 0; leaves--) await this.#addLeaf();
+  }
+
+  /** Does one thing, and says what. */
+  async act() {
+    const { world, random } = this;
+    const present = [...this.members].filter(([, { gone }]) => !gone);
+    const [key, member] = random.chance(0.35) ? present[0] : random.pick(present);
+    const { role, family } = member;
+    const isLeaf = role === 'leaf';
+    const hasSecret = world.get('Secret', key) !== undefined;
+    // After one of these, its next certificate need not have been staged.
+    const hurry = () => Object.assign(member, { hurried: true });
+    const edit = (spec) => (role === 'root' || hurry(), world.edit(key, spec));
+    const actions = {
+      'add a leaf': () => this.#addLeaf(),
+      'change the lifetime': () =>
+        edit({ renewBeforePercentage: null, ...(role === 'root' ? this.#lifetime(60, 900) : this.#lifetime(20, 400)) }),
+      'change the key': () =>
+        edit({ privateKey: { algorithm: random.pick(['ECDSA', 'Ed25519']), rotationPolicy: 'Always' } }),
+      'keep the key': () => world.edit(key, { privateKey: { algorithm: null, rotationPolicy: 'Never' } }),
+      rename: () =>
+        edit(
+          role === 'root' || role === 'intermediate'
+            ? { commonName: `ca ${this.#made++}` }
+            : { dnsNames: [`n${this.#made++}.test`] },
+        ),
+      renew: () => (role === 'root' || role === 'self-signed' || hurry(), world.request(key, 'renew')),
+      rotate: () => (role === 'root' || role === 'self-signed' || hurry(), world.request(key, 'rotate')),
+      'rotate now': () => (hurry(), world.request(key, 'rotate-now')),
+      'lose the status': () => world.patch('Certificate', key, { status: null }, 'status'),
+      ...(role === 'root' &&
+        random.chance(0.3) && { compromise: () => (hurry(), world.request(key, 'rotate-compromised')) }),
+      ...(hasSecret && { damage: () => this.#damage(key, hurry()) }),
+      ...(hasSecret &&
+        (role !== 'root' || random.chance(0.3)) && {
+          'delete the Secret': () => ((hurry().forgotAt = world.now), world.delete('Secret', key)),
+        }),
+      ...(isLeaf && {
+        'delete it and its Secret': async () => {
+          Object.assign(member, { gone: true, leftAlone: true });
+          await world.delete('Certificate', key);
+          await world.delete('Secret', key);
+        },
+        'pause or resume': () =>
+          world.annotate(key, { 'perennial.dev/paused': this.#toggle(member, 'paused') ? 'true' : null }),
+        'disable or enable renewal': () =>
+          world.edit(key, { renewal: this.#toggle(member, 'disabled') ? { policy: 'Disabled' } : null }),
+      }),
+      ...(family.swapped && {
+        'swap the CA': () => this.#replaceOwnCA(),
+        'swap the CA, again': () => this.#replaceOwnCA(),
+      }),
+    };
+    const name = random.pick(Object.keys(actions));
+    return `${key}: ${name} ${(await actions[name]()) ?? ''}`;
+  }
+
+  /** The operator has had time to act on everything that was done. */
+  caughtUp() {
+    for (const [key, member] of this.members) {
+      if (!member.paused && this.world.condition(key, 'Rotating')?.reason !== 'ChainFull') member.hurried = false;
+    }
+  }
+
+  #toggle(member, flag) {
+    member[flag] = !member[flag];
+    Object.assign(member, { leftAlone: member.paused || member.disabled, tendedSince: this.world.now, hurried: true });
+    return member[flag];
+  }
+
+  async #damage(key, member) {
+    const files = {
+      root: ['tls.crt', 'ca.crt', 'cross.crt', 'next.key', 'next.crt'],
+      intermediate: ['tls.crt', 'ca.crt'],
+    };
+    const file = this.random.pick(files[member.role] ?? ['tls.crt', 'ca.crt', 'tls.key']);
+    // No other Secret has a copy of what a self-signed leaf trusted.
+    member.forgotAt = this.world.now;
+    await this.world.overwrite(key, { [file]: this.random.pick(['garbage', null]) });
+    return file;
+  }
+
+  #lifetime(leastDays, mostDays) {
+    const early = this.random.chance(0.25) && { renewBeforePercentage: this.random.between(10, 80) };
+    return { duration: `${this.random.between(leastDays, mostDays)}d`, ...early };
+  }
+
+  async #add(manifest, member) {
+    const { namespace, name } = manifest.metadata;
+    this.members.set(`${namespace}/${name}`, member);
+
+    await this.world.apply(manifest);
+  }
+
+  async #addIntermediates(family, issuerRef, levels) {
+    if (levels === 0) return;
+    const name = `ca-${this.#made++}`;
+    await this.#add(intermediate(`shop/${name}`, { issuerRef, ...this.#lifetime(60, 600) }), {
+      role: 'intermediate',
+      family,
+    });
+    await this.world.apply(caIssuer(`shop/${name}`, name));
+    this.#issuers.push({ family, issuerRef: { name } });
+    await this.#addIntermediates(family, { name }, levels - 1);
+  }
+
+  async #addLeaf() {
+    const { family, issuerRef } = this.random.pick(this.#issuers);
+    const namespace = issuerRef.kind ? this.random.pick(['shop', 'bank']) : 'shop';
+    await this.#add(certificate(`${namespace}/leaf-${this.#made++}`, { issuerRef, ...this.#lifetime(30, 400) }), {
+      role: 'leaf',
+      family,
+    });
+  }
+
+  /** Its owner makes it to outlast the simulation, and sometimes keeps the name. */
+  async #replaceOwnCA() {
+    const key = await generateKey({ algorithm: 'ECDSA', size: 256 });
+    const notBefore = floorToSecond(this.world.now);
+    const subject = encodeSubject([[{ oid: '2.5.4.3', value: this.random.pick(['Own CA', 'Other CA']) }]]);
+    const fields = {
+      isCA: true,
+      names: [],
+      keyUsages: ['cert sign'],
+      extendedUsages: [],
+      subjectKeyId: randomBytes(20),
+    };
+    const cert = signCert(
+      { ...fields, subject, publicKey: key.publicKey, notBefore, notAfter: notBefore + 9000 * day },
+      { key },
+    );
+    await this.world.apply(secret('shop/own', { 'tls.crt': certsToPem([cert]), 'tls.key': key.pem }));
+  }
+}

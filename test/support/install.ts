@@ -1,0 +1,4 @@
+import { install } from './programs.ts';
+
+/** Runs once before all test files, so that no two install at the same time. */
+export const setup = () => install();

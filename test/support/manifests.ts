@@ -1,0 +1,56 @@
+/** Short ways to write the objects that tests declare. */
+import { kinds } from '../../src/api/kinds.ts';
+
+function object(kind, key, body) {
+  const [name, namespace = 'default'] = key.split('/').reverse();
+  return {
+    apiVersion: kinds[kind].apiVersion,
+    kind,
+    metadata: kinds[kind].namespaced ? { name, namespace } : { name },
+    ...body,
+  };
+}
+
+const nameIn = (key) => key.split('/').at(-1);
+
+export const selfSigned = (key = 'self') => object('Issuer', key, { spec: { selfSigned: {} } });
+export const caIssuer = (key = 'ca', secretName = 'root') => object('Issuer', key, { spec: { ca: { secretName } } });
+export const clusterIssuer = (name, spec) => object('ClusterIssuer', name, { spec });
+export const tree = (key, spec) => object('CertificateTree', key, { spec });
+
+/** Its Secret has its name, and the Issuer "ca" signs it. */
+export const certificate = (key, spec = {}) =>
+  object('Certificate', key, {
+    spec: { secretName: nameIn(key), issuerRef: { name: 'ca' }, dnsNames: [`${nameIn(key)}.test`], ...spec },
+  });
+
+export const intermediate = (key, spec = {}) =>
+  certificate(key, { isCA: true, commonName: nameIn(key), dnsNames: undefined, ...spec });
+export const root = (key = 'root', spec = {}) =>
+  intermediate(key, { issuerRef: { name: 'self' }, duration: '3650d', ...spec });
+
+/** The Issuer "self", the Certificate "root", and the Issuer "ca" that signs with it. */
+export const pki = (rootSpec = {}, namespace = 'default') => [
+  selfSigned(`${namespace}/self`),
+  root(`${namespace}/root`, rootSpec),
+  caIssuer(`${namespace}/ca`),
+];
+
+export const encodeFiles = (files) =>
+  Object.fromEntries(
+    Object.entries(files).map(([key, text]) => [key, text === null ? null : Buffer.from(text).toString('base64')]),
+  );
+
+export const decodeFiles = (object) =>
+  Object.fromEntries(
+    Object.entries(object?.data ?? {}).map(([key, value]) => [key, Buffer.from(value, 'base64').toString()]),
+  );
+
+export const secret = (key, files, more = {}) =>
+  object('Secret', key, { type: 'Opaque', data: encodeFiles(files), ...more });
+
+export const annotated = (manifest, annotations) => ({ ...manifest, metadata: { ...manifest.metadata, annotations } });
+
+export const toYaml = (objects) => objects.map((manifest) => JSON.stringify(manifest)).join('\n---\n');
+
+export const condition = (object, type) => object?.status?.conditions?.find((found) => found.type === type);
