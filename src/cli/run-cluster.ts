@@ -15,7 +15,9 @@ export async function runCluster(options: RunOptions, log: Log, signal: AbortSig
   const { store, server } = await connect(options);
   const lease = { name: 'perennial', namespace: namespace ?? clusterResourceNamespace };
   const identity = `${hostname()}_${randomBytes(4).toString('hex')}`;
-  const election = leaderElect ? new Election({ store, clock: steadyClock(), log, lease, identity }) : undefined;
+  const election = leaderElect
+    ? new Election({ store, clock: steadyClock(), wallTime: Date.now, log, lease, identity })
+    : undefined;
   const operator = createOperator({ store: election?.fenced() ?? store, log, namespace, clusterResourceNamespace });
   let running = false;
   // A standby is ready too, or a rolling update would wait for it for ever.

@@ -29,6 +29,8 @@ export type TrustHolder = (next: Cert, current: Cert[], scope: Top & { below: Be
 
 export const certificateName = (key: string): string => `Certificate ${key}`;
 
+const mostListened = 20;
+
 export class Trust {
   readonly #holders: TrustHolder[] = [];
   readonly #waiters = new Map<string, Map<string, () => void>>();
@@ -100,7 +102,8 @@ export class Trust {
         const secret = objects.secrets.cached(secretKeyOf(certificate));
         const held = objects.holding(secret) === certificate;
         found.push({ certificate, secret: held ? secret : undefined, depth });
-        for (const reader of held ? objects.reading(secretKeyOf(certificate)) : [])
+        // What an intermediate signed is still below it while its Secret is missing.
+        for (const reader of held || !secret ? objects.reading(secretKeyOf(certificate)) : [])
           if (!depths.has(reader)) depths.set(reader, depth + 1);
       }
     }

@@ -111,7 +111,8 @@ export function readAuthority(
   // A CA's own Secret lists the root that signs first. For everyone else, it goes back to its place by age.
   roots.splice(record?.newer ?? 0, 0, ...roots.splice(0, 1));
   // While a shorter root is staged, a leaf must not outlive that one either: see `bridge` in generations.ts.
-  const limits = record?.staged && stored.next.leaf ? [...path, stored.next.leaf] : path;
+  const limits =
+    record?.staged && stored.next.leaf && now < stored.next.leaf.notAfter ? [...path, stored.next.leaf] : path;
   const authority: Authority = {
     signer,
     path,

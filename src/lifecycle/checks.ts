@@ -6,7 +6,7 @@ import { anchorOf, isKeyOf, isSelfSigned } from '../pki/chain.ts';
 import { standsBehind } from './authority.ts';
 import { renewalDisabled, renewalTime } from './schedule.ts';
 import type { Cause, Situation } from './situation.ts';
-import { changedFields, summariseWanted } from './summary.ts';
+import { changedFields, subjectSummaryFields, summariseWanted } from './summary.ts';
 
 type Check = (situation: Situation, leaf: Cert) => Cause | undefined;
 
@@ -17,6 +17,9 @@ const keyMismatch: Check = ({ stored: { key } }, leaf) =>
 
 export const specChanges = ({ wanted, stored }: Situation, leaf: Cert): string[] =>
   changedFields(summariseWanted(wanted), stored.record?.request, leaf);
+
+export const renames = (situation: Situation, leaf: Cert): boolean =>
+  specChanges(situation, leaf).some((field) => subjectSummaryFields.includes(field));
 
 const specDiffers: Check = (situation, leaf) => {
   const fields = specChanges(situation, leaf).map((field) => `spec.${field}`);
@@ -85,7 +88,8 @@ const notYetValid: Check = ({ now }, leaf) =>
     : undefined;
 
 const renewalDue: Check = ({ wanted, now }, leaf) => {
-  if (now < (renewalTime(wanted, leaf) ?? Infinity)) return undefined;
+  const due = renewalTime(wanted, leaf);
+  if (due === undefined || now < Math.min(due, leaf.notAfter)) return undefined;
   return now < leaf.notAfter
     ? { reason: 'RenewalDue', message: `The certificate expires at ${iso(leaf.notAfter)}.` }
     : { reason: 'Expired', message: `The certificate expired at ${iso(leaf.notAfter)}.`, breaks: true, warning: true };

@@ -101,7 +101,13 @@ export function decide(situation: Situation, holds: Holds = {}): Issue | Write |
     if (!stop) return { action: 'write', secret, note: step ?? describeWrite(situation, secret) };
     hold ??= stop;
   }
-  return { action: 'wait', ...plan, hold: hold ?? paused, behind };
+  return {
+    action: 'wait',
+    ...plan,
+    times: [...plan.times, plan.hold?.until ?? Infinity],
+    hold: hold ?? paused,
+    behind,
+  };
 }
 
 /**

@@ -2,7 +2,7 @@
 import type { Note } from '../api/reasons.ts';
 import { iso } from '../api/time.ts';
 import { includesCert, type Cert } from '../pki/cert.ts';
-import { causesOf, requested, specChanges } from './checks.ts';
+import { causesOf, renames, requested, specChanges } from './checks.ts';
 import { contentsOf, promote, readGenerations, retire, roomForCrosses, stage } from './generations.ts';
 import type { Generations, Staged } from './generations.ts';
 import type { SecretRecord } from './record.ts';
@@ -107,8 +107,10 @@ function skipsWait(situation: Situation, leaf: Cert, causes: Cause[]): boolean {
 }
 
 /** Holds a rotation back while its cross certificate would make a chain too long and none can give way. */
-function chainFull({ wanted, dependants, now }: Situation, { crosses }: Generations, leaf: Cert): Hold | undefined {
-  if (crosses.length === 0 || wanted.spec.privateKey?.rotationPolicy === 'Never') return undefined;
+function chainFull(situation: Situation, { crosses }: Generations, leaf: Cert): Hold | undefined {
+  const { wanted, dependants, now } = situation;
+  const sameSigner = wanted.spec.privateKey?.rotationPolicy === 'Never' && !renames(situation, leaf);
+  if (crosses.length === 0 || sameSigner) return undefined;
   const inTheWay = crosses[Math.max(roomForCrosses(dependants.depth()) - 1, 0)];
   // Expiry is worse than a long chain.
   const until = Math.min(inTheWay?.until ?? 0, Math.floor(leaf.notAfter - (leaf.notAfter - leaf.notBefore) / 10));

@@ -7,18 +7,17 @@ import { describeKey, type KeyType } from '../pki/public-key.ts';
 import type { Template } from '../pki/sign.ts';
 import { schemes } from '../pki/signature.ts';
 import { attributes, encodeSubject } from '../pki/subject.ts';
-import { specChanges } from './checks.ts';
+import { renames } from './checks.ts';
 import { validityOf } from './schedule.ts';
 import type { Hold, Situation } from './situation.ts';
-import { subjectSummaryFields } from './summary.ts';
+
 import { nameFields } from './wanted.ts';
 
 function subjectOf(situation: Situation): Buffer {
   const { wanted, stored, issuer } = situation;
   // A CA keeps its name to the byte, whoever first encoded it: Java refuses a cross certificate between two names.
   const { leaf } = stored;
-  if (leaf?.isCA && wanted.isCA && !specChanges(situation, leaf).some((field) => subjectSummaryFields.includes(field)))
-    return leaf.subject;
+  if (leaf?.isCA && wanted.isCA && !renames(situation, leaf)) return leaf.subject;
   // Java refuses an empty issuer name.
   const needsName = wanted.subject.length === 0 && (wanted.isCA || issuer.kind === 'self-signed');
   return encodeSubject(

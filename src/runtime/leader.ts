@@ -23,6 +23,8 @@ export interface ElectionOptions {
   store: Store;
   /** A steady clock. */
   clock: Clock;
+  /** Only for the times that people read in the Lease. */
+  wallTime: () => number;
   log: Log;
   lease: Ref;
   identity: string;
@@ -101,7 +103,7 @@ export class Election {
         return false;
       }
       // The API server takes these times with microseconds only.
-      const now = new Date().toISOString().replace('Z', '000Z');
+      const now = new Date(this.options.wallTime()).toISOString().replace('Z', '000Z');
       const takeover = ours ? {} : { acquireTime: now, leaseTransitions: current ? leaseTransitions + 1 : 0 };
       await this.#write(current, {
         holderIdentity: identity,

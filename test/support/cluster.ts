@@ -41,16 +41,18 @@ export const apiServerFlags = (etcd, port) => [
   '--service-account-issuer=https://kubernetes.default.svc',
 ];
 
-export const kubectlWith = (kubeconfig) => (args, input) =>
-  run(program('kubectl'), ['--kubeconfig', kubeconfig, '--cache-dir', `${kubeconfig}.cache`, ...args], { input });
+export const kubectlWith =
+  (kubeconfig, cache = scratch()) =>
+  (args, input) =>
+    run(program('kubectl'), ['--kubeconfig', kubeconfig, '--cache-dir', cache, ...args], { input });
 
-export async function startCluster({ controllerManager = false, crds = true } = {}) {
+export async function startCluster({ controllerManager = false } = {}) {
   const directory = scratch();
   const file = (name) => join(directory, name);
   const [token, port] = [randomUUID(), await freePort()];
   const { privateKey } = generateKeyPairSync('ec', {
     namedCurve: 'P-256',
-    privateKeyEncoding: { type: 'pkcs8', format: 'pem' },
+    privateKeyEncoding: { type: 'sec1', format: 'pem' },
   });
   writeFileSync(file('sa.key'), privateKey);
   writeFileSync(file('tokens.csv'), `${token},admin,admin,system:masters\n`);
@@ -92,7 +94,7 @@ export async function startCluster({ controllerManager = false, crds = true } = 
     for (const kind of Object.values(kinds)) await until(() => store.list(kind, {}));
   };
   // Before the controller manager, or its garbage collector takes half a minute to learn of them.
-  if (crds) await installCrds();
+  await installCrds();
   const controllers = '--controllers=garbage-collector-controller,namespace-controller';
   const manager =
     controllerManager &&

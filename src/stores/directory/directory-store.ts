@@ -195,7 +195,7 @@ export class DirectoryStore extends MemoryStore {
       before && saved(before, last && (last.version ?? ''), this.manifestOf(kinds.Secret, before.metadata));
     this.options.beforeChange?.(key);
     this.state.save(kinds.Secret, { ...saved(after, version, applied), previous });
-    this.#files.write(after.metadata, version, dataOf(after));
+    this.#files.write(after.metadata, version, dataOf(after), dataOf(before));
     this.#published.set(key, { version, signature: this.#signature(key) });
     this.#unswept.set(key, performance.now());
   }

@@ -68,7 +68,7 @@ export class SecretFiles {
   }
 
   /** The version before stays until `sweep`, for a reader that is just following the link. */
-  write(ref: Ref, version: string, data: Data): void {
+  write(ref: Ref, version: string, data: Data, before: Data): void {
     const directory = this.#directory(ref);
     const staging = join(directory, version);
     for (const path of [join(this.root, ref.namespace ?? ''), directory, staging]) {
@@ -99,8 +99,10 @@ export class SecretFiles {
       throw error;
     }
     for (const key of keys) link(key, join(current, key));
-    for (const key of this.#keys(directory))
-      if (!keys.includes(key) && isLink(join(directory, key))) rmSync(join(directory, key));
+    for (const key of this.#keys(directory)) {
+      if (!keys.includes(key) && (Object.hasOwn(before, key) || isLink(join(directory, key))))
+        rmSync(join(directory, key));
+    }
     syncDirectory(directory);
   }
 

@@ -1,8 +1,8 @@
-import { existsSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import http from 'node:http';
 import https from 'node:https';
 import { homedir } from 'node:os';
-import { join } from 'node:path';
+import { delimiter, dirname, join, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 // The package's index would add every generated API class: 70 MiB and half a second.
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
@@ -25,11 +25,13 @@ export class Credentials {
   /** The context's namespace. */
   readonly namespace: string;
   readonly #config: KubeConfig;
+  readonly #files: string[];
   #access: { until: number; value: Promise<Access> } | undefined;
   #pool: { tls: https.AgentOptions; agent: http.Agent } | undefined;
 
   constructor(choice: ClusterChoice) {
-    this.#config = load(choice.kubeconfig);
+    this.#files = filesOf(choice.kubeconfig);
+    this.#config = load(this.#files);
     if (choice.context) this.#config.setCurrentContext(choice.context);
     const cluster = this.#config.getCurrentCluster();
     if (!cluster || !URL.canParse(cluster.server)) {
@@ -56,10 +58,27 @@ export class Credentials {
     this.#access = undefined;
   }
 
+  /** The library drops `tokenFile` when it reads a kubeconfig. */
+  async #tokenFile(): Promise<string | undefined> {
+    for (const file of this.#files) {
+      const text = readFileSync(file, 'utf8');
+      if (!text.includes('tokenFile')) continue;
+      const { users } = (await import('yaml')).parse(text, { logLevel: 'error' }) as {
+        users?: { name: string; user?: { tokenFile?: string } }[];
+      };
+      const path = users?.find(({ name }) => name === this.#config.getCurrentUser()?.name)?.user?.tokenFile;
+      if (path) return resolve(dirname(file), path);
+    }
+    return undefined;
+  }
+
   async #ask(): Promise<Access> {
     const options: https.RequestOptions = {};
     try {
       await this.#config.applyToHTTPSOptions(options);
+      const tokenFile = await this.#tokenFile();
+      if (tokenFile)
+        options.headers = { ...options.headers, Authorization: `Bearer ${readFileSync(tokenFile, 'utf8')}` };
     } catch (error) {
       // What a credential plugin printed may hold the credential, so only a file error is passed on.
       const detail = error instanceof Error && 'syscall' in error ? error.message : 'its credential plugin failed';
@@ -81,22 +100,40 @@ export class Credentials {
   }
 }
 
-function load(file: string | undefined): KubeConfig {
+/** The kubeconfigs that kubectl would read. In a Pod there may be none. */
+function filesOf(named: string | undefined): string[] {
+  if (named !== undefined) return [named];
+  const listed = process.env.KUBECONFIG?.split(delimiter).filter(Boolean) ?? [];
+  const found = (listed.length > 0 ? listed : [join(homedir(), '.kube', 'config')]).filter((file) => existsSync(file));
+  if (found.length > 0 || (listed.length === 0 && process.env.KUBERNETES_SERVICE_HOST)) return found;
+  throw new Error('There is no kubeconfig. Pass --kubeconfig FILE or set KUBECONFIG; for a folder, pass --out.');
+}
+
+function read(file: string): KubeConfig {
   const config = new KubeConfig();
-  const source = file ?? (process.env.KUBECONFIG || join(homedir(), '.kube', 'config'));
-  const configured = file !== undefined || Boolean(process.env.KUBECONFIG) || existsSync(source);
-  if (!configured && !process.env.KUBERNETES_SERVICE_HOST) {
-    throw new Error('No cluster is configured. Pass --kubeconfig FILE or set KUBECONFIG; for a folder, pass --out.');
-  }
   try {
-    if (file !== undefined) config.loadFromFile(file);
-    else if (configured) config.loadFromDefault();
-    else config.loadFromCluster();
+    config.loadFromFile(file, { onInvalidEntry: 'filter' });
   } catch (error) {
     // A YAML error quotes the lines around it, and those may hold a token.
     const detail = error instanceof Error && 'syscall' in error ? error.message : 'it is not a valid kubeconfig';
     // eslint-disable-next-line preserve-caught-error
-    throw new Error(`Cannot read ${source}: ${detail}.`);
+    throw new Error(`Cannot read ${file}: ${detail}.`);
+  }
+  return config;
+}
+
+/** As with kubectl, the first file to set something wins. */
+function load(files: string[]): KubeConfig {
+  const config = new KubeConfig();
+  const parts = files.map(read);
+  if (parts.length === 0) config.loadFromCluster();
+  else {
+    config.loadFromOptions({
+      clusters: parts.flatMap((part) => part.clusters),
+      users: parts.flatMap((part) => part.users),
+      contexts: parts.flatMap((part) => part.contexts),
+      currentContext: parts.find((part) => part.currentContext)?.currentContext ?? '',
+    });
   }
   return config;
 }

@@ -1,0 +1,164 @@
+/** npm run bench -- [--certificates 2000]. Times are compared only within one run, on one API server. */
+import { readFileSync } from 'node:fs';
+import { parseArgs } from 'node:util';
+import { kinds } from '../src/api/kinds.ts';
+import { listAll } from '../src/runtime/store.ts';
+import { startCluster } from '../test/support/cluster.ts';
+import { certificate, condition, pki, secret } from '../test/support/manifests.ts';
+import { perennial, startPerennial, until } from '../test/support/processes.ts';
+
+const { values } = parseArgs({ options: { certificates: { type: 'string', default: '2000' } } });
+const count = Number(values.certificates);
+const names = Array.from({ length: count }, (_, index) => `leaf-${index}`);
+const cluster = await startCluster();
+const { store } = cluster;
+const patient = { timeout: 900_000, every: 5 };
+
+/** As many at once as the operator has workers. */
+async function inParallel(items, job) {
+  const pending = items.values();
+  await Promise.all(
+    Array.from({ length: 16 }, async () => {
+      for (const item of pending) await job(item);
+    }),
+  );
+}
+
+async function timed(job) {
+  const began = performance.now();
+  await job();
+  return (performance.now() - began) / 1000;
+}
+
+const peakMiB = ({ pid }) => Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]) / 1024;
+
+/** The latest of each object, through a watch, so that measuring adds no polling. */
+async function follow(kind, namespace) {
+  const [objects, watching] = [new Map(), new AbortController()];
+  const take = (object) => objects.set(object.metadata.name, object);
+  let version = await listAll(store, kind, { namespace }, take);
+  const report = (change) =>
+    (version = change.version ?? (take(change.object), change.object.metadata.resourceVersion));
+  void (async () => {
+    while (!watching.signal.aborted) await store.watch(kind, { namespace }, version, report, watching.signal);
+  })();
+  /** Resolves when `holds` has been true of each in turn. */
+  const all = (wanted, holds, done = 0) =>
+    until(() => {
+      while (done < wanted.length && holds(objects.get(wanted[done]))) done++;
+      return done === wanted.length;
+    }, patient);
+  return { all, stop: () => watching.abort() };
+}
+const isReady = (object) => condition(object, 'Ready')?.status === 'True';
+
+const createAll = (objects) => inParallel(objects, (object) => store.create(kinds[object.kind], object));
+const leavesIn = (namespace) => names.map((name) => certificate(`${namespace}/${name}`));
+async function startOperator(namespace) {
+  const operator = startPerennial('--kubeconfig', cluster.kubeconfig, '--namespace', namespace);
+  await until(() => operator.output.includes('Watching'), patient);
+  return operator;
+}
+
+// The CA, one leaf for the bare client to copy, and the memory of an operator with nothing to do.
+const [ours, bare] = [await cluster.namespace('ours'), await cluster.namespace('bare')];
+let operator = await startOperator(ours);
+const emptyMemory = peakMiB(operator);
+const certificates = await follow(kinds.Certificate, ours);
+await createAll([...pki({ rotation: { stageFor: '0' } }, ours), certificate(`${ours}/sample`)]);
+await certificates.all(['root', 'sample'], isReady);
+await operator.stop();
+const [sample, { status }] = await Promise.all(
+  [kinds.Secret, kinds.Certificate].map((kind) => store.get(kind, { namespace: ours, name: 'sample' })),
+);
+
+// The floor: the same two writes, with bytes that are ready-made, and the same watcher to see them arrive.
+await createAll([...leavesIn(bare), ...leavesIn(ours)]);
+const bareCertificates = await follow(kinds.Certificate, bare);
+const bareTime = await timed(async () => {
+  const { labels, annotations } = sample.metadata;
+  await inParallel(names, async (name) => {
+    await store.create(kinds.Secret, {
+      ...secret(name, {}),
+      type: sample.type,
+      data: sample.data,
+      metadata: { namespace: bare, name, labels, annotations },
+    });
+    await store.patch(kinds.Certificate, { namespace: bare, name }, { status }, 'status');
+  });
+  await bareCertificates.all(names, isReady);
+});
+
+// Our time includes the start of the process and its first lists.
+const counted = async (job, which) => {
+  const before = await cluster.requests(which);
+  await job();
+  return (await cluster.requests(which)) - before;
+};
+let ourTime, memory;
+const issueWrites = await counted(async () => {
+  ourTime = await timed(async () => {
+    operator = await startOperator(ours);
+    await certificates.all(names, isReady);
+  });
+  memory = peakMiB(operator);
+  await operator.stop();
+});
+
+// The first list is worked through in the order of names, so a Certificate that is listed last marks its end.
+await createAll([certificate(`${ours}/zz-marker`)]);
+const markerWrites = 2;
+const restartWrites = await counted(async () => {
+  operator = await startOperator(ours);
+  await certificates.all(['zz-marker'], isReady);
+  memory = Math.max(memory, peakMiB(operator));
+  await operator.stop();
+});
+
+// A rotation through Stage and Promote, with a new Certificate every half second. Retire is 90 days away.
+operator = await startOperator(ours);
+const waits = [];
+let rotationTime;
+const leafWrites = await counted(
+  async () => {
+    await perennial('rotate', 'root', '--kubeconfig', cluster.kubeconfig, '-n', ours);
+    const rotated = timed(() => certificates.all(names, ({ status }) => status.revision === 2)).then(
+      (time) => (rotationTime = time),
+    );
+    while (rotationTime === undefined) {
+      const name = `new-${waits.length}`;
+      waits.push(
+        await timed(() => createAll([certificate(`${ours}/${name}`)]).then(() => certificates.all([name], isReady))),
+      );
+      await Promise.race([rotated, new Promise((resolve) => setTimeout(resolve, 500))]);
+    }
+    await operator.stop();
+  },
+  { resources: 'secrets' },
+);
+
+const rows = [
+  [
+    `Time for ${count} certificates, over a bare client's (${ourTime.toFixed(1)} s, ${bareTime.toFixed(1)} s)`,
+    ourTime / bareTime,
+    2,
+  ],
+  ['Writes per certificate, events aside', issueWrites / count, 2],
+  ['Writes on restart', restartWrites - markerWrites, 0],
+  ['Peak memory with no certificates (MiB)', emptyMemory, 100],
+  [`Peak memory with ${count} certificates (MiB)`, memory, 150],
+  [
+    `Secret writes per leaf in a rotation (${rotationTime.toFixed(1)} s), with one added for Retire`,
+    leafWrites / (count + 2 + waits.length) + 1,
+    3,
+  ],
+  [`Slowest of ${waits.length} new Certificates to be Ready during it (s)`, Math.max(...waits), 1],
+];
+for (const [label, value, limit] of rows) {
+  const missed = Number(value.toFixed(2)) > limit;
+  console.log(`${label.padEnd(80)} ${value.toFixed(2).padStart(7)}   at most ${limit}${missed ? '   MISSED' : ''}`);
+  if (missed) process.exitCode = 1;
+}
+for (const follower of [certificates, bareCertificates]) follower.stop();
+await cluster.stop();
+process.exit();

@@ -1,0 +1,105 @@
+import { expect, it, vi } from 'vitest';
+import { Cache, declarationChanged } from './cache.ts';
+import { StoreError } from './store.ts';
+import { VirtualClock } from './virtual-clock.ts';
+
+const kind = { apiVersion: 'v1', kind: 'Thing', plural: 'things', namespaced: false };
+const thing = (name, version, more = {}) => ({ metadata: { name, resourceVersion: String(version), ...more } });
+
+/** A store whose every answer the test gives. */
+async function setUp(...pages) {
+  const clock = new VirtualClock(0);
+  const [watches, updates] = [[], []];
+  const store = {
+    list: vi.fn(async () => {
+      const page = await pages.shift();
+      return page instanceof Error ? Promise.reject(page) : page;
+    }),
+    watch: (_kind, _selection, version, report) =>
+      new Promise((end, fail) => watches.push({ version, report, end, fail, at: clock.now() })),
+    get: vi.fn(),
+    patch: vi.fn(),
+  };
+  const cache = new Cache({ store, clock, log: { warn: vi.fn() }, random: () => 0.5 }, kind, {}, (object) => object);
+  cache.onUpdate(({ key, after, source }) =>
+    updates.push(`${key} ${after?.metadata.resourceVersion ?? 'gone'} ${source}`),
+  );
+  await cache.start(new AbortController().signal);
+  await clock.advance(0);
+  const put = (object) => watches.at(-1).report({ type: 'put', object });
+  return { cache, store, clock, watches, updates, put };
+}
+
+it('lists in pages, and a relist swaps in one step and reports what vanished', async () => {
+  let lastPage;
+  const first = [
+    { items: [thing('a', 1)], version: '3', next: 'more' },
+    { items: [thing('b', 2), thing('c', 3)], version: '3' },
+  ];
+  const second = [
+    { items: [thing('a', 1), thing('c', 8)], version: '9', next: 'more' },
+    new Promise((resolve) => (lastPage = resolve)),
+  ];
+  const { cache, store, clock, watches, updates } = await setUp(...first, ...second);
+  expect(store.list.mock.calls.map(([, , page]) => page)).toEqual([{ limit: 250 }, { limit: 250, after: 'more' }]);
+  expect(updates.splice(0)).toEqual(['a 1 first-list', 'b 2 first-list', 'c 3 first-list']);
+  watches[0].fail(new StoreError('Expired', 'too old'));
+  await clock.advance(1000);
+  expect([cache.get('b'), cache.get('c'), updates]).toEqual([thing('b', 2), thing('c', 3), []]);
+  lastPage({ items: [], version: '9' });
+  await clock.advance(0);
+  expect([updates, watches[1].version]).toEqual([['b gone change', 'c 8 change'], '9']);
+});
+
+it('reconnects from the last bookmark, at once after a good stream and with backoff after a bad one', async () => {
+  const { clock, watches } = await setUp({ items: [], version: '1' });
+  watches[0].report({ type: 'bookmark', version: '50' });
+  await clock.advance(290_000);
+  watches[0].end();
+  for (let failures = 0; failures < 4; failures++) {
+    const { length } = watches;
+    while (watches.length === length) await clock.advance(10);
+    watches.at(-1).fail(new StoreError('Unavailable', 'down'));
+  }
+  expect(watches.slice(1).map(({ version }) => version)).toEqual(['50', '50', '50', '50']);
+  expect(watches.slice(1).map(({ at }) => at - 290_000)).toEqual([0, 160, 460, 1060]);
+});
+
+it('takes a kind whose CRD arrives late', async () => {
+  const { clock, updates } = await setUp(new StoreError('NotFound', 'no such kind'), {
+    items: [thing('a', 1)],
+    version: '1',
+  });
+  await clock.advance(2000);
+  expect(updates).toEqual(['a 1 change']);
+});
+
+it('is never older than its own write, and knows the echo of that write even if it comes first', async () => {
+  const { cache, store, updates, put } = await setUp({ items: [thing('a', 8)], version: '8' });
+  store.patch.mockResolvedValueOnce(thing('a', 10));
+  await cache.patch(cache.get('a'), { spec: 1 });
+  expect(store.patch.mock.calls[0][2]).toEqual({ spec: 1, metadata: { resourceVersion: '8' } });
+  put(thing('a', 9));
+  expect(cache.get('a')).toEqual(thing('a', 10));
+  put(thing('a', 10));
+  store.patch.mockImplementationOnce(async () => (put(thing('a', 11)), put(thing('a', 12)), thing('a', 11)));
+  await cache.patch(cache.get('a'), { spec: 2 });
+  expect(updates.slice(1)).toEqual(['a 10 own-write', 'a 11 own-write', 'a 12 change']);
+});
+
+it('asks the store once after a write whose outcome it does not know', async () => {
+  const { cache, store } = await setUp({ items: [thing('a', 1)], version: '1' });
+  store.patch.mockRejectedValue(new StoreError('Unavailable', 'no reply'));
+  store.get.mockResolvedValue(thing('a', 2));
+  await expect(cache.patch(cache.get('a'), {})).rejects.toThrow('no reply');
+  expect([await cache.read('a'), await cache.read('a')]).toEqual([thing('a', 2), thing('a', 2)]);
+  expect(store.get).toHaveBeenCalledOnce();
+});
+
+it('tells a change of status from a new object under the same name', () => {
+  const before = thing('a', 1, { uid: 'x', generation: 1 });
+  expect(declarationChanged({ before, after: { ...thing('a', 2, { uid: 'x', generation: 1 }), status: {} } })).toBe(
+    false,
+  );
+  expect(declarationChanged({ before, after: thing('a', 2, { uid: 'y', generation: 1 }) })).toBe(true);
+});

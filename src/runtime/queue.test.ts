@@ -1,0 +1,103 @@
+import { expect, it, vi } from 'vitest';
+import { Queue } from './queue.ts';
+import { StoreError } from './store.ts';
+import { VirtualClock } from './virtual-clock.ts';
+
+const idle = { idle: 'needs-a-change' };
+
+function setUp(answer = () => idle, more = {}) {
+  const clock = new VirtualClock(0);
+  const log = { error: vi.fn() };
+  const queue = new Queue(clock, log);
+  const runs = [];
+  const controller = {
+    name: 'Test',
+    reconcile: async (key) => (runs.push(`${key}@${clock.now()}`), answer(key, clock.now())),
+    ...more,
+  };
+  const add = (key, priority = 'live') => queue.add(controller, key, priority);
+  return { queue, runs, log, add, advance: (by) => clock.advance(by, () => queue.idle()) };
+}
+
+function gate() {
+  let open;
+  return { closed: new Promise((resolve) => (open = () => resolve(idle))), open };
+}
+
+it('runs nothing before it is started, then the most urgent first, and each key once', async () => {
+  const { queue, runs, add, advance } = setUp();
+  for (const [key, priority] of [
+    ['listed', 'bulk'],
+    ['raised', 'bulk'],
+    ['due', 'due'],
+    ['edited', 'live'],
+    ['raised', 'live'],
+    ['edited', 'bulk'],
+  ])
+    add(key, priority);
+  await new Promise(setImmediate);
+  expect(runs).toEqual([]);
+  queue.start();
+  await advance(0);
+  expect(runs).toEqual(['edited@0', 'raised@0', 'due@0', 'listed@0']);
+});
+
+it('never runs a key twice at once, and runs it again if it changed meanwhile', async () => {
+  const { closed, open } = gate();
+  const { queue, runs, add } = setUp(() => closed);
+  queue.start();
+  add('a');
+  await vi.waitUntil(() => runs.length > 0);
+  for (const key of ['a', 'a', 'b']) add(key);
+  await vi.waitUntil(() => runs.length > 1);
+  expect(runs).toEqual(['a@0', 'b@0']);
+  open();
+  await queue.idle();
+  expect(runs).toEqual(['a@0', 'b@0', 'a@0']);
+});
+
+it('wakes when it was told to, and a change before then wins', async () => {
+  const { queue, runs, add, advance } = setUp((_, now) => ({ wakeAt: now + 100 }));
+  queue.start();
+  add('a');
+  await advance(130);
+  add('a');
+  await advance(110);
+  expect(runs).toEqual(['a@0', 'a@100', 'a@130', 'a@230']);
+});
+
+it('backs off from a key that throws, and the others carry on', async () => {
+  const { queue, runs, log, add, advance } = setUp((key) => (key === 'bad' ? Promise.reject(new Error('no')) : idle));
+  queue.start();
+  add('bad');
+  add('good');
+  await advance(2000);
+  expect(runs).toEqual(['bad@0', 'good@0', 'bad@250', 'bad@750', 'bad@1750']);
+  expect(log.error).toHaveBeenCalledWith('Test bad: no');
+  expect(queue.failing).toBe(1);
+});
+
+it('retries a conflict at once and quietly, but not for ever', async () => {
+  const { queue, runs, log, add, advance } = setUp(() => Promise.reject(new StoreError('Conflict', 'changed')));
+  queue.start();
+  add('a');
+  await advance(0);
+  expect([runs.length, log.error.mock.calls.length]).toEqual([6, 1]);
+});
+
+it('keeps slow work to its own lane', async () => {
+  const { closed, open } = gate();
+  const isSlow = (key) => key.startsWith('slow');
+  const { queue, runs, add } = setUp((key) => (isSlow(key) ? closed : idle), {
+    lane: (key) => (isSlow(key) ? { name: 'slow', workers: 2 } : undefined),
+  });
+  for (let index = 0; index < 50; index++) add(`slow-${index}`);
+  add('quick', 'bulk');
+  queue.start();
+  await vi.waitUntil(() => runs.includes('quick@0'));
+  expect(runs).toHaveLength(3);
+  const stopped = queue.stop();
+  open();
+  await stopped;
+  expect(runs).toHaveLength(3);
+});
