@@ -4,8 +4,10 @@ import { parseArgs } from 'node:util';
 import { kinds } from '../src/api/kinds.ts';
 import { listAll } from '../src/runtime/store.ts';
 import { startCluster } from '../test/support/cluster.ts';
-import { certificate, condition, pki, secret } from '../test/support/manifests.ts';
-import { perennial, startPerennial, until } from '../test/support/processes.ts';
+import { certsOf } from '../test/support/x509.ts';
+import { simulate } from '../test/support/world.ts';
+import { certificate, condition, decodeFiles, pki, secret } from '../test/support/manifests.ts';
+import { startPerennial, until } from '../test/support/processes.ts';
 
 const { values } = parseArgs({ options: { certificates: { type: 'string', default: '2000' } } });
 const count = Number(values.certificates);
@@ -33,9 +35,9 @@ async function timed(job) {
 const peakMiB = ({ pid }) => Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]) / 1024;
 
 /** The latest of each object, through a watch, so that measuring adds no polling. */
-async function follow(kind, namespace) {
+async function follow(kind, namespace, onVersion) {
   const [objects, watching] = [new Map(), new AbortController()];
-  const take = (object) => objects.set(object.metadata.name, object);
+  const take = (object) => (objects.set(object.metadata.name, object), onVersion?.(object));
   let version = await listAll(store, kind, { namespace }, take);
   const report = (change) =>
     (version = change.version ?? (take(change.object), change.object.metadata.resourceVersion));
@@ -65,7 +67,7 @@ const [ours, bare] = [await cluster.namespace('ours'), await cluster.namespace('
 let operator = await startOperator(ours);
 const emptyMemory = peakMiB(operator);
 const certificates = await follow(kinds.Certificate, ours);
-await createAll([...pki({ rotation: { stageFor: '0' } }, ours), certificate(`${ours}/sample`)]);
+await createAll([...pki({ duration: '30d', rotation: { stageFor: '0' } }, ours), certificate(`${ours}/sample`)]);
 await certificates.all(['root', 'sample'], isReady);
 await operator.stop();
 const [sample, { status }] = await Promise.all(
@@ -90,10 +92,10 @@ const bareTime = await timed(async () => {
 });
 
 // Our time includes the start of the process and its first lists.
-const counted = async (job, which) => {
-  const before = await cluster.requests(which);
+const counted = async (job) => {
+  const before = await cluster.requests();
   await job();
-  return (await cluster.requests(which)) - before;
+  return (await cluster.requests()) - before;
 };
 let ourTime, memory;
 const issueWrites = await counted(async () => {
@@ -115,27 +117,34 @@ const restartWrites = await counted(async () => {
   await operator.stop();
 });
 
-// A rotation through Stage and Promote, with a new Certificate every half second. Retire is 90 days away.
+// A rotation through Stage and Promote, with a new Certificate every half second.
 operator = await startOperator(ours);
 const waits = [];
 let rotationTime;
-const leafWrites = await counted(
-  async () => {
-    await perennial('rotate', 'root', '--kubeconfig', cluster.kubeconfig, '-n', ours);
-    const rotated = timed(() => certificates.all(names, ({ status }) => status.revision === 2)).then(
-      (time) => (rotationTime = time),
-    );
-    while (rotationTime === undefined) {
-      const name = `new-${waits.length}`;
-      waits.push(
-        await timed(() => createAll([certificate(`${ours}/${name}`)]).then(() => certificates.all([name], isReady))),
-      );
-      await Promise.race([rotated, new Promise((resolve) => setTimeout(resolve, 500))]);
-    }
-    await operator.stop();
-  },
-  { resources: 'secrets' },
+let leafWrites = -count;
+const secrets = await follow(kinds.Secret, ours, ({ metadata }) => (leafWrites += metadata.name.startsWith('leaf-')));
+await store.patch(kinds.Certificate, { namespace: ours, name: 'root' }, { spec: { duration: '3650d' } });
+const rotated = timed(() => certificates.all(names, ({ status }) => status.revision === 2)).then(
+  (time) => (rotationTime = time),
 );
+while (rotationTime === undefined) {
+  const name = `new-${waits.length}`;
+  waits.push(
+    await timed(() => createAll([certificate(`${ours}/${name}`)]).then(() => certificates.all([name], isReady))),
+  );
+  await Promise.race([rotated, new Promise((resolve) => setTimeout(resolve, 500))]);
+}
+await secrets.all(names, (object) => certsOf(decodeFiles(object)['tls.crt']).length === 2);
+await operator.stop();
+
+// Retire is 30 days away, so the server's objects are carried on to it on a virtual clock.
+const objects = [];
+for (const kind of [kinds.Secret, kinds.Issuer, kinds.Certificate])
+  await listAll(store, kind, { namespace: ours }, (object) => objects.push({ ...object, kind: kind.kind }));
+const world = await simulate(objects);
+await world.advance('31d');
+if (world.certs(`${ours}/${names[0]}`, 'ca.crt').length !== 1) throw new Error('The old root did not retire.');
+const retireWrites = world.writes.filter((write) => write.startsWith(`Secret ${ours}/leaf-`)).length;
 
 const rows = [
   [
@@ -148,8 +157,8 @@ const rows = [
   ['Peak memory with no certificates (MiB)', emptyMemory, 100],
   [`Peak memory with ${count} certificates (MiB)`, memory, 150],
   [
-    `Secret writes per leaf in a rotation (${rotationTime.toFixed(1)} s), with one added for Retire`,
-    leafWrites / (count + 2 + waits.length) + 1,
+    `Secret writes per leaf in a rotation (${rotationTime.toFixed(1)} s to Promote them all)`,
+    (leafWrites + retireWrites) / count,
     3,
   ],
   [`Slowest of ${waits.length} new Certificates to be Ready during it (s)`, Math.max(...waits), 1],
@@ -159,6 +168,6 @@ for (const [label, value, limit] of rows) {
   console.log(`${label.padEnd(80)} ${value.toFixed(2).padStart(7)}   at most ${limit}${missed ? '   MISSED' : ''}`);
   if (missed) process.exitCode = 1;
 }
-for (const follower of [certificates, bareCertificates]) follower.stop();
+for (const follower of [certificates, bareCertificates, secrets]) follower.stop();
 await cluster.stop();
 process.exit();

@@ -7,7 +7,7 @@ export function addCrds(program: Command): void {
     .description('print the CRDs')
     .addHelpText('after', '\nExample:\n  perennial crds | kubectl apply -f -')
     .action(async () => {
-      const { stringify } = await import('yaml');
+      const { stringify } = (await import('yaml')).default;
       // kubectl reads YAML 1.1, where words such as "on" need quotes.
       process.stdout.write(
         crds()

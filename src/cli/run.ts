@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { parseDuration } from '../api/time.ts';
 import type { Log } from '../runtime/log.ts';
@@ -76,6 +77,9 @@ async function run(options: RunOptions, command: Command): Promise<void> {
     if (dir === undefined && options[flag] !== undefined)
       command.error(`error: ${name} is for a folder. Add --dir and --out.`);
   }
+  // Left to itself, V8 lets garbage grow to several times the live heap, and a container's memory limit counts it all.
+  setFlagsFromString('--heap-growing-percent=30');
+  setFlagsFromString('--semi-space-growth-factor=1');
   const log = createLog(options.logFormat);
   const signal = stopSignal(log);
   if (dir !== undefined && out !== undefined)

@@ -69,13 +69,11 @@ export class Trust {
         ),
       lacking: (next, current) => {
         const names = this.#holders.flatMap((holder) => holder(next, current, { ...top, below: below() }));
-        // All of them must catch up, so it is enough to listen for one. The last is likely to be done last.
-        const last = names.at(-1);
-        if (last)
-          this.#waiters.set(
-            last,
-            (this.#waiters.get(last) ?? new Map<string, () => void>()).set(JSON.stringify(top), wake),
-          );
+        // All of them must catch up, so of many it is enough to listen for those that are likely to be done last.
+        for (const name of names.slice(-mostListened)) {
+          const waiters = this.#waiters.get(name) ?? new Map<string, () => void>();
+          this.#waiters.set(name, waiters.set(JSON.stringify(top), wake));
+        }
         return names;
       },
       find: (fingerprint) => {

@@ -1,5 +1,7 @@
 /** The little DER (X.690) that certificates need. It only lays out bytes: all cryptography is `node:crypto`'s. */
 
+import { recent } from './recent.ts';
+
 export const tags = {
   boolean: 0x01,
   integer: 0x02,
@@ -36,7 +38,7 @@ export const derTrue: Buffer = Buffer.of(tags.boolean, 1, 0xff);
 
 export const isOid = (text: string): boolean => /^([01]\.[1-3]?\d|2\.(0|[1-9]\d*))(\.(0|[1-9]\d*))*$/.test(text);
 
-export function oid(dotted: string): Buffer {
+export const oid: (dotted: string) => Buffer = recent(64, (dotted) => {
   const [first = 0n, second = 0n, ...rest] = dotted.split('.').map(BigInt);
   const bytes = [first * 40n + second, ...rest].flatMap((arc) => {
     const groups = [Number(arc & 0x7fn)];
@@ -44,7 +46,7 @@ export function oid(dotted: string): Buffer {
     return groups;
   });
   return encode(tags.oid, Buffer.from(bytes));
-}
+});
 
 /** RFC 5280 wants two digits for the years up to 2049, and four from then on. */
 export function time(at: number): Buffer {
@@ -93,10 +95,13 @@ export const expect = (element: Element | undefined, tag?: number): Element =>
 export const inside = (element: Element | undefined, tag: number = tags.sequence): Element[] =>
   elements(expect(element, tag).body);
 
-export function readOid(element: Element | undefined): string {
+export const readOid = (element: Element | undefined): string =>
+  dottedOf(expect(element, tags.oid).body.toString('latin1'));
+
+const dottedOf = recent(64, (bytes: string): string => {
   const arcs: bigint[] = [];
   let arc = 0n;
-  const { body } = expect(element, tags.oid);
+  const body = Buffer.from(bytes, 'latin1');
   if (body.length > 256) malformed();
   for (const byte of body) {
     arc = (arc << 7n) | BigInt(byte & 0x7f);
@@ -107,7 +112,7 @@ export function readOid(element: Element | undefined): string {
   const [head = malformed(), ...rest] = arcs;
   const first = head < 80n ? head / 40n : 2n;
   return [first, head - first * 40n, ...rest].join('.');
-}
+});
 
 export function readTime(element: Element | undefined): number {
   const { tag, body } = expect(element);

@@ -76,13 +76,14 @@ function ecKey(curve: (typeof curves)[number], pair: ECDH): PrivateKey {
   return new PrivateKey('PRIVATE KEY', der, { der: sequence(algorithm, point), type }, type);
 }
 
+const p256 = createECDH(curves[0].name);
+
 /** Knows a P-256 key in that layout by making it again from its scalar, which also proves it whole. */
 function recogniseP256(der: Buffer): PrivateKey | undefined {
   if (der.length !== 138) return undefined;
-  const [curve] = curves;
-  const pair = createECDH(curve.name);
-  pair.setPrivateKey(der.subarray(36, 68));
-  const key = ecKey(curve, pair);
+
+  p256.setPrivateKey(der.subarray(36, 68));
+  const key = ecKey(curves[0], p256);
   return key.der.equals(der) ? key : undefined;
 }
 

@@ -21,6 +21,8 @@ interface Pool {
 
 const sharedLane: Lane = { name: 'shared', workers: 16 };
 const promptRetries = 5;
+/** An urgent run needs many turns of the event loop for its requests, so bulk work keeps each turn short. */
+const bulkStartsPerTurn = 2;
 
 /** Runs controllers: one run at a time for a key, the most urgent first, and again when the clock says so. */
 export class Queue {
@@ -103,9 +105,11 @@ export class Queue {
   }
 
   #dispatch(pool: Pool): void {
+    let bulkStarts = 0;
     for (const priority of priorities) {
       for (const job of pool.lines[priority]) {
         if (pool.free === 0) return;
+        if (priority === 'bulk' && bulkStarts++ === bulkStartsPerTurn) return this.#dispatchSoon();
         void this.#run(job, pool, priority);
       }
     }

@@ -115,11 +115,10 @@ export async function startCluster({ controllerManager = false } = {}) {
       await store.create(namespaceKind, { metadata: { name } });
       return name;
     },
-    /** The server's own count of the requests so far. */
-    async requests({
-      verbs = 'POST|PUT|PATCH|APPLY|DELETE',
-      resources = 'secrets|certificates|issuers|clusterissuers|certificatetrees',
-    } = {}) {
+    /** The server's own count of the writes so far, events aside. */
+    async requests() {
+      const verbs = 'POST|PUT|PATCH|APPLY|DELETE';
+      const resources = 'secrets|certificates|issuers|clusterissuers|certificatetrees';
       const counter = new RegExp(
         `^apiserver_request_total\\{.*,resource="(?:${resources})".*verb="(?:${verbs})".*\\} (\\S+)$`,
         'gm',

@@ -63,7 +63,7 @@ export class Credentials {
     for (const file of this.#files) {
       const text = readFileSync(file, 'utf8');
       if (!text.includes('tokenFile')) continue;
-      const { users } = (await import('yaml')).parse(text, { logLevel: 'error' }) as {
+      const { users } = (await import('yaml')).default.parse(text, { logLevel: 'error' }) as {
         users?: { name: string; user?: { tokenFile?: string } }[];
       };
       const path = users?.find(({ name }) => name === this.#config.getCurrentUser()?.name)?.user?.tokenFile;
