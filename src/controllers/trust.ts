@@ -121,7 +121,10 @@ const secretsBelow =
       if (!secret) return [];
       const file = secret.data?.['ca.crt'];
       if (!verdicts.has(file)) verdicts.set(file, lacks(secret));
-      const lags = verdicts.get(file) && clock.now() < (certsIn(secret, 'tls.crt')[0]?.notAfter ?? 0);
-      return lags ? [certificateName(keyOf(certificate.metadata))] : [];
+      // Reading thousands of certificates would stall everything else, so one is read only if its status says "expired".
+      const alive = (): boolean =>
+        clock.now() < Date.parse(certificate.status?.notAfter ?? '') ||
+        clock.now() < (certsIn(secret, 'tls.crt')[0]?.notAfter ?? 0);
+      return verdicts.get(file) && alive() ? [certificateName(keyOf(certificate.metadata))] : [];
     });
   };

@@ -51,6 +51,6 @@ export const secret = (key, files, more = {}) =>
 
 export const annotated = (manifest, annotations) => ({ ...manifest, metadata: { ...manifest.metadata, annotations } });
 
-export const toYaml = (objects) => objects.map((manifest) => JSON.stringify(manifest)).join('\n---\n');
+export const toYaml = (objects) => objects.map((manifest) => `---\n${JSON.stringify(manifest)}\n`).join('');
 
 export const condition = (object, type) => object?.status?.conditions?.find((found) => found.type === type);
