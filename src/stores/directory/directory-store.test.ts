@@ -72,6 +72,14 @@ it('does not write over an edit that it has not seen', async () => {
   expect(decodeFiles(await store.get(kinds.Secret, ref))['tls.crt']).toBe('edited');
 });
 
+it('takes away only what a manifest itself had set', async () => {
+  const store = open(scratch());
+  store.apply(kinds.Issuer, { metadata: { ...ref, annotations: { theirs: 'x' } }, spec: { selfSigned: {} } });
+  await store.patch(kinds.Issuer, ref, { metadata: { annotations: { ours: 'y' } } });
+  store.apply(kinds.Issuer, { metadata: ref, spec: { selfSigned: {} } });
+  expect((await store.get(kinds.Issuer, ref)).metadata.annotations).toEqual({ ours: 'y' });
+});
+
 it('finds the Secrets when its own state is lost', async () => {
   const { out } = await withSecret();
   rmSync(join(out, '.perennial'), { recursive: true });

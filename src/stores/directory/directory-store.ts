@@ -66,7 +66,11 @@ export class DirectoryStore extends MemoryStore {
     const last = this.manifestOf(kind, manifest.metadata);
     if (isDeepStrictEqual(last, manifest)) return;
     const before = this.find(kind, manifest.metadata);
-    const trimmed = applyPatch(before, diff(last ?? {}, manifest) ?? {});
+    // A manifest that loses its last annotation takes only its own away, and not the operator's.
+    const trimmed = applyPatch(
+      before,
+      diff(last ?? {}, { ...manifest, metadata: { labels: {}, annotations: {}, ...manifest.metadata } }) ?? {},
+    );
     const after = this.stamp(kind, before, {
       ...applyPatch(trimmed, manifest),
       ...(!isSecret(kind) && { spec: manifest.spec }),

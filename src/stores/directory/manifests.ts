@@ -67,7 +67,8 @@ function identify({ apiVersion, kind, ...rest }: Fields): Kind | Problem | undef
     return { path: ['apiVersion'], value: apiVersion, message: `is not served. Did you mean "${named.apiVersion}"?` };
   }
   const near = knownKinds.find(
-    (known) => known.apiVersion === apiVersion && distance(known.kind.toLowerCase(), kind.toLowerCase()) <= 2,
+    (known) =>
+      known.apiVersion === apiVersion && distance(known.kind.toLowerCase(), kind.normalize('NFKC').toLowerCase()) <= 2,
   );
   return near && { path: ['kind'], value: kind, message: `is not a known kind. Did you mean "${near.kind}"?` };
 }
