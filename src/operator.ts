@@ -39,9 +39,18 @@ export function createOperator(options: OperatorOptions): Operator {
   const watching = { store, log, random, clock: options.clock ?? steadyClock() };
   const objects = new Objects(watching, { namespace, clusterResourceNamespace }, drivers);
   const trust = new Trust(objects, clock);
-  startControllers({ clock, queue, events, objects, trust, signers: new Signers({ objects, trust, clock, events }) });
   const running = new AbortController();
   setMaxListeners(0, running.signal);
+  startControllers({
+    signal: running.signal,
+    clock,
+    queue,
+    events,
+    objects,
+    trust,
+    signers: new Signers({ objects, trust, clock, events }),
+  });
+
   return {
     objects,
     trust,

@@ -11,7 +11,8 @@ import type { IssuerState, Situation } from '../lifecycle/situation.ts';
 import { readStored } from '../lifecycle/stored.ts';
 import { templateOf } from '../lifecycle/template.ts';
 import { keyTypeOf, readWanted, type Wanted } from '../lifecycle/wanted.ts';
-import { generateKey, rsaThreads, type PrivateKey } from '../pki/private-key.ts';
+import { generateKey, type PrivateKey } from '../pki/private-key.ts';
+import { largestQuickRsa, rsaThreads } from '../pki/rsa.ts';
 import { messageOf } from '../runtime/log.ts';
 import type { Controller, Lane, Next } from '../runtime/reconcile.ts';
 import { failedWith, keyOf, StoreError } from '../runtime/store.ts';
@@ -41,9 +42,8 @@ export class CertificateController implements Controller {
   /** An RSA key takes from a tenth of a second to a minute, by its size. */
   lane(key: string): Lane | undefined {
     const type = keyTypeOf(this.context.objects.certificates.get(key)?.spec?.privateKey ?? undefined);
-    return type.algorithm === 'RSA'
-      ? { name: type.size > 4096 ? 'large RSA' : 'RSA', workers: type.size > 4096 ? 1 : 2 * rsaThreads }
-      : undefined;
+    if (type.algorithm !== 'RSA') return undefined;
+    return type.size > largestQuickRsa ? { name: 'large RSA', workers: 1 } : { name: 'RSA', workers: 2 * rsaThreads };
   }
 
   async reconcile(key: string): Promise<Next> {
@@ -96,7 +96,7 @@ export class CertificateController implements Controller {
         events.record(kinds.Certificate, certificate, write.note);
       }
     } catch (error) {
-      if (failedWith(error, 'Conflict', 'NotFound')) throw error;
+      if (failedWith(error, 'Conflict', 'NotFound') || this.context.signal.aborted) throw error;
       if (failedWith(error, 'NamespaceTerminating'))
         return block({ reason: 'NamespaceTerminating', message: 'The namespace is being deleted.' });
       if (error instanceof StoreError)
@@ -166,7 +166,7 @@ export class CertificateController implements Controller {
     if ('key' in issue.key) key = issue.key.key;
     else if (run.spareKey && isDeepStrictEqual(run.spareKey.type, issue.key.type)) key = run.spareKey;
     else {
-      key = run.spareKey = await generateKey(issue.key.type);
+      key = run.spareKey = await generateKey(issue.key.type, this.context.signal);
       if (key.type.algorithm === 'RSA') return undefined;
     }
     run.spareKey = undefined;

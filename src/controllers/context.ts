@@ -7,6 +7,8 @@ import type { Trust } from './trust.ts';
 
 /** What every controller is given. */
 export interface Context {
+  /** Aborts when the operator stops. */
+  signal: AbortSignal;
   clock: Clock;
   queue: Queue;
   events: Events;

@@ -47,7 +47,12 @@ export class KeyPairs {
     const secret = await objects.secrets.read(keyOf({ namespace: tree.metadata.namespace, name: pair.secretName }));
     const found = keyOfPair(pair, secret);
     if (found !== 'new' && !(found instanceof PrivateKey)) return [found];
-    const wanted = renderKeyPair(pair, claimant, secret, found === 'new' ? await generateKey(pair.type) : found);
+    const wanted = renderKeyPair(
+      pair,
+      claimant,
+      secret,
+      found === 'new' ? await generateKey(pair.type, this.context.signal) : found,
+    );
     const change = diff(secret ?? {}, wanted);
     if (!change) return [];
     if (change.data && secret?.immutable)

@@ -46,6 +46,12 @@ it.each([256, 384, 521])(
   },
 );
 
+it('makes a large RSA key, and can give up on one', async () => {
+  const key = await generateKey({ algorithm: 'RSA', size: 4104 });
+  expect(readPrivateKey(key.pem).publicKey).toEqual(key.publicKey);
+  await expect(generateKey({ algorithm: 'RSA', size: 8192 }, AbortSignal.timeout(10))).rejects.toThrow('aborted');
+});
+
 it('shows nothing secret when a key is printed', async () => {
   const key = await generateKey({ algorithm: 'Ed25519', size: 256 });
   expect(Object.keys(JSON.parse(JSON.stringify(key)))).toEqual(['publicKey', 'type']);

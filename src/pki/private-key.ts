@@ -1,19 +1,10 @@
-import {
-  createECDH,
-  createPrivateKey,
-  createPublicKey,
-  generateKeyPair,
-  generateKeyPairSync,
-  sign,
-  verify,
-} from 'node:crypto';
-import type { ECDH, ED25519KeyPairOptions, KeyObject } from 'node:crypto';
-import { availableParallelism } from 'node:os';
-import { promisify } from 'node:util';
+import { createECDH, createPrivateKey, createPublicKey, generateKeyPairSync, sign, verify } from 'node:crypto';
+import type { ECDH, KeyObject } from 'node:crypto';
 import { bits, constructed, encode, octets, oid, sequence, smallInteger } from './der.ts';
 import { readPem, toPem } from './pem.ts';
 import { curves, ecPublicKey, readPublicKey, type KeyType, type PublicKey } from './public-key.ts';
 import { recent } from './recent.ts';
+import { asDer, generateRsa } from './rsa.ts';
 
 export type KeyEncoding = 'PKCS1' | 'PKCS8';
 export type KeyFault = 'missing' | 'encrypted' | 'unreadable' | 'unsupported';
@@ -110,29 +101,7 @@ export const readPrivateKey: (text: string) => PrivateKey | KeyFault = recent(12
   }
 });
 
-/** RSA keys are made on the thread pool. Its four threads also serve file and DNS calls, so one is left free. */
-export const rsaThreads: number = Math.min(availableParallelism(), 3);
-const waitingForThread: (() => void)[] = [];
-let freeThreads = rsaThreads;
-
-const asDer: ED25519KeyPairOptions<'der', 'der'> = {
-  publicKeyEncoding: { format: 'der', type: 'spki' },
-  privateKeyEncoding: { format: 'der', type: 'pkcs8' },
-};
-
-async function generateRsa(modulusLength: number): Promise<{ publicKey: Buffer; privateKey: Buffer }> {
-  if (freeThreads > 0) freeThreads--;
-  else await new Promise<void>((resolve) => waitingForThread.push(resolve));
-  try {
-    return await promisify(generateKeyPair)('rsa', { modulusLength, ...asDer });
-  } finally {
-    const next = waitingForThread.shift();
-    if (next) next();
-    else freeThreads++;
-  }
-}
-
-export async function generateKey(type: KeyType): Promise<PrivateKey> {
+export async function generateKey(type: KeyType, signal?: AbortSignal): Promise<PrivateKey> {
   if (type.algorithm === 'ECDSA') {
     const curve = curves.find(({ size }) => size === type.size);
     if (!curve) throw new Error(`There is no curve of ${type.size} bits.`);
@@ -140,6 +109,6 @@ export async function generateKey(type: KeyType): Promise<PrivateKey> {
     pair.generateKeys();
     return ecKey(curve, pair);
   }
-  const pair = type.algorithm === 'RSA' ? await generateRsa(type.size) : generateKeyPairSync('ed25519', asDer);
+  const pair = type.algorithm === 'RSA' ? await generateRsa(type.size, signal) : generateKeyPairSync('ed25519', asDer);
   return new PrivateKey('PRIVATE KEY', pair.privateKey, { der: pair.publicKey, type }, type);
 }
