@@ -126,13 +126,18 @@ const some = (names: string[]): string =>
   names.slice(0, 3).join(', ') + (names.length > 3 ? ` and ${names.length - 3} more` : '');
 
 /** Either what Promote waits for, or the note with which it goes ahead. */
-function promotion({ wanted, dependants, now }: Situation, leaf: Cert, next: Staged): { wait: Hold } | { step: Note } {
+function promotion(
+  { wanted, dependants, now }: Situation,
+  leaf: Cert,
+  next: Staged,
+  { former }: Generations,
+): { wait: Hold } | { step: Note } {
   const { earliest, latest } = stagingTimes(wanted, next.since, Math.min(leaf.notAfter, next.leaf.notAfter));
   const waitFor = (what: string, until: number): { wait: Hold } => ({
     wait: { reason: 'Staged', until, message: `The next certificate is in ca.crt. Promote waits ${what}.` },
   });
   if (now < earliest) return waitFor(`for stageFor to pass, until ${iso(earliest)}`, earliest);
-  const laggards = dependants.lacking(next.leaf, [leaf]);
+  const laggards = dependants.lacking(next.leaf, [leaf, ...former.map(({ cert }) => cert)]);
   if (laggards.length === 0) return { step: { reason: 'Promoted', message: 'The staged certificate is now in use.' } };
   if (now < latest) return waitFor(`for ${some(laggards)} to hold it too, until ${iso(latest)} at the latest`, latest);
   return {
@@ -186,7 +191,7 @@ export function planSelfSigned(situation: Situation): Plan {
     const outcome =
       skip || wanted.immediate
         ? { step: { reason: 'Promoted', message: 'The staged certificate is now in use, without waiting.' } as const }
-        : promotion(situation, leaf, next);
+        : promotion(situation, leaf, next, generations);
     const open = causes.filter(({ reason }) => !stageable.includes(reason));
     if ('step' in outcome)
       return { causes: open, times, step: outcome.step, contents: promoted(situation, generations, next) };
