@@ -211,7 +211,7 @@ describe('the operator', () => {
     expect(operator.output).not.toMatch(new RegExp(`error: .*${namespace}`));
   });
 
-  it('rotates a root across namespaces, and grows a tree', async () => {
+  it('rotates a root across namespaces and under a tree, through a kill -9', async () => {
     await cluster.namespace('perennial');
     const issuerRef = { kind: 'ClusterIssuer', name: 'shared' };
     await apply([
@@ -231,6 +231,9 @@ describe('the operator', () => {
     await one.revision('api', 1);
     const before = await one.files('api');
     expect((await perennial('rotate', 'root', '-n', 'perennial', '--kubeconfig', cluster.kubeconfig)).code).toBe(0);
+    await until(async () => (await one.files('api'))['ca.crt'] !== before['ca.crt']);
+    await operator.stop('SIGKILL');
+    operator = startOperator();
     await two.revision('t-web', 2);
     expect(await handshake(await two.files('t-web'), before, 'web.test')).toBe('OK');
     await cluster.store.delete(kinds.CertificateTree, { namespace: two.namespace, name: 't' });
