@@ -25,7 +25,7 @@ import { verifyFiles } from '../support/x509.ts';
 
 let cluster;
 beforeAll(async () => (cluster = await startCluster({ controllerManager: true })));
-afterAll(() => cluster.stop());
+afterAll(() => cluster?.stop());
 
 async function apply(objects) {
   expect(await cluster.kubectl(['apply', '-f', '-'], toYaml(objects))).toMatchObject({ code: 0 });

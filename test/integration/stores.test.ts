@@ -18,7 +18,7 @@ describe.each([
 ])('the %s store', (_, open) => {
   let backend, store, namespace, ref;
   beforeAll(async () => ({ store } = backend = await open()));
-  afterAll(() => backend.stop?.());
+  afterAll(() => backend?.stop?.());
   beforeEach(async () => {
     namespace = await backend.namespace();
     ref = { namespace, name: 'a' };
