@@ -13,7 +13,7 @@ interface StatusOptions extends TargetOptions {
 }
 
 /** Why it is not Ready. A status is only as fresh as the operator that wrote it, so the clock is asked too. */
-export function faultOf(object: Certificate, now: number): string | undefined {
+function faultOf(object: Certificate, now: number): string | undefined {
   const ready = conditionOf(object, 'Ready');
   if (ready?.status === 'False') return `${ready.reason}: ${ready.message}`;
   if (!isReady(object)) return 'The operator has not handled this spec yet. Is it running?';

@@ -4,7 +4,7 @@ import { knownFiles, type Secret } from '../lifecycle/stored.ts';
 import { recent } from '../pki/recent.ts';
 import { Cache, type Update } from '../runtime/cache.ts';
 import { diff } from '../runtime/merge-patch.ts';
-import { keyOf, refOf, type Metadata, type Resource } from '../runtime/store.ts';
+import { fieldManager, keyOf, refOf, type Metadata, type Resource } from '../runtime/store.ts';
 import type { WatchContext } from '../runtime/watcher.ts';
 
 /** The Secrets under one root have the same ca.crt, and so share one string. */
@@ -45,7 +45,7 @@ function slimSecret({ metadata, type, immutable, data: all = {} }: Secret): Secr
   const data: Secret['data'] = {};
   for (const file of knownFiles)
     if (all[file] !== undefined) data[file] = file === 'ca.crt' ? shared(all[file]) : all[file];
-  const others = metadata.managedFields?.filter(({ manager }) => manager !== 'perennial');
+  const others = metadata.managedFields?.filter(({ manager }) => manager !== fieldManager);
   const otherWriter = others?.sort((a, b) => (a.time ?? '').localeCompare(b.time ?? '')).at(-1)?.manager;
   return { metadata: slimMetadata(metadata), type, immutable, data, otherWriter };
 }

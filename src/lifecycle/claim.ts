@@ -70,12 +70,11 @@ export function refuseClaim({ name, secret, claimant, rivals, readers, types, ad
   return undefined;
 }
 
-export const ownerReference = ({ kind, metadata }: Claimant): OwnerReference => ({
+const ownerReference = ({ kind, metadata }: Claimant): OwnerReference => ({
   apiVersion: kind.apiVersion,
   kind: kind.kind,
   name: metadata.name,
   uid: metadata.uid ?? '',
-  controller: true,
 });
 
 /** The references of `object`, with `owner` as the only one of Perennial's kinds. Others' references stay. */

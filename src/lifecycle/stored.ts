@@ -15,7 +15,7 @@ export interface Secret extends Resource {
   otherWriter?: string;
 }
 
-export const certFiles = ['tls.crt', 'ca.crt', 'cross.crt', 'next.crt'] as const;
+const certFiles = ['tls.crt', 'ca.crt', 'cross.crt', 'next.crt'] as const;
 
 /** Every data key that a decision looks at. */
 export const knownFiles: string[] = [

@@ -55,7 +55,7 @@ const spellings = {
 } as const;
 
 /** In the order in which Go encodes them. */
-export const subjectFields = {
+const subjectFields = {
   countries: attributes.C,
   provinces: attributes.ST,
   localities: attributes.L,

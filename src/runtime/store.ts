@@ -21,6 +21,9 @@ export interface Store {
   delete(kind: Kind, ref: Ref & { uid?: string }): Promise<void>;
 }
 
+/** The name under which our writes appear in `managedFields`. */
+export const fieldManager = 'perennial';
+
 export interface Kind {
   apiVersion: string;
   kind: string;

@@ -42,11 +42,12 @@ export class DirectoryStore extends MemoryStore {
   }
 
   /** Reads what an earlier run left. */
-  load(served: Kind[] = Object.values(kinds)): void {
-    const loaded = served.flatMap((kind) => this.state.all(kind).map((saved) => ({ kind, saved })));
-    for (const { kind, saved } of loaded) {
-      if (saved.version !== undefined) this.#loadPublished(saved);
-      else this.#restore(kind, saved);
+  load(): void {
+    for (const kind of Object.values(kinds)) {
+      for (const saved of this.state.all(kind)) {
+        if (saved.version !== undefined) this.#loadPublished(saved);
+        else this.#restore(kind, saved);
+      }
     }
     for (const ref of this.#files.list()) if (!this.#published.has(keyOf(ref))) this.reread(keyOf(ref));
   }

@@ -2,7 +2,7 @@ import http from 'node:http';
 import https from 'node:https';
 import { setTimeout as delay } from 'node:timers/promises';
 import { messageOf } from '../../runtime/log.ts';
-import { failedWith, StoreError } from '../../runtime/store.ts';
+import { failedWith, fieldManager, StoreError } from '../../runtime/store.ts';
 import type { Change, Fields, Kind, Page, Ref, Resource, Selection, Store } from '../../runtime/store.ts';
 import type { Credentials } from './credentials.ts';
 import { errorOf, errorOfReply, lineReader, parseReply, type Status } from './replies.ts';
@@ -16,8 +16,6 @@ interface Call {
   timeout?: number;
   signal?: AbortSignal;
 }
-
-export const fieldManager = 'perennial';
 
 /** The server ends a watch a little before we would, so only a connection that went silent meets our limit. */
 const defaultTimeouts = { request: 30_000, serverWatch: 290_000, watch: 295_000 };
