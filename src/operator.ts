@@ -18,6 +18,7 @@ import { RealClock, steadyClock, type Clock } from './runtime/clock.ts';
 import { Events } from './runtime/events.ts';
 import type { Log } from './runtime/log.ts';
 import { Queue } from './runtime/queue.ts';
+import { priorities } from './runtime/reconcile.ts';
 import type { Store } from './runtime/store.ts';
 import type { WatchContext } from './runtime/watcher.ts';
 
@@ -80,7 +81,9 @@ export function createOperator(options: OperatorOptions): Operator {
     {
       ...issuing,
       signers: new Signers(issuing),
-      makeKey: options.makeKey ?? ((type) => generateKey(type, running.signal)),
+      makeKey:
+        options.makeKey ??
+        ((type, _, priority) => generateKey(type, { rank: priorities.indexOf(priority), signal: running.signal })),
     },
     {
       restarts: options.restarts !== false && { ...defaultRestarts, ...options.restarts },

@@ -17,10 +17,11 @@ import type { IssuerState, Situation } from '../lifecycle/situation.ts';
 import { readStored } from '../lifecycle/stored.ts';
 import { keyTypeOf, readWanted, type Wanted } from '../lifecycle/wanted.ts';
 import { isKeyOf, sameSigner } from '../pki/chain.ts';
+import { groupSize } from '../pki/key-line.ts';
 import { largestQuickRsa, rsaThreads } from '../pki/rsa.ts';
 import { messageOf } from '../runtime/log.ts';
 import { measure } from '../runtime/measures.ts';
-import type { Controller, Lane, Next } from '../runtime/reconcile.ts';
+import type { Controller, Lane, Next, Priority } from '../runtime/reconcile.ts';
 import { failedWith, keyOf, StoreError } from '../runtime/store.ts';
 import { Advice, type Sought } from './advice.ts';
 import { Contention } from './contention.ts';
@@ -81,14 +82,15 @@ export class CertificateController implements Controller {
     if (this.#orders.has(key)) return { name: 'cleaning up', workers: 32 };
     const type = keyTypeOf(certificate?.spec?.privateKey ?? undefined);
     if (type.algorithm !== 'RSA') return undefined;
+    // One group of keys is being written while the next is made.
     return type.size > largestQuickRsa
       ? { name: 'large RSA', workers: 1 }
-      : { name: 'RSA', workers: 2 * rsaThreads, computes: true };
+      : { name: 'RSA', workers: 2 * groupSize + rsaThreads, computes: true };
   }
 
-  async reconcile(key: string): Promise<Next> {
+  async reconcile(key: string, priority: Priority): Promise<Next> {
     const { objects, trust } = this.context;
-    const run: Run = { failure: failureIn((await objects.certificates.read(key))?.status ?? {}) };
+    const run: Run = { priority, failure: failureIn((await objects.certificates.read(key))?.status ?? {}) };
     try {
       for (let step = 0; step < mostSteps; step++) {
         const certificate = await objects.certificates.read(key);

@@ -4,6 +4,7 @@ import type { KeyType } from '../pki/public-key.ts';
 import type { Clock } from '../runtime/clock.ts';
 import type { Events } from '../runtime/events.ts';
 import type { Queue } from '../runtime/queue.ts';
+import type { Priority } from '../runtime/reconcile.ts';
 import type { Store } from '../runtime/store.ts';
 import type { Objects } from './objects.ts';
 import type { RevocationLists } from './revocation-lists.ts';
@@ -24,5 +25,5 @@ export interface Context {
   signers: Signers;
   servers: Servers;
   revocationLists: RevocationLists;
-  makeKey: (type: KeyType, wanted: Wanted) => Promise<PrivateKey>;
+  makeKey: (type: KeyType, wanted: Wanted, priority: Priority) => Promise<PrivateKey>;
 }

@@ -51,7 +51,7 @@ export class KeyPairs {
       pair,
       claimant,
       secret,
-      found === 'new' ? await generateKey(pair.type, this.context.signal) : found,
+      found === 'new' ? await generateKey(pair.type, { signal: this.context.signal }) : found,
     );
     const change = diff(secret ?? {}, wanted);
     if (!change) return [];

@@ -12,6 +12,7 @@ import { templateOf } from '../lifecycle/template.ts';
 import type { Cert } from '../pki/cert.ts';
 import { isKeyOf, signed } from '../pki/chain.ts';
 import type { PrivateKey } from '../pki/private-key.ts';
+import type { Priority } from '../runtime/reconcile.ts';
 import { keyOf } from '../runtime/store.ts';
 import type { Context } from './context.ts';
 import { specHash, type OrderKeeper, type Orders } from './orders.ts';
@@ -19,6 +20,7 @@ import type { Opened } from './signers.ts';
 
 /** What one run of the controller carries from one attempt to the next. */
 export interface Carried {
+  priority: Priority;
   /** A key that was made for a step that then had to look again. */
   spareKey?: PrivateKey;
   sawOtherSigner?: boolean;
@@ -53,7 +55,7 @@ export class Signings {
     let key = order?.key ?? ('key' in issue.key ? issue.key.key : undefined);
     if (!key && 'type' in issue.key) {
       const made = run.spareKey && isDeepStrictEqual(run.spareKey.type, issue.key.type);
-      if (!made) run.spareKey = await this.context.makeKey(issue.key.type, wanted);
+      if (!made) run.spareKey = await this.context.makeKey(issue.key.type, wanted, run.priority);
       if (!made && issue.key.type.algorithm === 'RSA') return undefined;
       [key, run.spareKey] = [run.spareKey, undefined];
     }

@@ -49,7 +49,9 @@ it.each([256, 384, 521])(
 it('makes a large RSA key, and can give up on one', async () => {
   const key = await generateKey({ algorithm: 'RSA', size: 4104 });
   expect(readPrivateKey(key.pem).publicKey).toEqual(key.publicKey);
-  await expect(generateKey({ algorithm: 'RSA', size: 8192 }, AbortSignal.timeout(10))).rejects.toThrow('aborted');
+  await expect(generateKey({ algorithm: 'RSA', size: 8192 }, { signal: AbortSignal.timeout(10) })).rejects.toThrow(
+    'aborted',
+  );
 });
 
 it('shows nothing secret when a key is printed', async () => {

@@ -1,6 +1,7 @@
 import { createECDH, createPrivateKey, createPublicKey, generateKeyPairSync, sign, verify } from 'node:crypto';
 import type { ECDH, KeyObject } from 'node:crypto';
 import { bits, constructed, encode, octets, oid, sequence, smallInteger } from './der.ts';
+import type { Ticket } from './key-line.ts';
 import { readPem, toPem } from './pem.ts';
 import { curves, ecPublicKey, readPublicKey, type KeyType, type PublicKey } from './public-key.ts';
 import { recent } from './recent.ts';
@@ -102,14 +103,14 @@ export const readPrivateKey = recent(128, (text: string): PrivateKey | KeyFault 
   }
 });
 
-export async function generateKey(type: KeyType, signal?: AbortSignal): Promise<PrivateKey> {
-  const key = await makeKey(type, signal);
+export async function generateKey(type: KeyType, ticket: Ticket = {}): Promise<PrivateKey> {
+  const key = await makeKey(type, ticket);
   // It is about to be read back from its Secret.
   readPrivateKey.know(key.pem, key);
   return key;
 }
 
-async function makeKey(type: KeyType, signal?: AbortSignal): Promise<PrivateKey> {
+async function makeKey(type: KeyType, ticket: Ticket): Promise<PrivateKey> {
   if (type.algorithm === 'ECDSA') {
     const curve = curves.find(({ size }) => size === type.size);
     if (!curve) throw new Error(`There is no curve of ${type.size} bits.`);
@@ -117,6 +118,6 @@ async function makeKey(type: KeyType, signal?: AbortSignal): Promise<PrivateKey>
     pair.generateKeys();
     return ecKey(curve, pair);
   }
-  const pair = type.algorithm === 'RSA' ? await generateRsa(type.size, signal) : generateKeyPairSync('ed25519', asDer);
+  const pair = type.algorithm === 'RSA' ? await generateRsa(type.size, ticket) : generateKeyPairSync('ed25519', asDer);
   return new PrivateKey('PRIVATE KEY', pair.privateKey, { der: pair.publicKey, type }, type);
 }

@@ -3,6 +3,7 @@ import { execFile } from 'node:child_process';
 import { generateKeyPair, type ED25519KeyPairOptions } from 'node:crypto';
 import { availableParallelism } from 'node:os';
 import { promisify } from 'node:util';
+import { KeyLine, type Ticket } from './key-line.ts';
 
 interface DerPair {
   publicKey: Buffer;
@@ -14,25 +15,18 @@ export const asDer: ED25519KeyPairOptions<'der', 'der'> = {
   privateKeyEncoding: { format: 'der', type: 'pkcs8' },
 };
 
-/** The thread pool's four threads also serve file and DNS calls, so one is left free. */
-export const rsaThreads: number = Math.min(availableParallelism(), 3);
-const waitingForThread: (() => void)[] = [];
-let freeThreads = rsaThreads;
+/** The thread pool also serves file and DNS calls, so one of its threads is left free. */
+export const rsaThreads: number = Math.max(
+  Math.min(availableParallelism(), (Number.parseInt(process.env.UV_THREADPOOL_SIZE ?? '') || 4) - 1),
+  1,
+);
+const line = new KeyLine(rsaThreads);
 
 /** Above this size, a key can take a minute. */
 export const largestQuickRsa = 4096;
 
-async function onThreadPool(modulusLength: number): Promise<DerPair> {
-  if (freeThreads > 0) freeThreads--;
-  else await new Promise<void>((resolve) => waitingForThread.push(resolve));
-  try {
-    return await promisify(generateKeyPair)('rsa', { modulusLength, ...asDer });
-  } finally {
-    const next = waitingForThread.shift();
-    if (next) next();
-    else freeThreads++;
-  }
-}
+const onThreadPool = (modulusLength: number): Promise<DerPair> =>
+  promisify(generateKeyPair)('rsa', { modulusLength, ...asDer });
 
 /** Node cannot exit while a thread is making a key, but it can end a child. */
 async function inChildProcess(modulusLength: number, signal: AbortSignal | undefined): Promise<DerPair> {
@@ -43,5 +37,5 @@ async function inChildProcess(modulusLength: number, signal: AbortSignal | undef
   return { publicKey: Buffer.from(publicKey, 'hex'), privateKey: Buffer.from(privateKey, 'hex') };
 }
 
-export const generateRsa = (size: number, signal?: AbortSignal): Promise<DerPair> =>
-  size > largestQuickRsa ? inChildProcess(size, signal) : onThreadPool(size);
+export const generateRsa = (size: number, ticket: Ticket): Promise<DerPair> =>
+  size > largestQuickRsa ? inChildProcess(size, ticket.signal) : line.make(() => onThreadPool(size), ticket);

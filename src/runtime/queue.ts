@@ -172,7 +172,7 @@ export class Queue {
 
   async #reconcile(job: Job, priority: Priority): Promise<number | undefined> {
     try {
-      const next = await job.controller.reconcile(job.key);
+      const next = await job.controller.reconcile(job.key, priority);
       job.failures = 0;
       return 'wakeAt' in next ? next.wakeAt : undefined;
     } catch (error) {

@@ -12,7 +12,7 @@ export interface Controller {
   /** Names the controller in logs. */
   readonly name: string;
   /** Never runs twice at once for one key. If it throws, it runs again with backoff until it gives an answer. */
-  reconcile(key: string): Promise<Next>;
+  reconcile(key: string, priority: Priority): Promise<Next>;
   /** Slow work names a lane with its own limit, so that it cannot hold the workers that everything else shares. */
   lane?(key: string): Lane | undefined;
 }

@@ -17,7 +17,7 @@ async function accountKey(config: AcmeConfig, host: Host): Promise<PrivateKey> {
   const { name, key: file = 'tls.key' } = config.privateKeySecretRef;
   // RSA, because that is the only kind of account key that cert-manager can take back.
   const make = async (): Promise<Record<string, string>> => ({
-    [file]: (await generateKey({ algorithm: 'RSA', size: 2048 }, host.signal)).encoded('PKCS1').pem,
+    [file]: (await generateKey({ algorithm: 'RSA', size: 2048 }, { signal: host.signal })).encoded('PKCS1').pem,
   });
   if (!config.disableAccountKeyGeneration) await host.ensureSecret(name, make);
   const key = readPrivateKey(await host.credential('spec.acme.privateKeySecretRef', { name, key: file }));
