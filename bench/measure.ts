@@ -1,5 +1,6 @@
 import { EventEmitter, once } from 'node:events';
 import { readFileSync } from 'node:fs';
+import { sharedLane } from '../src/runtime/queue.ts';
 import { listAll } from '../src/runtime/store.ts';
 import { condition } from '../test/support/manifests.ts';
 
@@ -9,7 +10,7 @@ export const patient = { timeout: 900_000, every: 5 };
 export async function inParallel(items, job) {
   const pending = items.values();
   await Promise.all(
-    Array.from({ length: 16 }, async () => {
+    Array.from({ length: sharedLane.workers }, async () => {
       for (const item of pending) await job(item);
     }),
   );

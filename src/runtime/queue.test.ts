@@ -102,6 +102,26 @@ it('keeps slow work to its own lane', async () => {
   expect(runs).toHaveLength(3);
 });
 
+it('starts bulk work in groups, and urgent work as soon as one worker is free', async () => {
+  const gates = Array.from({ length: 8 }, gate);
+  const { queue, runs, add } = setUp((key) => gates[key]?.closed ?? idle, {
+    lane: () => ({ name: 'grouped', workers: 4, together: 2 }),
+  });
+  for (const key of gates.keys()) add(String(key), 'bulk');
+  queue.start();
+  await vi.waitUntil(() => runs.length === 4);
+  gates[0].open();
+  add('urgent');
+  await vi.waitUntil(() => runs.includes('urgent@0'));
+  await new Promise(setImmediate);
+  expect(runs).toHaveLength(5);
+  gates[1].open();
+  await vi.waitUntil(() => runs.length === 7);
+  for (const { open } of gates) open();
+  await queue.idle();
+  expect(runs).toHaveLength(9);
+});
+
 it.each([true, false])('is behind only for a lane that computes (%s), and not for a slow server', async (computes) => {
   const { closed, open } = gate();
   const { queue, runs, add } = setUp(() => closed, { lane: () => ({ name: 'slow', workers: 1, computes }) });

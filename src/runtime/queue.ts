@@ -23,12 +23,12 @@ interface Pool {
   readonly lines: Record<Priority, Set<Job>>;
 }
 
-const sharedLane: Lane = { name: 'shared', workers: 16, computes: true };
+export const sharedLane: Lane = { name: 'shared', workers: 32, together: 16, computes: true };
 const promptRetries = 5;
 /** Every request has a time limit, so no run takes this long. */
 const stuckAfter = 10 * 60_000;
 /** An urgent run needs many turns of the event loop for its requests, so bulk work keeps each turn short. */
-const bulkStartsPerTurn = 8;
+const bulkStartsPerTurn = 16;
 
 const laneOf = ({ controller, key }: Job): Lane => controller.lane?.(key) ?? sharedLane;
 
@@ -140,6 +140,7 @@ export class Queue {
   #dispatch(pool: Pool): void {
     let bulkStarts = 0;
     for (const priority of priorities) {
+      if (priority === 'bulk' && pool.free < (pool.lane.together ?? 0)) return;
       for (const job of pool.lines[priority]) {
         if (pool.free === 0) return;
         if (priority === 'bulk' && bulkStarts++ === bulkStartsPerTurn) return this.#dispatchSoon();

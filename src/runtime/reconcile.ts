@@ -20,6 +20,8 @@ export interface Controller {
 export interface Lane {
   name: string;
   workers: number;
+  /** Bulk work waits until this many workers are free. Runs that keep in step cost less, here and in the store. */
+  together?: number;
   /** Its work waits for our own processors, so a backlog goes before what is optional, such as events. */
   computes?: boolean;
 }
