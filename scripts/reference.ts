@@ -57,8 +57,9 @@ function fields() {
   ].join('\n\n');
 }
 
+const program = await createProgram();
+
 function commands() {
-  const program = createProgram();
   const help = program.createHelp();
   return help
     .visibleCommands(program)

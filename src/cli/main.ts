@@ -8,7 +8,8 @@ import { tell } from './terminal.ts';
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
 
 try {
-  await createProgram().parseAsync(asKubectlWould(process.argv.slice(2)), { from: 'user' });
+  const args = asKubectlWould(process.argv.slice(2));
+  await (await createProgram(args[0])).parseAsync(args, { from: 'user' });
 } catch (error) {
   if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : 2;
   else {

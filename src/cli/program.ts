@@ -1,36 +1,44 @@
 import { Command } from 'commander';
 import packageJson from '../../package.json' with { type: 'json' };
-import { addCheck } from './check.ts';
-import { addCompletion } from './completion.ts';
-import { addCrds } from './crds.ts';
 import { withExamples } from './examples.ts';
-import { addExplain } from './explain.ts';
-import { addForecast } from './forecast.ts';
-import { addInspect } from './inspect.ts';
-import { addMigrate } from './migrate.ts';
-import { addRenew } from './renew.ts';
-import { addRevoke } from './revoke.ts';
-import { addRotate } from './rotate.ts';
-import { addRun } from './run.ts';
-import { addStatus } from './status.ts';
 
-const groups = {
-  'Run:': [addRun, addCrds],
-  'Look:': [addStatus, addExplain, addInspect],
-  'Ask for a change:': [addRenew, addRotate, addRevoke],
-  'Work on manifests:': [addCheck, addForecast, addMigrate],
-  'Commands:': [addCompletion],
+const groups: Record<string, Record<string, () => Promise<(program: Command) => void>>> = {
+  'Run:': {
+    run: async () => (await import('./run.ts')).addRun,
+    crds: async () => (await import('./crds.ts')).addCrds,
+  },
+  'Look:': {
+    status: async () => (await import('./status.ts')).addStatus,
+    explain: async () => (await import('./explain.ts')).addExplain,
+    inspect: async () => (await import('./inspect.ts')).addInspect,
+  },
+  'Ask for a change:': {
+    renew: async () => (await import('./renew.ts')).addRenew,
+    rotate: async () => (await import('./rotate.ts')).addRotate,
+    revoke: async () => (await import('./revoke.ts')).addRevoke,
+  },
+  'Work on manifests:': {
+    check: async () => (await import('./check.ts')).addCheck,
+    forecast: async () => (await import('./forecast.ts')).addForecast,
+    migrate: async () => (await import('./migrate.ts')).addMigrate,
+  },
+  'Commands:': {
+    completion: async () => (await import('./completion.ts')).addCompletion,
+  },
 };
 
-export function createProgram(): Command {
+/** If `only` names a command, the code of the others is not loaded. */
+export async function createProgram(only = ''): Promise<Command> {
   const program = new Command('perennial')
     .description('Keeps declared certificates valid, on a Kubernetes cluster or in a folder.')
     .version(packageJson.version)
     .showHelpAfterError('Add --help to see the usage.')
     .configureHelp({ subcommandTerm: (command) => command.name() })
     .exitOverride();
+  const known = Object.values(groups).some((commands) => Object.hasOwn(commands, only));
   for (const [heading, commands] of Object.entries(groups))
-    for (const add of commands) add(program.commandsGroup(heading));
+    for (const [name, load] of Object.entries(commands))
+      if (!known || name === only) (await load())(program.commandsGroup(heading));
   return withExamples(
     program,
     'perennial run --dir manifests --out certs',

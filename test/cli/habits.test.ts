@@ -5,8 +5,8 @@ import { folders } from '../support/folder.ts';
 import { certificate, pki } from '../support/manifests.ts';
 import { command, onTerminal, perennial, run, start, until } from '../support/processes.ts';
 
-it('has examples in the help of every command', () => {
-  for (const one of createProgram().commands.filter((found) => !found.name().startsWith('_'))) {
+it('has examples in the help of every command', async () => {
+  for (const one of (await createProgram()).commands.filter((found) => !found.name().startsWith('_'))) {
     let help = '';
     one.configureOutput({ writeOut: (text) => (help += text) }).outputHelp();
     expect(help).toMatch(new RegExp(`Examples:\\n.*perennial ${one.name()}`));

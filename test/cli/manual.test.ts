@@ -67,7 +67,7 @@ it('has only commands that parse, and values that the chart takes', async () => 
   const commands = lines.flatMap((line) => /(?:^|\| )perennial ([^|#>]*)/.exec(line)?.slice(1) ?? []);
   expect(commands.length).toBeGreaterThan(15);
   for (const line of commands) {
-    const program = createProgram();
+    const program = await createProgram();
     let ran;
     for (const one of program.commands) one.action(() => (ran = true));
     program.parse(asKubectlWould(line.match(/"[^"]*"|\S+/g)), { from: 'user' });
