@@ -15,9 +15,12 @@ export const asDer: ED25519KeyPairOptions<'der', 'der'> = {
   privateKeyEncoding: { format: 'der', type: 'pkcs8' },
 };
 
-/** The thread pool also serves file and DNS calls, so one of its threads is left free. */
+/**
+ * One more than there are cores, so that none idles while the event loop is too busy to start the next key. The thread
+ * pool also serves file and DNS calls, so one of its threads is left free.
+ */
 export const rsaThreads: number = Math.max(
-  Math.min(availableParallelism(), (Number.parseInt(process.env.UV_THREADPOOL_SIZE ?? '') || 4) - 1),
+  Math.min(availableParallelism() + 1, (Number.parseInt(process.env.UV_THREADPOOL_SIZE ?? '') || 4) - 1),
   1,
 );
 const line = new KeyLine(rsaThreads);

@@ -3,6 +3,7 @@ import http from 'node:http';
 import https from 'node:https';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
+import { createSecureContext } from 'node:tls';
 import { isDeepStrictEqual } from 'node:util';
 // The package's index would add every generated API class: 70 MiB and half a second.
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
@@ -110,7 +111,9 @@ export class Credentials {
     if (!this.#pool || !isDeepStrictEqual(this.#pool.tls, tls)) {
       const pooling = { keepAlive: true, timeout: 60_000 };
       const direct =
-        this.server.protocol === 'http:' ? new http.Agent(pooling) : new https.Agent({ ...tls, ...pooling });
+        this.server.protocol === 'http:'
+          ? new http.Agent(pooling)
+          : new https.Agent({ ...tls, ...pooling, secureContext: createSecureContext(tls) });
       // It serves one server. By default, the name of its pool is made anew for each request, from the CA and the key.
       direct.getName = () => 'api';
       this.#pool = { tls, agent: this.#config.getCurrentCluster()?.proxyUrl ? (options.agent as http.Agent) : direct };
