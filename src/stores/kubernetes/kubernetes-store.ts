@@ -25,6 +25,8 @@ export const timeoutsFor = (serverWatch = 290_000): { request: number; serverWat
   watch: serverWatch + Math.min(5_000, serverWatch),
 });
 const throttledTries = 4;
+/** By default the server parses a body once more, to warn of unknown fields in a header that nobody here reads. */
+const writing = { fieldManager, fieldValidation: 'Ignore' };
 
 const serviceAccountKind: Kind = {
   apiVersion: 'v1',
@@ -82,12 +84,12 @@ export class KubernetesStore implements Store {
   async create(kind: Kind, object: Resource): Promise<Resource> {
     const body = { ...object, apiVersion: kind.apiVersion, kind: kind.kind };
     const path = pathOf(kind, { namespace: object.metadata.namespace });
-    return (await this.#json({ method: 'POST', path, query: { fieldManager }, body })) as Resource;
+    return (await this.#json({ method: 'POST', path, query: writing, body })) as Resource;
   }
 
   async patch(kind: Kind, ref: Ref, body: Fields, part?: 'status'): Promise<Resource> {
     const path = pathOf(kind, ref) + (part ? `/${part}` : '');
-    return (await this.#json({ method: 'PATCH', path, query: { fieldManager }, body })) as Resource;
+    return (await this.#json({ method: 'PATCH', path, query: writing, body })) as Resource;
   }
 
   async delete(kind: Kind, ref: Ref & { uid?: string }): Promise<void> {
