@@ -6,11 +6,15 @@ import { inParallel, report, timed } from './measure.ts';
 
 const count = 200;
 const { cluster, prepare } = await startBatches();
-const batch = await prepare(count, { privateKey: { algorithm: 'RSA' } });
-const bareTime = await timed(() =>
-  inParallel(batch.names, () => promisify(generateKeyPair)('rsa', { modulusLength: 2048 })),
-);
-const { time } = await batch.issue();
+const spec = { privateKey: { algorithm: 'RSA' } };
+const [first, second] = [await prepare(count, spec), await prepare(count, spec)];
+const floor = () =>
+  timed(() => inParallel(first.names, () => promisify(generateKeyPair)('rsa', { modulusLength: 2048 })));
+
+// Finding a prime takes luck, and the machine drifts. So each side runs twice: floor, ours, ours, floor.
+const before = await floor();
+const time = ((await first.issue()).time + (await second.issue()).time) / 2;
+const bareTime = (before + (await floor())) / 2;
 report([
   [
     `Time for ${count} RSA-2048 certificates, over their keys alone (${time.toFixed(1)} s, ${bareTime.toFixed(1)} s)`,
@@ -18,5 +22,5 @@ report([
     1.3,
   ],
 ]);
-batch.certificates.stop();
+for (const { certificates } of [first, second]) certificates.stop();
 await cluster.stop();
