@@ -3,10 +3,11 @@ import http from 'node:http';
 import https from 'node:https';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
-import { createSecureContext } from 'node:tls';
+import { createSecureContext, type SecureContext } from 'node:tls';
 import { isDeepStrictEqual } from 'node:util';
 // The package's index would add every generated API class: 70 MiB and half a second.
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
+import { messageOf } from '../../runtime/log.ts';
 
 export interface ClusterChoice {
   kubeconfig?: string;
@@ -113,7 +114,7 @@ export class Credentials {
       const direct =
         this.server.protocol === 'http:'
           ? new http.Agent(pooling)
-          : new https.Agent({ ...tls, ...pooling, secureContext: createSecureContext(tls) });
+          : new https.Agent({ ...tls, ...pooling, secureContext: contextOf(tls) });
       // It serves one server. By default, the name of its pool is made anew for each request, from the CA and the key.
       direct.getName = () => 'api';
       this.#pool = { tls, agent: this.#config.getCurrentCluster()?.proxyUrl ? (options.agent as http.Agent) : direct };
@@ -123,6 +124,18 @@ export class Credentials {
     if (headers.Authorization) headers.Authorization = headers.Authorization.trim();
     if (this.choice.as) headers['Impersonate-User'] = this.choice.as;
     return { agent: this.#pool.agent, headers };
+  }
+}
+
+/** Connections share it. Otherwise each one would parse the CA and the key again. */
+function contextOf(tls: https.AgentOptions): SecureContext {
+  try {
+    return createSecureContext(tls);
+  } catch (error) {
+    throw new Error(
+      `Cannot log in with the kubeconfig: client-certificate and client-key must be PEM and belong together (${messageOf(error)}). Check it with "kubectl auth whoami".`,
+      { cause: error },
+    );
   }
 }
 

@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
 import { writeKubeconfig } from '../../../test/support/cluster.ts';
 import { scratch } from '../../../test/support/processes.ts';
+import { opensslCA } from '../../../test/support/x509.ts';
 import { kinds } from '../../api/kinds.ts';
 import { Credentials } from './credentials.ts';
 import { KubernetesStore } from './kubernetes-store.ts';
@@ -87,6 +88,18 @@ it('logs in with a credential plugin, and quotes nothing that a failed one print
   const bad = await serving(echo, plugin('console.log("t0ken")'));
   await expect(bad.get(kinds.Secret, ref)).rejects.toSatisfy(
     ({ message }) => /plugin failed/.test(message) && !message.includes('t0ken'),
+  );
+});
+
+it.each([
+  ['is damaged', () => 't0ken'],
+  ['belongs to another certificate', () => opensslCA()['tls.key']],
+])('names the fields when the client key %s, and quotes none of it', async (_, keyOf) => {
+  const key = keyOf();
+  const user = { 'client-certificate-data': btoa(opensslCA()['tls.crt']), 'client-key-data': btoa(key) };
+  const kubeconfig = writeKubeconfig(join(scratch(), 'config'), { server: 'https://127.0.0.1' }, user);
+  await expect(new Credentials({ kubeconfig }).access()).rejects.toSatisfy(
+    ({ message }) => /client-key must be PEM and belong together/.test(message) && !/t0ken|PRIVATE/.test(message),
   );
 });
 
