@@ -15,7 +15,8 @@ import {
   secret,
   toYaml,
 } from '../support/manifests.ts';
-import { command, freePort, perennial, run, scratch, start, until } from '../support/processes.ts';
+import { freePort } from '../support/ports.ts';
+import { command, perennial, run, scratch, start, until } from '../support/processes.ts';
 import { program } from '../support/programs.ts';
 import { startBind } from '../support/servers/bind.ts';
 import { dnsFlags, rfc2136Solver, startPebble, tsigSecret } from '../support/servers/pebble.ts';

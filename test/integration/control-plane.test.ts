@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { apiServerFlags, kubectlWith, startEtcd } from '../support/cluster.ts';
 import { folders } from '../support/folder.ts';
-import { freePort, start, until } from '../support/processes.ts';
+import { freePort } from '../support/ports.ts';
+import { start, until } from '../support/processes.ts';
 import { program, repository } from '../support/programs.ts';
 import { certsOf } from '../support/x509.ts';
 

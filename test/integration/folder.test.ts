@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { folders } from '../support/folder.ts';
 import { caIssuer, certificate, pki, secret, toYaml } from '../support/manifests.ts';
-import { freePort, perennial, until } from '../support/processes.ts';
+import { freePort } from '../support/ports.ts';
+import { perennial, until } from '../support/processes.ts';
 import { certsOf, opensslCA, verifyFiles } from '../support/x509.ts';
 
 const api = certificate('api');

@@ -5,7 +5,8 @@ import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vites
 import { kinds } from '../../src/api/kinds.ts';
 import { namespaceKind, startCluster } from '../support/cluster.ts';
 import { certificate, clusterIssuer, condition, decodeFiles, issuer, toYaml } from '../support/manifests.ts';
-import { freePort, scratch, start, startPerennial, until } from '../support/processes.ts';
+import { freePort } from '../support/ports.ts';
+import { scratch, start, startPerennial, until } from '../support/processes.ts';
 import { program, repository } from '../support/programs.ts';
 import { startBind } from '../support/servers/bind.ts';
 import { dnsFlags, rfc2136Solver, startPebble, tsigSecret } from '../support/servers/pebble.ts';

@@ -3,7 +3,7 @@ import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
 import { Responder } from '../../src/issuers/acme/http01/responder.ts';
 import { live } from '../support/live.ts';
 import { certificate } from '../support/manifests.ts';
-import { freePort } from '../support/processes.ts';
+import { freePort } from '../support/ports.ts';
 import { startBind } from '../support/servers/bind.ts';
 import { startPebble } from '../support/servers/pebble.ts';
 import { misbehaviours, proxy, request } from '../support/servers/stub.ts';

@@ -25,6 +25,7 @@ import { csrOf } from '../cert-manager/support.ts';
 import { writeKubeconfig } from '../support/cluster.ts';
 import { folders } from '../support/folder.ts';
 import { certificate, kinds, secret, toYaml, tree } from '../support/manifests.ts';
+import { freePort } from '../support/ports.ts';
 import { command, run } from '../support/processes.ts';
 import { serve } from '../support/servers/stub.ts';
 import { caExtensions, opensslCA, temporaryFile } from '../support/x509.ts';
@@ -128,8 +129,8 @@ it('DNS replies', async () => {
   const socket = createSocket('udp4');
   let reply;
   socket.on('message', (query, { port }) => socket.send([query.subarray(0, 2), reply.subarray(2)], port, '127.0.0.1'));
-  await new Promise((resolve) => socket.bind(0, '127.0.0.1', resolve));
-  const { port } = socket.address();
+  const port = await freePort();
+  await new Promise((resolve) => socket.bind(port, '127.0.0.1', resolve));
   const overTcp = createServer((connection) =>
     connection
       .on('error', () => undefined)

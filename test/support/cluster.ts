@@ -9,7 +9,8 @@ import { Credentials } from '../../src/stores/kubernetes/credentials.ts';
 import { KubernetesStore } from '../../src/stores/kubernetes/kubernetes-store.ts';
 import { everyFeature, rendered } from './chart.ts';
 import { namespace, toYaml } from './manifests.ts';
-import { freePort, perennial, run, scratch, start, startPerennial, until } from './processes.ts';
+import { freePort } from './ports.ts';
+import { perennial, run, scratch, start, startPerennial, until } from './processes.ts';
 import { program } from './programs.ts';
 
 export const namespaceKind = kinds.Namespace;

@@ -3,7 +3,8 @@ import { randomBytes } from 'node:crypto';
 import { Resolver } from 'node:dns/promises';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { freePort, run, scratch, start, until } from '../processes.ts';
+import { freePort } from '../ports.ts';
+import { run, scratch, start, until } from '../processes.ts';
 import { program } from '../programs.ts';
 
 export const tsigAlgorithms = ['md5', 'sha1', 'sha256', 'sha512'];

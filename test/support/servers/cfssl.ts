@@ -2,7 +2,8 @@
 import { execFileSync } from 'node:child_process';
 import { X509Certificate } from 'node:crypto';
 import { join } from 'node:path';
-import { freePort, scratch, start, until } from '../processes.ts';
+import { freePort } from '../ports.ts';
+import { scratch, start, until } from '../processes.ts';
 import { program } from '../programs.ts';
 import { opensslCA, temporaryFile } from '../x509.ts';
 import { request, serverIdentity } from './stub.ts';

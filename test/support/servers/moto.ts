@@ -6,7 +6,8 @@ import {
   Route53Client,
 } from '@aws-sdk/client-route-53';
 import { secret } from '../manifests.ts';
-import { freePort, start, until } from '../processes.ts';
+import { freePort } from '../ports.ts';
+import { start, until } from '../processes.ts';
 import { program } from '../programs.ts';
 import { request, serve } from './stub.ts';
 

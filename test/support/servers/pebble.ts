@@ -1,7 +1,8 @@
 /** A real Pebble that validates for real, behind a proxy that counts and can meddle. */
 import { X509Certificate } from 'node:crypto';
 import { issuer, secret } from '../manifests.ts';
-import { freePort, start, until } from '../processes.ts';
+import { freePort } from '../ports.ts';
+import { start, until } from '../processes.ts';
 import { program } from '../programs.ts';
 import { temporaryFile } from '../x509.ts';
 import { json, proxy, request, serverIdentity } from './stub.ts';

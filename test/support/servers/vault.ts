@@ -1,6 +1,7 @@
 /** A real Vault with TLS and file storage, so that it can be restarted. The engine "pki" has the role "web". */
 import { X509Certificate } from 'node:crypto';
-import { freePort, scratch, start, until } from '../processes.ts';
+import { freePort } from '../ports.ts';
+import { scratch, start, until } from '../processes.ts';
 import { program } from '../programs.ts';
 import { temporaryFile } from '../x509.ts';
 import { request, serverIdentity } from './stub.ts';
