@@ -1,7 +1,7 @@
 /** A Bundle in 500 namespaces, and what other people's objects add to the operator's memory. */
 import { kinds } from '../src/api/kinds.ts';
-import { injectables } from '../src/lifecycle/injection.ts';
-import { workloadKinds } from '../src/lifecycle/workload.ts';
+import { injectables } from '../src/features/injection/injectables.ts';
+import { workloadKinds } from '../src/features/restarts/workload.ts';
 import { startCluster } from '../test/support/cluster.ts';
 import { bundle, pki } from '../test/support/manifests.ts';
 import { until } from '../test/support/processes.ts';

@@ -4,8 +4,8 @@ import { crds } from '../src/api/crds.ts';
 import { group } from '../src/api/kinds.ts';
 import { reasonGroups } from '../src/api/reasons.ts';
 import { createProgram } from '../src/cli/program.ts';
-import { metricsOf } from '../src/controllers/metrics.ts';
-import { edgeFields } from '../src/lifecycle/edges.ts';
+import { metricsOf } from '../src/reports/metrics.ts';
+import { edgeFields } from '../src/features/ingresses/plan.ts';
 import { createOperator } from '../src/operator.ts';
 
 const code = (text) => `\`${text}\``;

@@ -2,7 +2,7 @@ import { InvalidArgumentError, Option, type Command } from 'commander';
 import { kinds } from '../api/kinds.ts';
 import { day, iso, parseDuration, roughly } from '../api/time.ts';
 import { counted } from '../api/words.ts';
-import { readRecord } from '../lifecycle/record.ts';
+import { readRecord } from '../core/secret/record.ts';
 import type { Forecast, Happening, Premises } from '../reports/forecast.ts';
 import { applyPatch } from '../runtime/merge-patch.ts';
 import { keyOf, type Resource } from '../runtime/store.ts';

@@ -1,7 +1,7 @@
 /** For the commands that read manifests and run no operator. */
 import { existsSync } from 'node:fs';
 import { theirKinds } from '../api/cert-manager.ts';
-import { validate } from '../lifecycle/validate.ts';
+import { validate } from '../features/validate.ts';
 import { InputFolder, type Listing } from '../stores/directory/input-folder.ts';
 import { standardInput, type Manifest } from '../stores/directory/manifests.ts';
 

@@ -2,7 +2,7 @@ import { Option, type Command } from 'commander';
 import { stringify } from 'yaml';
 import { certManager, theirHome, theirKinds } from '../api/cert-manager.ts';
 import { kinds } from '../api/kinds.ts';
-import { injectables } from '../lifecycle/injection.ts';
+import { injectables } from '../features/injection/injectables.ts';
 import { labelOf, Migration } from '../reports/migration.ts';
 import { failedWith, keyOf, refOf, type Fields, type Kind, type Resource } from '../runtime/store.ts';
 import { objectsIn } from '../stores/directory/documents.ts';

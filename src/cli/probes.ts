@@ -13,7 +13,7 @@ export async function serveProbes(
   log: Log,
 ): Promise<void> {
   if (!address) return;
-  const registry = (await import('../controllers/metrics.ts')).metricsOf(operator);
+  const registry = (await import('../reports/metrics.ts')).metricsOf(operator);
   const answer = async (path: string | undefined): Promise<[number, string]> => {
     if (path === '/metrics') return [200, await registry.metrics()];
     if (path === '/readyz' && !ready()) return [503, 'The caches have not synced.\n'];

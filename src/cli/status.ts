@@ -2,7 +2,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { Option, type Command } from 'commander';
 import { theirKinds } from '../api/cert-manager.ts';
 import { kinds } from '../api/kinds.ts';
-import { conditionOf } from '../lifecycle/conditions.ts';
+import { conditionOf } from '../core/status/conditions.ts';
 import { forestOf, type Forest } from '../reports/forest.ts';
 import { faultOf } from '../reports/health.ts';
 import { pageOf } from '../reports/page.ts';

@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import { theirKinds } from '../api/cert-manager.ts';
 import { minute } from '../api/time.ts';
-import { conditionOf, isReady } from '../lifecycle/conditions.ts';
-import { validate } from '../lifecycle/validate.ts';
+import { conditionOf, isReady } from '../core/status/conditions.ts';
+import { validate } from '../features/validate.ts';
 import { createOperator, type Operator } from '../operator.ts';
 import { RealClock, sleep, steadyClock } from '../runtime/clock.ts';
 import { keyOf } from '../runtime/store.ts';

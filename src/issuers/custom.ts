@@ -1,7 +1,7 @@
 /** Issuers and DNS providers that a program brings when it embeds the operator. Their types are part of the library. */
 import { unmarked } from '../api/cert-manager.ts';
 import type { SecretRef } from '../api/server-fields.ts';
-import { shortHash } from '../lifecycle/summary.ts';
+import { shortHash } from '../core/request/summary.ts';
 import { certsToPem, readCerts, type Cert } from '../pki/cert.ts';
 import { toPem } from '../pki/pem.ts';
 import { messageOf } from '../runtime/log.ts';

@@ -1,5 +1,6 @@
 /** HTTP to servers that may hang, lie or flood. */
-import http, { type IncomingHttpHeaders } from 'node:http';
+import http from 'node:http';
+import type { IncomingHttpHeaders } from 'node:http';
 import https from 'node:https';
 import { createSecureContext } from 'node:tls';
 import type * as z from 'zod';

@@ -2,11 +2,11 @@
 import type { RevocationReason } from '../api/annotations.ts';
 import type { IssuerStatus } from '../api/issuer.ts';
 import type { SecretRef } from '../api/server-fields.ts';
-import type { Window } from '../lifecycle/advice.ts';
-import type { Authority } from '../lifecycle/authority.ts';
-import type { Hold, Pair } from '../lifecycle/situation.ts';
-import type { Secret } from '../lifecycle/stored.ts';
-import type { Wanted } from '../lifecycle/wanted.ts';
+import type { Authority } from '../core/ca/authority.ts';
+import type { Hold, Pair } from '../core/certificate/input.ts';
+import type { Window } from '../core/certificate/renewal-info.ts';
+import type { Wanted } from '../core/request/desired.ts';
+import type { Secret } from '../core/secret/current.ts';
 import type { Cert } from '../pki/cert.ts';
 import type { CrlSigner } from '../pki/crl.ts';
 import type { PrivateKey } from '../pki/private-key.ts';

@@ -1,4 +1,4 @@
-import type { Wanted } from '../lifecycle/wanted.ts';
+import type { Wanted } from '../core/request/desired.ts';
 import { signRequest } from '../pki/csr.ts';
 import type { PrivateKey } from '../pki/private-key.ts';
 import type { Template } from '../pki/sign.ts';

@@ -2,8 +2,25 @@
 import { sign, verify } from 'node:crypto';
 import type { Cert } from './cert.ts';
 import { publicKeyObject } from './chain.ts';
-import { bits, constructed, encode, expect, inside, integer, octets, oid, only, primitive } from './der.ts';
-import { readInteger, readOid, readTime, sequence, smallInteger, tags, time } from './der.ts';
+import {
+  bits,
+  constructed,
+  encode,
+  expect,
+  inside,
+  integer,
+  octets,
+  oid,
+  only,
+  primitive,
+  readInteger,
+  readOid,
+  readTime,
+  sequence,
+  smallInteger,
+  tags,
+  time,
+} from './der.ts';
 import { readPem, toPem } from './pem.ts';
 import type { PrivateKey } from './private-key.ts';
 import { keyIdOf } from './public-key.ts';

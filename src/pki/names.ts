@@ -2,19 +2,8 @@
 import { isIP } from 'node:net';
 import { domainToASCII } from 'node:url';
 import ipaddr from 'ipaddr.js';
-import {
-  constructed,
-  elements,
-  encode,
-  expect,
-  oid,
-  only,
-  primitive,
-  readOid,
-  readString,
-  tags,
-  type Element,
-} from './der.ts';
+import { constructed, elements, encode, expect, oid, only, primitive, readOid, readString, tags } from './der.ts';
+import type { Element } from './der.ts';
 import { formatSubject, readSubject } from './subject.ts';
 
 export type NameType = 'dns' | 'email' | 'uri' | 'ip' | 'other' | 'directory' | 'unknown';

@@ -4,11 +4,11 @@ import { isTheirs, realReference, theirKinds, unmarked } from '../api/cert-manag
 import { kinds } from '../api/kinds.ts';
 import { didYouMean, suggest } from '../api/problems.ts';
 import { iso, minute } from '../api/time.ts';
-import { conditionOf, isReady } from '../lifecycle/conditions.ts';
-import { orderSecretOf, readOrderBook } from '../lifecycle/order.ts';
-import { readJson } from '../lifecycle/record.ts';
-import { caSecretKeyOf, issuerKeyOf, secretKeyOf, type Certificate, type Homes } from '../lifecycle/references.ts';
-import { readStored, type Secret } from '../lifecycle/stored.ts';
+import { caSecretKeyOf, issuerKeyOf, secretKeyOf, type Certificate, type Homes } from '../core/references.ts';
+import { readStored, type Secret } from '../core/secret/current.ts';
+import { readJson } from '../core/secret/record.ts';
+import { conditionOf, isReady } from '../core/status/conditions.ts';
+import { orderSecretOf, readOrderBook } from '../features/certificates/order-book.ts';
 import { isKeyOf } from '../pki/chain.ts';
 import { leaseKind } from '../runtime/leader.ts';
 import { keyOf, refOf, type Kind, type Ref, type Resource } from '../runtime/store.ts';

@@ -2,14 +2,7 @@
 import { unmarked } from '../api/cert-manager.ts';
 import { issuerTypeNames } from '../api/issuer.ts';
 import { counted } from '../api/words.ts';
-import {
-  caSecretKeyOf,
-  issuerKeyOf,
-  secretKeyOf,
-  specOf,
-  type Certificate,
-  type Homes,
-} from '../lifecycle/references.ts';
+import { caSecretKeyOf, issuerKeyOf, secretKeyOf, specOf, type Certificate, type Homes } from '../core/references.ts';
 import { refOf, type Resource } from '../runtime/store.ts';
 import { faultOf, holdOn, missedTime, rotationOf, shownKey, type Remark } from './health.ts';
 

@@ -1,8 +1,8 @@
 /** What a status says of an object. It is only as fresh as the operator that wrote it, so the clock is asked too. */
 import { unmarked } from '../api/cert-manager.ts';
 import { minute, roughly } from '../api/time.ts';
-import { conditionOf, isReady } from '../lifecycle/conditions.ts';
-import type { Certificate } from '../lifecycle/references.ts';
+import type { Certificate } from '../core/references.ts';
+import { conditionOf, isReady } from '../core/status/conditions.ts';
 import { keyOf, type Ref } from '../runtime/store.ts';
 
 export interface Remark {

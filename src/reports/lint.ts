@@ -5,24 +5,17 @@ import { keystoreFormats } from '../api/keystores.ts';
 import { kinds } from '../api/kinds.ts';
 import { check, didYouMean, suggest, type Path } from '../api/problems.ts';
 import { day, minute, parseDuration, roughly } from '../api/time.ts';
+import { readAuthority } from '../core/ca/authority.ts';
+import type { IssuerState } from '../core/certificate/input.ts';
+import { renewalTime } from '../core/certificate/schedule.ts';
+import { caSecretKeyOf, homeOf, issuerKeyOf, issuerKeysOf, secretKeyOf, specOf } from '../core/references.ts';
+import type { Homes } from '../core/references.ts';
+import { readWanted, type Wanted } from '../core/request/desired.ts';
+import { refusalOf } from '../core/request/request.ts';
+import { readStored } from '../core/secret/current.ts';
+import { expandTree } from '../features/trees/plan.ts';
+import { acmeRefusal } from '../issuers/acme/selection.ts';
 import { builtInDrivers, configure } from '../issuers/drivers.ts';
-import { readAuthority } from '../lifecycle/authority.ts';
-import {
-  caSecretKeyOf,
-  homeOf,
-  issuerKeyOf,
-  issuerKeysOf,
-  secretKeyOf,
-  specOf,
-  type Homes,
-} from '../lifecycle/references.ts';
-import { renewalTime } from '../lifecycle/schedule.ts';
-import type { IssuerState } from '../lifecycle/situation.ts';
-import { acmeRefusal } from '../lifecycle/solvers.ts';
-import { readStored } from '../lifecycle/stored.ts';
-import { refusalOf } from '../lifecycle/template.ts';
-import { expandTree } from '../lifecycle/tree.ts';
-import { readWanted, type Wanted } from '../lifecycle/wanted.ts';
 import { keyOf, refOf, type Kind, type Resource } from '../runtime/store.ts';
 import { otherIssuer } from './explanation.ts';
 import { shownKey } from './health.ts';

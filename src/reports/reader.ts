@@ -1,6 +1,6 @@
 import { theirKinds } from '../api/cert-manager.ts';
 import { kinds } from '../api/kinds.ts';
-import { translate } from '../lifecycle/translate.ts';
+import { translate } from '../compat/cert-manager/translate.ts';
 import { keyOf, type Kind, type Ref, type Resource } from '../runtime/store.ts';
 
 /** A cluster or an output folder, as a report reads it. */

@@ -1,9 +1,9 @@
 /** In a forecast, these take the place of every issuer that is a server, so that nobody is contacted. */
 import type { AcmeConfig } from '../api/acme.ts';
 import { day, hour, roughly } from '../api/time.ts';
+import { validityOf } from '../core/certificate/schedule.ts';
 import { builtInDrivers, type Drivers } from '../issuers/drivers.ts';
 import type { LocalDriver } from '../issuers/issuer.ts';
-import { validityOf } from '../lifecycle/schedule.ts';
 import { generateKey } from '../pki/private-key.ts';
 import { signCert } from '../pki/sign.ts';
 import { attributes, encodeSubject } from '../pki/subject.ts';

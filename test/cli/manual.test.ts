@@ -6,7 +6,7 @@ import { parse, parseAllDocuments } from 'yaml';
 import packageJson from '../../package.json' with { type: 'json' };
 import { generated } from '../../scripts/generated.ts';
 import { asKubectlWould, createProgram } from '../../src/cli/program.ts';
-import { validate } from '../../src/lifecycle/validate.ts';
+import { validate } from '../../src/features/validate.ts';
 import { rendered } from '../support/chart.ts';
 import { kindOf } from '../support/manifests.ts';
 import { perennial } from '../support/processes.ts';

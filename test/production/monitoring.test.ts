@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { parse } from 'yaml';
-import { metricsOf } from '../../src/controllers/metrics.ts';
+import { metricsOf } from '../../src/reports/metrics.ts';
 import { chart } from '../support/chart.ts';
 import { bundle, certificate, pki } from '../support/manifests.ts';
 import { run, until } from '../support/processes.ts';

@@ -1,6 +1,6 @@
 /** One seed: a random PKI, three years of events and faults, and the real controllers. */
 import { day, hour, iso, minute, second } from '../../src/api/time.ts';
-import { isReady } from '../../src/lifecycle/conditions.ts';
+import { isReady } from '../../src/core/status/conditions.ts';
 import { keyOf } from '../../src/runtime/store.ts';
 import { condition } from '../support/manifests.ts';
 import { World } from '../support/world.ts';

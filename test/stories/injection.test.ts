@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { injectables } from '../../src/lifecycle/injection.ts';
+import { injectables } from '../../src/features/injection/injectables.ts';
 import { StoreError } from '../../src/runtime/store.ts';
 import { certificate, pki } from '../support/manifests.ts';
 import { simulate } from '../support/world.ts';

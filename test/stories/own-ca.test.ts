@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { day, minute } from '../../src/api/time.ts';
-import { metricsOf } from '../../src/controllers/metrics.ts';
+import { metricsOf } from '../../src/reports/metrics.ts';
 import { caIssuer, certificate, clusterIssuer, intermediate, pki, secret } from '../support/manifests.ts';
 import { simulate } from '../support/world.ts';
 import { caExtensions, certsOf, endOf, openssl, opensslCA, prints, verify, verifyFiles } from '../support/x509.ts';

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { workloadKinds } from '../../src/lifecycle/workload.ts';
+import { workloadKinds } from '../../src/features/restarts/workload.ts';
 import { bundle, caIssuer, certificate, intermediate, namespace, pki } from '../support/manifests.ts';
 import { simulate } from '../support/world.ts';
 import { opensslCA } from '../support/x509.ts';

@@ -1,8 +1,8 @@
 /** Short ways to write the objects that tests declare. */
 import { theirKinds } from '../../src/api/cert-manager.ts';
 import { kinds as ownKinds } from '../../src/api/kinds.ts';
-import { edgeKinds } from '../../src/lifecycle/edges.ts';
-import { injectables } from '../../src/lifecycle/injection.ts';
+import { edgeKinds } from '../../src/features/ingresses/plan.ts';
+import { injectables } from '../../src/features/injection/injectables.ts';
 import { leaseKind } from '../../src/runtime/leader.ts';
 
 /** By name. cert-manager's are TheirCertificate and so on. */

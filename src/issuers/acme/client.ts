@@ -6,15 +6,8 @@ import type { PrivateKey } from '../../pki/private-key.ts';
 import { Fault } from '../fault.ts';
 import { Http, type Reply } from '../http.ts';
 import type { Host } from '../issuer.ts';
-import {
-  account,
-  describeProblem,
-  directory,
-  problem,
-  problemCode,
-  url as webUrl,
-  type Directory,
-} from './resources.ts';
+import { account, describeProblem, directory, problem, problemCode, url as webUrl } from './resources.ts';
+import type { Directory } from './resources.ts';
 
 /** A CA may refuse any nonce, and a busy one refuses many. */
 const mostTries = 10;

@@ -1,14 +1,14 @@
 import type { AcmeConfig } from '../../api/acme.ts';
 import { revocationReasons } from '../../api/annotations.ts';
-import { acmeRefusal } from '../../lifecycle/solvers.ts';
-import { shortHash } from '../../lifecycle/summary.ts';
+import { shortHash } from '../../core/request/summary.ts';
 import { generateKey, readPrivateKey, type PrivateKey } from '../../pki/private-key.ts';
 import { during, Fault } from '../fault.ts';
 import type { Answer, Connection, Host, Revocation } from '../issuer.ts';
+import { Proofs } from './challenges.ts';
 import { Client } from './client.ts';
 import { OrderRun, type OrderContext } from './order.ts';
-import { Proofs } from './proofs.ts';
 import { askForAdvice } from './renewal-info.ts';
+import { acmeRefusal } from './selection.ts';
 import { seal, unseal } from './state.ts';
 
 const noRevocation = 'The directory of the CA has no revokeCert.';

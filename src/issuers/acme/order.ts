@@ -3,7 +3,6 @@ import { randomBytes } from 'node:crypto';
 import type { AcmeConfig } from '../../api/acme.ts';
 import { day, hour, iso, minute, second } from '../../api/time.ts';
 import { firstFew } from '../../api/words.ts';
-import { challengeType, namesOf, noSolverFor, solverFor } from '../../lifecycle/solvers.ts';
 import type { Cert } from '../../pki/cert.ts';
 import { normalise, type Name } from '../../pki/names.ts';
 import type { PrivateKey } from '../../pki/private-key.ts';
@@ -13,10 +12,11 @@ import { during, Fault } from '../fault.ts';
 import type { Reply } from '../http.ts';
 import type { Host, Job } from '../issuer.ts';
 import { requestFor } from '../request.ts';
+import type { Proofs } from './challenges.ts';
 import type { Client } from './client.ts';
-import type { Proofs } from './proofs.ts';
 import { certificateId } from './renewal-info.ts';
 import { authorization, describeProblem, order, url as webUrl, type Authorization, type Order } from './resources.ts';
+import { challengeType, namesOf, noSolverFor, solverFor } from './selection.ts';
 import type { Challenge, OrderState } from './state.ts';
 
 interface Pending {

@@ -1,6 +1,6 @@
 /** RFC 9773. */
 import { day, hour, minute } from '../../api/time.ts';
-import type { Window } from '../../lifecycle/advice.ts';
+import type { Window } from '../../core/certificate/renewal-info.ts';
 import type { Cert } from '../../pki/cert.ts';
 import { integer, only } from '../../pki/der.ts';
 import { Fault } from '../fault.ts';

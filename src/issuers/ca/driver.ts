@@ -1,7 +1,7 @@
 import type { IssuerSpec } from '../../api/issuer.ts';
-import { readAuthority } from '../../lifecycle/authority.ts';
-import { revocationsName } from '../../lifecycle/revocations.ts';
-import { readStored } from '../../lifecycle/stored.ts';
+import { readAuthority } from '../../core/ca/authority.ts';
+import { revocationsName } from '../../core/revocation/list.ts';
+import { readStored } from '../../core/secret/current.ts';
 import { describeCert } from '../../pki/cert.ts';
 import { isKeyOf, signed } from '../../pki/chain.ts';
 import { maySignCrls } from '../../pki/crl.ts';

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import type { VaultConfig } from '../../api/private-cas.ts';
 import { second } from '../../api/time.ts';
-import { capSlack } from '../../lifecycle/authority.ts';
+import { capSlack } from '../../core/ca/authority.ts';
 import { certsToPem, type Cert } from '../../pki/cert.ts';
 import { toPem } from '../../pki/pem.ts';
 import type { PrivateKey } from '../../pki/private-key.ts';

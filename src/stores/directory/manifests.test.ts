@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { scratch } from '../../../test/support/processes.ts';
-import { validate } from '../../lifecycle/validate.ts';
+import { validate } from '../../features/validate.ts';
 import { InputFolder } from './input-folder.ts';
 
 const issuer = 'apiVersion: perennial.dev/v1\nkind: Issuer\nmetadata: {name: self}\nspec: {selfSigned: {}}\n';

@@ -5,9 +5,9 @@ import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { createSecureContext, type SecureContext } from 'node:tls';
 import { isDeepStrictEqual } from 'node:util';
-// The package's index would add every generated API class: 70 MiB and half a second.
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { messageOf } from '../../runtime/log.ts';
+// The package's index would add every generated API class: 70 MiB and half a second.
 
 export interface ClusterChoice {
   kubeconfig?: string;

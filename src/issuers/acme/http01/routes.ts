@@ -5,17 +5,10 @@ import ipaddr from 'ipaddr.js';
 import type { Http01 } from '../../../api/acme.ts';
 import { realReference } from '../../../api/cert-manager.ts';
 import { group, kinds } from '../../../api/kinds.ts';
-import {
-  failedWith,
-  StoreError,
-  type Fields,
-  type Kind,
-  type Metadata,
-  type Resource,
-  type Store,
-} from '../../../runtime/store.ts';
+import { failedWith, StoreError } from '../../../runtime/store.ts';
+import type { Fields, Kind, Metadata, Resource, Store } from '../../../runtime/store.ts';
 import { takingTurns } from '../../../runtime/turns.ts';
-import type { Proof } from '../proofs.ts';
+import type { Proof } from '../challenges.ts';
 import { challengePath, type Responder } from './responder.ts';
 
 const kindOf = (apiVersion: string, kind: string, plural: string): Kind => ({

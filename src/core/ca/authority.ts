@@ -1,0 +1,143 @@
+/** A CA as the certificates below it see it: who signs, the chain to send, and the roots to trust. */
+import type { Reason } from '../../api/reasons.ts';
+import { iso, second } from '../../api/time.ts';
+import { describeCert, distinctCerts, includesCert, type Cert } from '../../pki/cert.ts';
+import { crossesAbove, isKeyOf, isSelfSigned, pathFrom, signed } from '../../pki/chain.ts';
+import type { PrivateKey } from '../../pki/private-key.ts';
+import type { Hold } from '../certificate/input.ts';
+import type { Stored } from '../secret/current.ts';
+
+export interface Authority {
+  signer: Cert;
+  /** From the signer up to the anchor. */
+  path: Cert[];
+  /** The root, or the topmost CA that is known. */
+  anchor: Cert;
+  /** What follows a leaf in its tls.crt. */
+  chain: Cert[];
+  /** Newest first. */
+  roots: Cert[];
+  /** Nothing that it signs may end later. */
+  notAfter: number;
+  /** A Certificate renews it. */
+  managed?: boolean;
+  /** Its Issuer is annotated to skip the wait after a swap. */
+  immediate?: boolean;
+  /** A server signs with it, and decides the lifetimes. */
+  remote?: boolean;
+  lineage?: string;
+  purge?: string;
+  /** Someone else replaced the root. Leaves under a `former` one wait until the new one has spread. */
+  swap?: { since: number; spread: boolean; former: Cert[] };
+}
+
+/** A server is asked for a lifetime and not an end, so what it signs can only come this near to the end of its CA. */
+export const capSlack = 10 * second;
+
+/** Whether the CA could sign something that ends later than `leaf`. */
+export const outlasts = ({ notAfter, remote }: Authority, leaf: Cert): boolean =>
+  notAfter - (remote ? capSlack : 0) > leaf.notAfter;
+
+const endOf = (certs: Cert[]): number => Math.min(...certs.map(({ notAfter }) => notAfter));
+
+/**
+ * Whether the CA's present chain can stand behind `leaf`. Its signature is not enough: a CA that kept its key may have
+ * been renewed for a shorter time, and that chain would end before the one that the leaf has.
+ */
+export function standsBehind({ signer, path, roots }: Authority, leaf: Cert, chain: Cert[], now: number): boolean {
+  if (!signed(signer, leaf)) return false;
+  // Roots do not count: an old one stays trusted for as long as what it signed.
+  const chainEnd = (certs: Cert[]): number => endOf(certs.filter((cert) => !isSelfSigned(cert)));
+  if (leaf.notAfter <= chainEnd(path)) return true;
+  const own = pathFrom(leaf, [...roots, ...chain], now);
+  return own.some((cert) => includesCert(roots, cert)) && chainEnd(own) <= chainEnd(path);
+}
+
+const refusal = (reason: Reason, message: string, until?: number): { hold: Hold } => ({
+  hold: { reason, message, until, warning: true },
+});
+
+/** Reads a CA's Secret, whoever made it. `name` is the Secret's, for messages. */
+export function readAuthority(
+  stored: Stored,
+  name: string,
+  now: number,
+): { authority: Authority; key: PrivateKey } | { hold: Hold } {
+  const { secret, key, keyFault, leaf: first, record } = stored;
+  const at = `Secret ${name}`;
+  if (!secret)
+    return refusal(
+      'CASecretMissing',
+      `${at} does not exist. Create it with the CA's tls.crt and tls.key, or declare a Certificate with isCA: true for it.`,
+    );
+  if (keyFault === 'encrypted')
+    return refusal(
+      'CAKeyEncrypted',
+      `tls.key in ${at} is encrypted. Decrypt it with "openssl pkey -in tls.key -out plain.key", and store the result.`,
+    );
+  if (keyFault === 'unsupported')
+    return refusal(
+      'CAUnreadable',
+      `tls.key in ${at} is not a supported key. Use RSA up to 8192 bits, ECDSA on P-256, P-384 or P-521, or Ed25519.`,
+    );
+  if (!key)
+    return refusal('CAUnreadable', `tls.key in ${at} is ${keyFault}. Store the CA's private key there, as PEM.`);
+  if (!first)
+    return refusal(
+      'CAUnreadable',
+      `tls.crt in ${at} is missing or unreadable. Store the CA's certificate there, as PEM.`,
+    );
+  // Some tools write a chain from the root down.
+  const signer = [first, ...stored.chain].find((cert) => isKeyOf(key, cert));
+  if (!signer)
+    return refusal(
+      'CAKeyMismatch',
+      `tls.key in ${at} is not the key of ${describeCert(first)} in tls.crt. Store the matching pair.`,
+    );
+  const pool = [...stored.roots, first, ...stored.chain, ...stored.crosses];
+  const read = authorityOf(signer, { pool, trusted: stored.roots }, `in ${at}`, now);
+  if ('hold' in read) return read;
+  const { roots, path } = read.authority;
+  // A CA's own Secret lists the root that signs first. For everyone else, it goes back to its place by age.
+  roots.splice(record?.newer ?? 0, 0, ...roots.splice(0, 1));
+  // While a shorter root is staged, a leaf must not outlive that one either: see `bridge` in generations.ts.
+  const limits =
+    record?.staged && stored.next.leaf && now < stored.next.leaf.notAfter ? [...path, stored.next.leaf] : path;
+  return {
+    key,
+    authority: { ...read.authority, notAfter: endOf(limits), lineage: record?.lineage, purge: record?.purge },
+  };
+}
+
+/** `pool` is what may stand above the signer, and `trusted` what may hold more roots. `where` is for messages. */
+export function authorityOf(
+  signer: Cert,
+  { pool, trusted }: { pool: Cert[]; trusted: Cert[] },
+  where: string,
+  now: number,
+): { authority: Authority } | { hold: Hold } {
+  const ca = `${describeCert(signer)} ${where}`;
+  if (!signer.isCA) return refusal('NotACA', `${ca} is not a CA. Issue it with isCA: true (basicConstraints CA:TRUE).`);
+  if (signer.keyUsages.length > 0 && !signer.keyUsages.includes('cert sign')) {
+    return refusal('CACannotSign', `${ca} lacks the key usage keyCertSign. Issue it again with "cert sign".`);
+  }
+
+  const path = pathFrom(signer, pool, now);
+  for (const cert of path) {
+    const which = `The CA ${describeCert(cert)} ${where}`;
+    if (now >= cert.notAfter) return refusal('CAExpired', `${which} expired at ${iso(cert.notAfter)}. Replace it.`);
+    if (now < cert.notBefore)
+      return refusal(
+        'CANotYetValid',
+        `${which} is not yet valid. Wait until ${iso(cert.notBefore)}, or check the clocks.`,
+        cert.notBefore,
+      );
+  }
+  const anchor = path.at(-1) ?? signer;
+  const roots = distinctCerts([
+    anchor,
+    ...trusted.filter((root) => root.isCA && now < root.notAfter && isSelfSigned(root)),
+  ]);
+  const chain = [...path.filter((cert) => !isSelfSigned(cert)), ...crossesAbove(anchor, pool, now)];
+  return { authority: { signer, path, anchor, chain, roots, notAfter: endOf(path) } };
+}

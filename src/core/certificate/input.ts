@@ -1,0 +1,85 @@
+/** Everything that a decision about one Certificate depends on, and what it can be. */
+import type { Policy } from '../../api/policy.ts';
+import type { Note } from '../../api/reasons.ts';
+import type { Cert } from '../../pki/cert.ts';
+import type { PrivateKey } from '../../pki/private-key.ts';
+import type { Authority } from '../ca/authority.ts';
+import type { Wanted } from '../request/desired.ts';
+import type { Stored } from '../secret/current.ts';
+import type { Passwords } from '../secret/keystores.ts';
+import type { SecretRecord } from '../secret/record.ts';
+
+export type IssuerState =
+  | { kind: 'self-signed' }
+  | { kind: 'ca'; authority: Authority }
+  /** A CA that does not tell its roots. `origin` names its server. */
+  | { kind: 'public'; origin: string }
+  | { kind: 'unavailable'; note: Note };
+
+/** What lies below a CA, at any depth. Each answer walks all of it, so it is asked for only when it matters. */
+export interface Dependants {
+  /** How many certificates the longest chain below it has, counting a leaf under every CA. */
+  depth(): number;
+  /** The longest duration that it is asked to sign for, or 0. */
+  longest(): number;
+  /** What holds one of `current` and does not yet hold `next`, by name. */
+  lacking(next: Cert, current: Cert[]): string[];
+  /** A copy of a root or cross certificate. */
+  find(fingerprint: string): Cert | undefined;
+}
+
+export interface Situation {
+  wanted: Wanted;
+  stored: Stored;
+  issuer: IssuerState;
+  dependants: Dependants;
+  passwords?: Passwords;
+  /** The issuer's. */
+  policy?: Policy;
+  /** From the status, so that the count goes on when the Secret is deleted. */
+  revision: number;
+  now: number;
+}
+
+export interface Pair {
+  leaf: Cert;
+  key: PrivateKey;
+}
+
+/** What a Secret should hold. */
+export interface Contents extends Pair {
+  chain: Cert[];
+  /** Absent to leave ca.crt as it is. */
+  roots?: Cert[];
+  crosses?: Cert[];
+  next?: Pair;
+  record: SecretRecord;
+}
+
+/** A reason to issue. */
+export interface Cause extends Note {
+  /** The Secret is not Ready as it is. */
+  breaks?: boolean;
+}
+
+/** Something that an issue has to wait for. */
+export interface Hold extends Note {
+  /** When to look again. Without it, only a change to the spec, the Secret or the issuer can help. */
+  until?: number;
+}
+
+/** What to do next, before backoff and the like have had their say. */
+export interface Plan {
+  /** `stage` puts the new certificate beside the current one. Otherwise it takes its place. */
+  issue?: { cause: Cause; stage: boolean };
+  hold?: Hold;
+  /** What the Secret should hold if nothing is issued. */
+  contents?: Contents;
+  /** Set if writing `contents` is a step of a rotation. */
+  step?: Note;
+  rotating?: Note;
+  /** The causes that are still open. A staged certificate has answered some. */
+  causes: Cause[];
+  /** The times at which the plan changes by itself. */
+  times: number[];
+}

@@ -1,0 +1,33 @@
+/** A CA's advice on when to renew. It can bring a renewal forward, and never puts one off: expiry outranks it. */
+import { floorToSecond } from '../../api/time.ts';
+import type { Cert } from '../../pki/cert.ts';
+import type { SecretRecord } from '../secret/record.ts';
+import type { Situation } from './input.ts';
+import { renewalTime } from './schedule.ts';
+
+export interface Window {
+  start: number;
+  end: number;
+  /** The URL of a page that says why. */
+  explanation?: string;
+}
+
+const firstTenth = ({ notBefore, notAfter }: Cert): number => floorToSecond(notBefore + (notAfter - notBefore) / 10);
+
+/** What the record should keep of a window. Nothing, if the renewal comes in time anyway. */
+export function adviceFrom({ wanted, stored }: Situation, leaf: Cert, window: Window): SecretRecord['advice'] {
+  const own = renewalTime(wanted, leaf, { received: stored.record?.received });
+  if (own === undefined || own <= window.end) return undefined;
+  // By the fingerprint and not by chance, so that the same window always gives the same time.
+  const share = parseInt(leaf.fingerprint.slice(0, 8), 16) / 2 ** 32;
+  const at = floorToSecond(window.start + share * (window.end - window.start));
+  // A CA that wants every certificate replaced at once must not get a loop.
+  return {
+    at: Math.max(at, stored.record?.hasty ? firstTenth(leaf) : leaf.notBefore),
+    explanation: window.explanation,
+  };
+}
+
+/** Whether the certificate that is being replaced goes on advice, and hardly used. */
+export const isHasty = ({ stored: { record, leaf } }: Situation): boolean =>
+  leaf !== undefined && record?.advice !== undefined && record.advice.at < firstTenth(leaf);

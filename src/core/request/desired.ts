@@ -1,0 +1,222 @@
+/** Reads a Certificate into what it asks for, with every name in the one spelling that is encoded and compared. */
+import { annotations, requestAnnotation, requests, type Request } from '../../api/annotations.ts';
+import { certManager, isTheirs } from '../../api/cert-manager.ts';
+import { certificateSpec, cures, keySizeCure, mostNames, type CertificateSpec } from '../../api/certificate.ts';
+import { keystoreFormats, onePassword } from '../../api/keystores.ts';
+import { group } from '../../api/kinds.ts';
+import { check, type Checked, type Path, type Problem } from '../../api/problems.ts';
+import { day, floorToSecond, parseDuration } from '../../api/time.ts';
+import { isOid } from '../../pki/der.ts';
+import { extendedUsages, keyUsages, type KeyUsage, type NameConstraints } from '../../pki/extensions.ts';
+import { normalise, type Name } from '../../pki/names.ts';
+import { curves, type KeyType } from '../../pki/public-key.ts';
+import { recent } from '../../pki/recent.ts';
+import { attributes, parseSubject, type Subject } from '../../pki/subject.ts';
+import type { Metadata, Resource } from '../../runtime/store.ts';
+import { windowProblems } from './windows.ts';
+
+export interface Wanted {
+  metadata: Metadata;
+  spec: CertificateSpec;
+  /** `Issuer/NAME` or `ClusterIssuer/NAME`, in either group, so that moving both to the other changes nothing. */
+  issuer: string;
+  subject: Subject;
+  names: Name[];
+  isCA: boolean;
+  /** Absent if the spec leaves them to the issuer. */
+  usages?: { keyUsages: KeyUsage[]; extendedUsages: string[] };
+  nameConstraints?: NameConstraints;
+  duration: number;
+  key: KeyType;
+  paused: boolean;
+  immediate: boolean;
+  requests: Partial<Record<Request, string>>;
+}
+
+type Complain = (path: Path, message: string, value?: unknown) => void;
+
+/** The field of the spec that holds each type of name. */
+export const nameFields = {
+  dns: 'dnsNames',
+  email: 'emailAddresses',
+  ip: 'ipAddresses',
+  uri: 'uris',
+  other: 'otherNames',
+} as const;
+
+const spellings = {
+  dns: [
+    'dns',
+    'is not a DNS name. Give each name its own entry, with no spaces or empty labels, in up to 253 characters.',
+  ],
+  email: ['email', 'is not an email address. Write it as "name@example.com", with only ASCII before the "@".'],
+  ip: ['ip', 'is not an IP address. Write it as "10.0.0.1" or "fd00::1"; host names go in dnsNames.'],
+  uri: ['uri', 'is not a URI. Write it with its scheme, as in "spiffe://cluster.local/ns/shop".'],
+  ipRange: ['ip', 'is not an address range. Write it as "10.0.0.0/8".'],
+  mailboxOrDomain: ['email', 'is not a mailbox or a domain. Write "name@example.com" or "example.com".'],
+} as const;
+
+/** In the order in which Go encodes them. */
+const subjectFields = {
+  countries: attributes.C,
+  provinces: attributes.ST,
+  localities: attributes.L,
+  streetAddresses: attributes.STREET,
+  postalCodes: attributes.POSTALCODE,
+  organizations: attributes.O,
+  organizationalUnits: attributes.OU,
+  commonName: attributes.CN,
+  serialNumber: attributes.SERIALNUMBER,
+} as const;
+
+export const durationOf = (text: unknown): number => floorToSecond(parseDuration(text) ?? 90 * day);
+
+export function keyTypeOf({ algorithm, size }: Partial<KeyType> = {}): KeyType {
+  if (algorithm === 'Ed25519') return { algorithm, size: 256 };
+  const chosen = algorithm ?? (size !== undefined && size >= 2048 ? 'RSA' : 'ECDSA');
+  return { algorithm: chosen, size: size ?? (chosen === 'RSA' ? 2048 : 256) };
+}
+
+export function keyProblems({ algorithm, size }: KeyType, at: Path): Problem[] {
+  const fits =
+    algorithm === 'RSA' ? size >= 2048 && size <= 8192 && size % 8 === 0 : curves.some((curve) => curve.size === size);
+  return fits
+    ? []
+    : [{ path: [...at, 'size'], value: size, message: `is not a size for ${algorithm}. ${keySizeCure}` }];
+}
+
+const distinct = (names: Name[]): Name[] => [
+  ...new Map(names.map((name) => [`${name.type} ${name.value}`, name])).values(),
+];
+
+function readList(
+  texts: string[] | undefined,
+  as: keyof typeof spellings,
+  path: Path,
+  complain: Complain,
+  verbatim = false,
+): Name[] {
+  const [type, cure] = spellings[as];
+  return (texts ?? []).flatMap((text, index) => {
+    const value = normalise[as](text.trim());
+    if (value === undefined) complain([...path, index], cure, text);
+    // cert-manager compares names letter for letter.
+    const written = verbatim && type !== 'ip' && /^[!-~]+$/.test(text) ? { written: text } : {};
+    return value === undefined ? [] : [{ type, value, ...written }];
+  });
+}
+
+function readNames(spec: CertificateSpec, complain: Complain, verbatim: boolean): Name[] {
+  const others = (spec.otherNames ?? []).map(({ oid, utf8Value }, index): Name => {
+    if (!isOid(oid))
+      complain(['otherNames', index, 'oid'], 'is not an OID. Write it as in "1.3.6.1.4.1.311.20.2.3".', oid);
+    return { type: 'other', value: `${oid}=${wellFormed(utf8Value)}` };
+  });
+  const listed = (['dns', 'email', 'ip', 'uri'] as const).flatMap((type) =>
+    readList(spec[nameFields[type]], type, [nameFields[type]], complain, verbatim),
+  );
+  const names = verbatim ? [...listed, ...others] : distinct([...listed, ...others]);
+  if (names.length > mostNames)
+    complain([], `has ${names.length} names, and the limit is ${mostNames}. Split it into several Certificates.`);
+  return names;
+}
+
+/** UTF-8 cannot hold half of a surrogate pair, so this is the text that a certificate would give back. */
+const wellFormed = (text: string): string => Buffer.from(text).toString();
+
+function readSubject({ literalSubject, commonName, subject }: CertificateSpec, complain: Complain): Subject {
+  if (literalSubject) {
+    if (commonName || subject) complain(['literalSubject'], cures.literalSubject);
+    const parsed = parseSubject(literalSubject);
+    if (typeof parsed !== 'string') return parsed;
+    complain(['literalSubject'], `${parsed}. Write it as in "CN=api,O=Shop".`, literalSubject);
+    return [];
+  }
+  const given = { ...subject, commonName };
+  return (Object.keys(subjectFields) as (keyof typeof subjectFields)[])
+    .map((field) =>
+      [...new Set([given[field] || []].flat().map(wellFormed))].map((value) => ({ oid: subjectFields[field], value })),
+    )
+    .filter((relative) => relative.length > 0);
+}
+
+function readUsages({ usages = [], isCA }: CertificateSpec, complain: Complain): Wanted['usages'] {
+  if (usages.length === 0) return undefined;
+  if (!isCA && usages.includes('cert sign')) {
+    complain(['usages', usages.indexOf('cert sign')], 'is only for a CA. Set isCA: true, or remove it.', 'cert sign');
+  }
+  return usagesOf(usages, isCA);
+}
+
+export function usagesOf(usages: string[], isCA = false): NonNullable<Wanted['usages']> {
+  const synonyms: Record<string, string> = { signing: 'digital signature', 's/mime': 'email protection' };
+  const asked = new Set([...usages.map((usage) => synonyms[usage] ?? usage), ...(isCA ? ['cert sign'] : [])]);
+  return {
+    keyUsages: keyUsages.filter((usage) => asked.has(usage)),
+    extendedUsages: Object.entries(extendedUsages).flatMap(([usage, id]) => (asked.has(usage) ? [id] : [])),
+  };
+}
+
+function readConstraints({ nameConstraints, isCA }: CertificateSpec, complain: Complain): NameConstraints | undefined {
+  if (!nameConstraints) return undefined;
+  const read = (side: 'permitted' | 'excluded'): Name[] => {
+    const { dnsDomains, ipRanges, emailAddresses, uriDomains } = nameConstraints[side] ?? {};
+    const at = ['nameConstraints', side];
+    return distinct([
+      ...readList(dnsDomains, 'dns', [...at, 'dnsDomains'], complain),
+      ...readList(ipRanges, 'ipRange', [...at, 'ipRanges'], complain),
+      ...readList(emailAddresses, 'mailboxOrDomain', [...at, 'emailAddresses'], complain),
+      ...readList(uriDomains, 'dns', [...at, 'uriDomains'], complain).map(({ value }): Name => ({
+        type: 'uri',
+        value,
+      })),
+    ]);
+  };
+  const [permitted, excluded] = [read('permitted'), read('excluded')];
+  if (!isCA) complain(['nameConstraints'], cures.nameConstraints);
+  else if (permitted.length + excluded.length === 0)
+    complain(['nameConstraints'], 'names nothing. Fill in permitted or excluded, or remove it.');
+  return { critical: nameConstraints.critical ?? false, permitted, excluded };
+}
+
+export const readWanted: (certificate: Resource) => Checked<Wanted> = recent(64, ({ metadata, spec: written }) => {
+  const { value: spec, problems: malformed } = check(certificateSpec, written, ['spec']);
+  if (!spec) return { problems: malformed };
+  const key = keyTypeOf(spec.privateKey);
+  const problems = [...keyProblems(key, ['spec', 'privateKey']), ...windowProblems(spec.renewal?.windows ?? [])];
+  const complain: Complain = (path, message, value) => problems.push({ path: ['spec', ...path], value, message });
+  if (spec.renewBefore !== undefined && spec.renewBeforePercentage !== undefined)
+    complain(['renewBefore'], cures.renewBefore);
+  if (spec.issuerRef.group && ![group, certManager].includes(spec.issuerRef.group)) {
+    complain(
+      ['issuerRef', 'group'],
+      `is not served. Write "${group}" or "${certManager}", or leave it out.`,
+      spec.issuerRef.group,
+    );
+  }
+  for (const format of keystoreFormats) {
+    const { create, password, passwordSecretRef } = spec.keystores?.[format] ?? {};
+    if (create && !password === !passwordSecretRef) complain(['keystores', format], onePassword);
+  }
+  const notes = metadata.annotations ?? {};
+  const wanted: Wanted = {
+    metadata,
+    spec,
+    issuer: `${spec.issuerRef.kind ?? 'Issuer'}/${spec.issuerRef.name}`,
+    subject: readSubject(spec, complain),
+    names: readNames(spec, complain, isTheirs(metadata.name)),
+    isCA: spec.isCA ?? false,
+    usages: readUsages(spec, complain),
+    nameConstraints: readConstraints(spec, complain),
+    duration: durationOf(spec.duration),
+    key,
+    paused: notes[annotations.paused] === 'true',
+    immediate: notes[annotations.rotation] === 'immediate',
+    requests: Object.fromEntries(
+      requests
+        .map((request) => [request, notes[requestAnnotation(request)]?.slice(0, 100)] as const)
+        .filter(([, value]) => value),
+    ),
+  };
+  return problems.length > 0 ? { problems } : { value: wanted };
+});

@@ -1,0 +1,87 @@
+/** Reads a Secret, believing nothing: any part of it may be missing or damaged. */
+import { readCerts, type Cert } from '../../pki/cert.ts';
+import { readPrivateKey, type KeyFault, type PrivateKey } from '../../pki/private-key.ts';
+import { recent } from '../../pki/recent.ts';
+import type { Resource } from '../../runtime/store.ts';
+import { shortHash } from '../request/summary.ts';
+import { readRecord, type SecretRecord } from './record.ts';
+
+export interface Secret extends Resource {
+  type?: string;
+  immutable?: boolean;
+  /** In base64. */
+  data?: Partial<Record<string, string>>;
+  /** The field manager, other than Perennial, that wrote to it last. */
+  otherWriter?: string;
+}
+
+const certFiles = ['tls.crt', 'ca.crt', 'cross.crt', 'next.crt'] as const;
+
+/** Every data key that a decision looks at. */
+export const knownFiles: string[] = [
+  ...certFiles,
+  'tls.key',
+  'next.key',
+  'key.der',
+  'tls-combined.pem',
+  'kubeconfig',
+  ...['keystore.p12', 'truststore.p12', 'keystore.jks', 'truststore.jks'],
+  'private.pem',
+  'public.pem',
+  'ca.crl',
+  'order.json',
+  'revocations.json',
+];
+
+export interface Stored {
+  secret?: Secret;
+  key?: PrivateKey;
+  keyFault?: KeyFault;
+  leaf?: Cert;
+  /** The rest of tls.crt. */
+  chain: Cert[];
+  roots: Cert[];
+  crosses: Cert[];
+  next: { leaf?: Cert; key?: PrivateKey };
+  /** As found, even if it describes another certificate. */
+  lastRecord?: SecretRecord;
+  /** Only if it describes `leaf`. */
+  record?: SecretRecord;
+  /** The certificate files are not as we wrote them. */
+  altered: boolean;
+}
+
+export const fileText = (secret: Secret | undefined, file: string): string =>
+  Buffer.from(secret?.data?.[file] ?? '', 'base64').toString();
+
+/** Where the issuer knows no roots, ca.crt is not ours. */
+export const digestOf = (data: Secret['data'] = {}, { chain }: SecretRecord): string =>
+  shortHash(chain ? [data['tls.crt']] : certFiles.map((file) => data[file]));
+
+export const chainHash = (chain: Cert[]): string => shortHash(chain.map(({ fingerprint }) => fingerprint));
+
+export const certsIn = (secret: Secret | undefined, file: string): Cert[] =>
+  readCerts(fileText(secret, file)).filter((cert) => cert !== undefined);
+
+export const readStored: (secret: Secret | undefined) => Stored = recent(64, (secret) => {
+  const [leaf, ...chain] = readCerts(fileText(secret, 'tls.crt'));
+  const key = readPrivateKey(fileText(secret, 'tls.key'));
+  const nextKey = readPrivateKey(fileText(secret, 'next.key'));
+  const lastRecord = readRecord(secret);
+  return {
+    secret,
+    ...(typeof key === 'string' ? { keyFault: key } : { key }),
+    leaf,
+    chain: chain.filter((cert) => cert !== undefined),
+    roots: certsIn(secret, 'ca.crt'),
+    crosses: certsIn(secret, 'cross.crt'),
+    next: { leaf: certsIn(secret, 'next.crt')[0], key: typeof nextKey === 'string' ? undefined : nextKey },
+    lastRecord,
+    record: leaf && lastRecord?.fingerprint === leaf.fingerprint ? lastRecord : undefined,
+    altered: lastRecord !== undefined && lastRecord.digest !== digestOf(secret?.data, lastRecord),
+  };
+});
+
+/** Only a CA's record has a lineage, so this holds even when tls.crt no longer reads. */
+export const holdsCA = ({ leaf, lastRecord }: Stored): boolean =>
+  leaf?.isCA === true || lastRecord?.lineage !== undefined;

@@ -1,0 +1,91 @@
+/**
+ * What a Secret's certificates cannot say for themselves. It is JSON in one annotation, and so changes in the same
+ * write as they do. This is a stored format: a field may be added, but none may change its meaning.
+ */
+import * as z from 'zod';
+import { annotations } from '../../api/annotations.ts';
+import { recent } from '../../pki/recent.ts';
+import type { Resource } from '../../runtime/store.ts';
+
+const strings = z.record(z.string(), z.string().optional());
+
+const record = z.object({
+  /** The certificate that this describes. If tls.crt holds another, the certificate is believed and this is not. */
+  fingerprint: z.string(),
+  revision: z.int(),
+  issuer: z.string(),
+  request: strings,
+  /** Its CA ended sooner than the lifetime that was asked for. */
+  capped: z.boolean().optional(),
+  /** The value of each request annotation that has been acted on. */
+  handled: strings.optional(),
+  /** A hash of the certificate files as they were written. */
+  digest: z.string().optional(),
+  /** The optional labels, annotations and data keys that we put there, and so may take away. */
+  placed: z.partialRecord(z.enum(['labels', 'annotations', 'data']), z.array(z.string())).optional(),
+
+  /** For one that cert-manager wrote: a hash of the issuer's CA at the takeover. Its files stay until that changes. */
+  inherited: z.string().optional(),
+  /** For each keystore file: a tag of its bytes and of what it was made from. */
+  keystores: strings.optional(),
+
+  /** For one from a server: when it arrived. Its `notBefore` may lie long before that. */
+  received: z.number().optional(),
+  /** For one from a server whose roots are not known: a hash of that server's URL, and one of the chain. */
+  origin: z.string().optional(),
+  chain: z.string().optional(),
+  /** When its CA wants it renewed, if that is sooner than it would be. */
+  advice: z.object({ at: z.number(), explanation: z.string().optional() }).optional(),
+  /** The one before it was replaced on such advice, almost as soon as it was issued. */
+  hasty: z.boolean().optional(),
+  /** Someone asked for this certificate to be revoked, so it and its key must go. */
+  withdrawn: z.object({ fingerprint: z.string(), revoked: z.boolean().optional() }).optional(),
+
+  /** For a CA: names the line of roots above it, which lasts through rotations. */
+  lineage: z.string().optional(),
+  /** For a CA: changes whenever its root is declared compromised. */
+  purge: z.string().optional(),
+  /** For a CA: how many of the roots in ca.crt are newer than the first. */
+  newer: z.int().optional(),
+
+  /** For a root: the longest duration that it has signed for, which is written before the signing. */
+  longest: z.number().optional(),
+  /** For a root: it came from elsewhere, so it may have signed anything. */
+  adopted: z.boolean().optional(),
+  /** For a self-signed certificate: the one in next.crt. */
+  staged: z
+    .object({
+      fingerprint: z.string(),
+      since: z.number(),
+      issuer: z.string(),
+      request: strings,
+      requested: z.boolean().optional(),
+    })
+    .optional(),
+  /** The other roots in ca.crt, newest first, each with the time at which it retires. */
+  former: z.array(z.object({ fingerprint: z.string(), until: z.number() })).optional(),
+  /** What cross.crt holds, newest first. No copy of a Secret needs one after `until`. */
+  crosses: z.array(z.object({ fingerprint: z.string(), until: z.number() })).optional(),
+});
+
+export type SecretRecord = z.infer<typeof record>;
+
+export function readJson<T>(schema: z.ZodType<T>, text: string | undefined): T | undefined {
+  try {
+    return text === undefined ? undefined : schema.parse(JSON.parse(text));
+  } catch {
+    return undefined;
+  }
+}
+
+const recordIn = recent(64, (text: string | undefined) => readJson(record, text));
+export const readRecord = (secret: Resource | undefined): SecretRecord | undefined =>
+  recordIn(secret?.metadata.annotations?.[annotations.record]);
+
+/** In a fixed order of fields, so that the same record is always the same text. */
+export const stableJson = (value: object): string =>
+  JSON.stringify(value, (_, field: unknown) => {
+    if (Array.isArray(field)) return field.length > 0 ? (field as unknown[]) : undefined;
+    if (typeof field !== 'object' || field === null) return field === false ? undefined : field;
+    return Object.fromEntries(Object.entries(field).sort(([a], [b]) => (a < b ? -1 : 1)));
+  });

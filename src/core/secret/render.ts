@@ -1,0 +1,103 @@
+/** Lays contents out as a Secret. What others put there stays. */
+import { annotations } from '../../api/annotations.ts';
+import { isTheirs } from '../../api/cert-manager.ts';
+import { kinds } from '../../api/kinds.ts';
+import { certsToPem, readCerts, type Cert } from '../../pki/cert.ts';
+import { readPrivateKey, type PrivateKey } from '../../pki/private-key.ts';
+import type { Contents, Situation } from '../certificate/input.ts';
+import { heldBy } from './claim.ts';
+import { digestOf, fileText, type Secret } from './current.ts';
+import { renderKeystores } from './keystores.ts';
+import { kubeconfigOf } from './kubeconfig.ts';
+import { stableJson, type SecretRecord } from './record.ts';
+import { theirMetadata } from './takeover.ts';
+
+export const base64 = (content: string | Buffer): string => Buffer.from(content).toString('base64');
+
+export const without = <T>(map: Record<string, T> | undefined, names: string[] = []): Record<string, T> =>
+  Object.fromEntries(Object.entries(map ?? {}).filter(([name]) => !names.includes(name)));
+
+/** The Secret with another record, and nothing else changed. */
+export const withRecord = (secret: Secret, record: SecretRecord): Secret => ({
+  ...secret,
+  metadata: {
+    ...secret.metadata,
+    annotations: { ...secret.metadata.annotations, [annotations.record]: stableJson(record) },
+  },
+});
+
+export function render(situation: Situation, contents: Contents): Secret {
+  const { wanted, stored } = situation;
+  const { spec, metadata } = wanted;
+  const { secret, altered, lastRecord } = stored;
+
+  // A file that someone else wrote, and that says the right thing, is kept byte for byte.
+  const certFile = (file: string, certs: Cert[] = []): string | undefined => {
+    if (certs.length === 0) return undefined;
+    const pem = base64(certsToPem(certs));
+    if (altered || pem === secret?.data?.[file]) return pem;
+    const found = readCerts(fileText(secret, file)).map((cert) => cert?.fingerprint);
+    return found.join() === certs.map(({ fingerprint }) => fingerprint).join() ? secret?.data?.[file] : pem;
+  };
+  const keyFile = (file: string, key: PrivateKey): string | undefined => {
+    const found = readPrivateKey(fileText(secret, file));
+    return typeof found !== 'string' && found.der.equals(key.der) ? secret?.data?.[file] : base64(key.pem);
+  };
+
+  const encoded = (one: PrivateKey): PrivateKey => {
+    const isNew = ![stored.key, stored.next.key].includes(one);
+    return one.encoded(spec.privateKey?.encoding ?? (isNew && isTheirs(metadata.name) ? 'PKCS1' : undefined));
+  };
+  const key = encoded(contents.key);
+  const chain = [contents.leaf, ...contents.chain];
+  const formats = (spec.additionalOutputFormats ?? []).map(({ type }) => type);
+  const server = metadata.annotations?.[annotations.kubeconfig];
+  const roots = contents.roots ?? stored.roots;
+  const keystores = renderKeystores(situation, { ...contents, key }, roots);
+  const extras = {
+    ...keystores.files,
+    ...(formats.includes('DER') && { 'key.der': base64(key.der) }),
+    ...(formats.includes('CombinedPEM') && { 'tls-combined.pem': base64(`${key.pem}\n${certsToPem(chain)}`) }),
+    ...(server && {
+      kubeconfig: base64(kubeconfigOf({ server, user: metadata.name, key, chain, roots })),
+    }),
+  };
+  const data = {
+    ...without(secret?.data, lastRecord?.placed?.data),
+    'tls.key': keyFile('tls.key', key),
+    'tls.crt': certFile('tls.crt', chain),
+    'ca.crt': contents.roots ? certFile('ca.crt', contents.roots) : secret?.data?.['ca.crt'],
+    'cross.crt': certFile('cross.crt', contents.crosses),
+    'next.crt': certFile('next.crt', contents.next && [contents.next.leaf]),
+    'next.key': contents.next && keyFile('next.key', encoded(contents.next.key)),
+    ...extras,
+  };
+
+  const { labels = {}, annotations: notes = {} } = spec.secretTemplate ?? {};
+  const placed = Object.entries({ labels, annotations: notes, data: extras })
+    .map(([part, map]) => [part, Object.keys(map).sort()] as const)
+    .filter(([, names]) => names.length > 0);
+  const record = {
+    ...contents.record,
+    keystores: keystores.tags,
+    digest: digestOf(data, contents.record),
+    placed: placed.length > 0 ? Object.fromEntries(placed) : undefined,
+  };
+  const theirs = theirMetadata(wanted, contents.leaf, record.issuer);
+  const held = heldBy(secret, spec.secretName, { kind: kinds.Certificate, metadata }, spec.deletionPolicy);
+  return {
+    ...secret,
+    type: secret?.type ?? 'kubernetes.io/tls',
+    data,
+    metadata: {
+      ...held,
+      labels: { ...without(held.labels, lastRecord?.placed?.labels), ...labels, ...theirs.labels },
+      annotations: {
+        ...without(held.annotations, lastRecord?.placed?.annotations),
+        ...notes,
+        ...theirs.annotations,
+        [annotations.record]: stableJson(record),
+      },
+    },
+  };
+}

@@ -1,0 +1,41 @@
+/** The Secret that `trustSecretName` names. */
+import { certsToPem, type Cert } from '../../pki/cert.ts';
+import { crlsToPem, type Crl } from '../../pki/crl.ts';
+import type { Hold } from '../certificate/input.ts';
+import { claimantName, heldBy, markedHolder, type Claimant } from './claim.ts';
+import { fileText, type Secret } from './current.ts';
+import { base64, without } from './render.ts';
+
+const keyFilesIn = (secret: Secret | undefined): string[] =>
+  Object.keys(secret?.data ?? {}).filter(
+    (file) =>
+      fileText(secret, file).includes('PRIVATE KEY') || (/\.key$|^key\.der$/.test(file) && secret?.data?.[file]),
+  );
+
+/** People mount it widely, so it must hold no key. But a key that was there before us may be the only copy. */
+export function refuseKeys(name: string, secret: Secret | undefined, issuer: Claimant): Hold | undefined {
+  const [file] = keyFilesIn(secret);
+  if (!file || markedHolder(secret) === claimantName(issuer)) return undefined;
+  const message = `Secret ${name} holds a private key, in ${file}. Choose another spec.trustSecretName.`;
+  return { reason: 'SecretHoldsKey', warning: true, message };
+}
+
+/** Without `crls`, ca.crl stays as it is. */
+export function renderTrust(
+  name: string,
+  secret: Secret | undefined,
+  issuer: Claimant,
+  roots: Cert[],
+  crls?: Crl[],
+): Secret {
+  return {
+    ...secret,
+    type: 'Opaque',
+    metadata: heldBy(secret, name, issuer, 'Delete'),
+    data: {
+      ...without(secret?.data, keyFilesIn(secret)),
+      'ca.crt': base64(certsToPem(roots)),
+      ...(crls && { 'ca.crl': crls.length > 0 ? base64(crlsToPem(crls)) : undefined }),
+    },
+  };
+}

@@ -1,0 +1,183 @@
+/** What a Bundle's targets should hold, and whether one does. */
+import { hash } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
+import * as z from 'zod';
+import { annotations, managedLabel } from '../../api/annotations.ts';
+import type { BundleSpec, LabelSelector } from '../../api/bundle.ts';
+import { kinds } from '../../api/kinds.ts';
+import { heldBy, markedHolder, sameMarks, type Claimant } from '../../core/secret/claim.ts';
+import { profileFor } from '../../core/secret/keystores.ts';
+import { readJson, stableJson } from '../../core/secret/record.ts';
+import { base64, without } from '../../core/secret/render.ts';
+import { certsToPem, distinctCerts, type Cert } from '../../pki/cert.ts';
+import { encodeJks } from '../../pki/jks.ts';
+import { readPem } from '../../pki/pem.ts';
+import { encodePkcs12 } from '../../pki/pkcs12.ts';
+import type { Fields, Metadata, Resource } from '../../runtime/store.ts';
+
+export const targetTypes = ['configMap', 'secret'] as const;
+export type TargetType = (typeof targetTypes)[number];
+
+/** All that is kept of a target. With the public roots, 500 of them in full would take hundreds of megabytes. */
+export interface Digest {
+  /** A hash of each value that is ours. */
+  values: Record<string, string>;
+  /** The fingerprints in the PEM. */
+  roots: readonly string[];
+}
+
+export interface Target extends Resource {
+  immutable?: boolean;
+  digest?: Digest;
+}
+
+/** What we put on a target, and so may take away. This is a stored format, in an annotation. */
+const placedSchema = z.object({
+  pem: z.string().optional(),
+  data: z.array(z.string()).optional(),
+  labels: z.array(z.string()).optional(),
+  annotations: z.array(z.string()).optional(),
+});
+type Placed = z.infer<typeof placedSchema>;
+
+const placedOn = (target: Resource | undefined): Placed =>
+  readJson(placedSchema, target?.metadata.annotations?.[annotations.placed]) ?? {};
+
+export const isBundleTarget = (object: Resource): boolean =>
+  markedHolder(object)?.startsWith(`${kinds.Bundle.kind}/`) === true;
+
+export function matches(
+  { matchLabels = {}, matchExpressions = [] }: LabelSelector = {},
+  labels: Metadata['labels'] = {},
+): boolean {
+  return (
+    Object.entries(matchLabels).every(([key, value]) => labels[key] === value) &&
+    matchExpressions.every(({ key, operator, values = [] }) => {
+      const value = Object.hasOwn(labels, key) ? labels[key] : undefined;
+      const found = value !== undefined && (operator.endsWith('In') ? values.includes(value) : true);
+      return found === (operator === 'In' || operator === 'Exists');
+    })
+  );
+}
+
+/** The bytes under each key of a Secret or a ConfigMap. */
+export function valueIn(type: TargetType, { data, binaryData }: Resource, key: string): Buffer | undefined {
+  const own = (map: unknown): string | undefined =>
+    map && Object.hasOwn(map, key) ? (map as Record<string, string>)[key] : undefined;
+  const [text, binary] = [own(data), own(binaryData)];
+  if (text !== undefined) return Buffer.from(text, type === 'secret' ? 'base64' : 'utf8');
+  return binary === undefined ? undefined : Buffer.from(binary, 'base64');
+}
+
+export const sha256 = (bytes: Buffer | string): string => hash('sha256', bytes);
+
+/** Every target of a Bundle has the same list, and so shares one. */
+const rootLists = new Map<string, readonly string[]>();
+
+export function digestOf(type: TargetType, object: Resource): Digest {
+  const { pem = '', data = [] } = placedOn(object);
+  const values = Object.fromEntries(
+    data.flatMap((key) => {
+      const bytes = valueIn(type, object, key);
+      return bytes ? [[key, sha256(bytes)]] : [];
+    }),
+  );
+  const id = values[pem] ?? '';
+  const roots =
+    rootLists.get(id) ??
+    readPem(valueIn(type, object, pem)?.toString() ?? '').flatMap(({ der }) => (der ? [sha256(der)] : []));
+  if (rootLists.size >= 64) rootLists.clear();
+  if (id) rootLists.set(id, roots);
+  return { values, roots };
+}
+
+/** Whatever the order of the sources. The newest goes first, since some clients take the first root of a name. */
+export const ordered = (certs: Cert[]): Cert[] =>
+  distinctCerts(certs).sort((a, b) => b.notBefore - a.notBefore || (a.fingerprint < b.fingerprint ? -1 : 1));
+
+export interface BundleFiles {
+  pem: string;
+  digest: string;
+  /** By key. */
+  stores: Record<string, { base64: string; digest: string }>;
+}
+
+export function filesOf(roots: Cert[], { additionalFormats: { pkcs12, jks } = {} }: BundleSpec['target']): BundleFiles {
+  const pem = certsToPem(roots);
+  const digest = sha256(pem);
+  // Nothing in a truststore is secret, so its salts follow from its contents, and it has the same bytes every time.
+  const salt = (purpose: string): Buffer => hash('sha256', digest + purpose, 'buffer');
+  const stores: BundleFiles['stores'] = {};
+  const add = (key: string, bytes: Buffer): unknown => (stores[key] = { base64: base64(bytes), digest: sha256(bytes) });
+  if (pkcs12)
+    add(pkcs12.key, encodePkcs12({ roots, salt, password: pkcs12.password ?? '' }, profileFor(pkcs12.profile)));
+  if (jks) add(jks.key, encodeJks({ roots, salt, password: jks.password ?? 'changeit' }));
+  return { pem, digest, stores };
+}
+
+export interface TargetPlan {
+  bundle: Claimant;
+  type: TargetType;
+  template: NonNullable<BundleSpec['target'][TargetType]>;
+  files: BundleFiles;
+}
+
+function metadataFor({ bundle, template, files }: TargetPlan, namespace: string, found: Target | undefined): Metadata {
+  const { labels = {}, annotations: notes = {} } = template.metadata ?? {};
+  const before = placedOn(found);
+  const held = heldBy(found, bundle.metadata.name, bundle, 'Delete');
+  const placed = {
+    pem: template.key,
+    data: [template.key, ...Object.keys(files.stores)],
+    labels: Object.keys(labels).sort(),
+    annotations: Object.keys(notes).sort(),
+  };
+  return {
+    ...held,
+    namespace,
+    labels: { ...without(held.labels, before.labels), ...labels },
+    annotations: {
+      ...without(held.annotations, before.annotations),
+      ...notes,
+      [annotations.placed]: stableJson(placed),
+    },
+  };
+}
+
+export function holdsFiles({ template, files }: TargetPlan, found: Target | undefined): boolean {
+  const stores = Object.entries(files.stores).map(([key, { digest }]) => [key, digest]);
+  return isDeepStrictEqual(found?.digest?.values, { [template.key]: files.digest, ...Object.fromEntries(stores) });
+}
+
+/** The fields to write, with `undefined` for what goes, or nothing if the target is current. */
+export function targetFields(
+  plan: TargetPlan,
+  namespace: string,
+  found: Target | undefined,
+): (Fields & Resource) | undefined {
+  const { type, template, files } = plan;
+  const metadata = metadataFor(plan, namespace, found);
+
+  if (holdsFiles(plan, found)) return sameMarks(found?.metadata, metadata) ? undefined : { metadata };
+  const stores = Object.fromEntries(Object.entries(files.stores).map(([key, store]) => [key, store.base64]));
+  if (type === 'secret') return { metadata, data: { [template.key]: base64(files.pem), ...stores } };
+  return { metadata, data: { [template.key]: files.pem }, binaryData: stores };
+}
+
+/** The part of a merge patch that takes away the values that we placed, and any that sit where `fields` will go. */
+export function valuesPatch(type: TargetType, found: Target, fields: Fields = {}): Fields {
+  const next = { ...(fields.data as Fields | undefined), ...(fields.binaryData as Fields | undefined) };
+  const gone = Object.fromEntries([...(placedOn(found).data ?? []), ...Object.keys(next)].map((key) => [key, null]));
+  const parts = type === 'secret' ? ['data'] : ['data', 'binaryData'];
+  return Object.fromEntries(parts.map((part) => [part, { ...gone, ...(fields[part] as Fields | undefined) }]));
+}
+
+/** The metadata of a target that was there before us, and is no longer one. */
+export function released(found: Target): Metadata {
+  const { labels = [], annotations: notes = [] } = placedOn(found);
+  return {
+    ...found.metadata,
+    labels: without(found.metadata.labels, [...labels, managedLabel]),
+    annotations: without(found.metadata.annotations, [...notes, annotations.holder, annotations.placed]),
+  };
+}

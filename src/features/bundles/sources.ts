@@ -1,0 +1,112 @@
+/** Reads the sources of a Bundle. Only certificates are taken, and encoded anew, so no key can come along. */
+import { rootCertificates } from 'node:tls';
+import { annotations } from '../../api/annotations.ts';
+import type { BundleSource, BundleSpec, ObjectSource } from '../../api/bundle.ts';
+import { kinds } from '../../api/kinds.ts';
+import { readRootMemory, rememberedRoots } from '../../core/ca/replacement.ts';
+import { issuerKeysOf, specOf } from '../../core/references.ts';
+import { markedHolder } from '../../core/secret/claim.ts';
+import { readStored } from '../../core/secret/current.ts';
+import { readCerts, type Cert } from '../../pki/cert.ts';
+import { isSelfSigned } from '../../pki/chain.ts';
+import { failedWith, keyOf, listAll, type Resource } from '../../runtime/store.ts';
+import type { Context } from '../feature.ts';
+import { isBundleTarget, matches, valueIn, type TargetType } from './plan.ts';
+
+export interface Gathered {
+  certs: Cert[];
+  /** Those that Perennial keeps current, as opposed to copies that someone made. */
+  followed: Cert[];
+  faults: string[];
+}
+
+/** The message continues a sentence that starts with the field. */
+class Broken extends Error {}
+
+export const targetKinds = { secret: kinds.Secret, configMap: kinds.ConfigMap } as const;
+
+let publicRoots: Cert[] | undefined;
+
+function certsOf(text: string, where: string, required = true): Cert[] {
+  const found = readCerts(text);
+  const certs = found.filter((cert) => cert !== undefined);
+  if (certs.length < found.length) throw new Broken(`${where} has a certificate that does not read. Mend it.`);
+  if (certs.length === 0 && required) throw new Broken(`${where} holds no certificate. Put them there as PEM.`);
+  return certs;
+}
+
+async function fromIssuer({ objects, signers }: Context, ref: NonNullable<BundleSource['issuerRef']>): Promise<Cert[]> {
+  const keys = issuerKeysOf(ref, objects.scope.clusterResourceNamespace);
+  const key = keys.find((candidate) => objects.issuer(candidate)) ?? keys[0] ?? '';
+  const name = `${objects.issuerCache(key).kind.kind} ${key}`;
+  const { issuer, signer, hold } = await signers.open(key);
+  if (!issuer) throw new Broken(`${name} does not exist. Create it, or correct the reference.`);
+  if (signer?.authority) return signer.authority.roots;
+  if (signer ?? specOf(issuer)?.acme)
+    throw new Broken(`${name} has no roots to tell. Name the issuer that signs with the root, or the root's Secret.`);
+  const memory = readRootMemory(issuer.metadata.annotations?.[annotations.roots]);
+  if (!memory) throw new Broken(`${name} is not ready: ${hold.message}`);
+  return rememberedRoots(memory);
+}
+
+async function objectsFor(
+  { objects, store }: Context,
+  type: TargetType,
+  { name, selector }: ObjectSource,
+): Promise<Resource[]> {
+  const [kind, namespace] = [targetKinds[type], objects.scope.clusterResourceNamespace];
+  const read = (one: string): Promise<Resource | undefined> =>
+    type === 'secret'
+      ? objects.secrets.readWhole(keyOf({ namespace, name: one }))
+      : store.get(kind, { namespace, name: one });
+  if (name) {
+    const found = await read(name);
+    if (!found) throw new Broken(`${kind.kind} ${namespace}/${name} does not exist. Create it, or correct the name.`);
+    return [found];
+  }
+  const names: string[] = [];
+  // A Bundle that read a target could never lose a root again.
+  await listAll(store, kind, { namespace, metadataOnly: true }, (object) => {
+    if (matches(selector, object.metadata.labels) && !isBundleTarget(object)) names.push(object.metadata.name);
+  });
+  return (await Promise.all(names.map(read))).filter((object) => object !== undefined);
+}
+
+function fromObject(type: TargetType, object: Resource, { key }: ObjectSource): Cert[] {
+  const name = `${targetKinds[type].kind} ${keyOf(object.metadata)}`;
+  const { leaf, record, roots, altered } = readStored(type === 'secret' ? object : undefined);
+  if (altered) throw new Broken(`${name} was changed by someone else. Waiting for its Certificate to repair it.`);
+  // tls.crt of one of our roots would miss Stage.
+  if (record && leaf && isSelfSigned(leaf) && (key ?? 'tls.crt') === 'tls.crt') return roots;
+  const keys = key ? [key] : Object.keys({ ...(object.data as object), ...(object.binaryData as object) });
+  return keys.flatMap((one) => {
+    const value = valueIn(type, object, one);
+    if (!value) throw new Broken(`${name} has no key "${one}". Add it, or correct the key.`);
+    return certsOf(value.toString(), `"${one}" in ${name}`, key !== undefined);
+  });
+}
+
+export async function gather(context: Context, { sources, useCACertsOnly }: BundleSpec): Promise<Gathered> {
+  const gathered: Gathered = { certs: [], followed: [], faults: [] };
+  const take = (certs: Cert[], followed = false): void => {
+    gathered.certs.push(...certs.filter(({ isCA }) => isCA || !useCACertsOnly));
+    if (followed) gathered.followed.push(...certs.filter(({ isCA }) => isCA || !useCACertsOnly));
+  };
+  for (const [index, source] of sources.entries()) {
+    const { issuerRef, secret, configMap, inLine, useDefaultCAs } = source;
+    const [type, ref] = secret ? (['secret', secret] as const) : (['configMap', configMap] as const);
+    try {
+      if (issuerRef) take(await fromIssuer(context, issuerRef), true);
+      if (inLine !== undefined) take(certsOf(inLine, 'It'));
+      if (useDefaultCAs) take((publicRoots ??= certsOf(rootCertificates.join('\n'), "Node's list")));
+      for (const object of ref ? await objectsFor(context, type, ref) : [])
+        take(fromObject(type, object, ref ?? {}), markedHolder(object) !== undefined && !isBundleTarget(object));
+    } catch (error) {
+      if (!(error instanceof Broken) && !failedWith(error, 'Refused')) throw error;
+      gathered.faults.push(`spec.sources[${index}].${Object.keys(source).join()}: ${error.message}`);
+    }
+  }
+  if (gathered.faults.length + gathered.certs.length === 0)
+    gathered.faults.push('spec.sources hold no certificate. Add one that does.');
+  return gathered;
+}

@@ -1,0 +1,77 @@
+/** Has an issuer revoke what a Secret holds. */
+import { revokeFinalizer, type RevocationReason } from '../../api/annotations.ts';
+import type { Note } from '../../api/reasons.ts';
+import { specOf, type Certificate } from '../../core/references.ts';
+import { revocable } from '../../core/revocation/eligibility.ts';
+import type { Stored } from '../../core/secret/current.ts';
+import type { Setback } from '../../core/status/backoff.ts';
+import { conditionOf, type Verdict } from '../../core/status/conditions.ts';
+import type { Opened } from '../../issuance/open-issuers.ts';
+import { Fault } from '../../issuers/fault.ts';
+import type { Signer } from '../../issuers/issuer.ts';
+import { messageOf } from '../../runtime/log.ts';
+import { failedWith } from '../../runtime/store.ts';
+import type { Context } from '../feature.ts';
+
+const subject = (serialNumber: string | undefined): string =>
+  `The certificate with the serial number ${serialNumber ?? '(unknown)'}`;
+
+export const notRevoked = (serialNumber: string | undefined, why: string): Note => ({
+  reason: 'NotRevoked',
+  warning: true,
+  message: `${subject(serialNumber)} was not revoked. ${why}`,
+});
+
+export const revocationFailed = (serialNumber: string | undefined, why: string, notBefore?: number): Setback => ({
+  reason: 'RevocationFailed',
+  message: `${subject(serialNumber)} is not revoked yet: ${why}`,
+  notBefore,
+});
+
+/** A note ends the matter, whether or not it was revoked. A setback is worth another try. */
+export async function revoke(
+  { clock, signal }: Context,
+  stored: Stored,
+  signer: Signer,
+  reason: RevocationReason,
+): Promise<{ note: Note } | { setback: Setback }> {
+  const { authority, origin, cannotRevoke = 'Its issuer cannot revoke.' } = signer;
+  const serialNumber = stored.leaf?.serialNumber;
+  const pair = revocable(stored, authority, clock.now());
+  if (typeof pair === 'string' || !signer.revoke)
+    return { note: notRevoked(serialNumber, typeof pair === 'string' ? pair : cannotRevoke) };
+  try {
+    await signer.revoke({
+      ...pair,
+      reason,
+      authority,
+      recorded: origin !== undefined && stored.record?.origin === origin,
+    });
+  } catch (error) {
+    if (signal.aborted || failedWith(error, 'Conflict')) throw error;
+    const { final, retryAt } = error instanceof Fault ? error.outlook : ({} as Fault['outlook']);
+    const why = messageOf(error);
+    return final ? { note: notRevoked(serialNumber, why) } : { setback: revocationFailed(serialNumber, why, retryAt) };
+  }
+  return { note: { reason: 'Revoked', message: `${subject(serialNumber)} was revoked (${reason}).` } };
+}
+
+/** Says while the Certificate lives whether `deletionPolicy: Revoke` will work. */
+export function revocability(certificate: Certificate, { signer, issuer }: Opened, name: string): Verdict | undefined {
+  if (certificate.spec?.deletionPolicy !== 'Revoke') return undefined;
+  if (!certificate.metadata.finalizers?.includes(revokeFinalizer)) {
+    const message = `The finalizer ${revokeFinalizer} was refused. Let the operator patch Certificates.`;
+    return { holds: false, reason: 'CannotRevoke', warning: true, message };
+  }
+  if (!signer) {
+    const last = conditionOf(certificate, 'Revocable');
+    return last && { holds: last.status === 'True', reason: last.reason as Note['reason'], message: last.message };
+  }
+  if (signer.cannotRevoke ?? !signer.revoke) {
+    const message = `spec.deletionPolicy is Revoke, but ${name} cannot revoke. ${signer.cannotRevoke ?? ''}`.trim();
+    return { holds: false, reason: 'CannotRevoke', warning: true, message };
+  }
+  const unheard = signer.crlSigners && !specOf(issuer)?.trustSecretName;
+  const caveat = unheard ? ' It publishes a CRL only once it has a trustSecretName.' : '';
+  return { holds: true, reason: 'CanRevoke', message: `${name} revokes it when this Certificate is deleted.${caveat}` };
+}

@@ -1,0 +1,48 @@
+import type { IssuerStatus } from '../../api/issuer.ts';
+import { day, iso } from '../../api/time.ts';
+import type { Authority } from '../../core/ca/authority.ts';
+import type { Hold } from '../../core/certificate/input.ts';
+import type { Verdict } from '../../core/status/conditions.ts';
+import { nextWake, type Outcome } from '../../core/status/outcome.ts';
+import { describeCert } from '../../pki/cert.ts';
+
+interface IssuerView {
+  hold?: Hold;
+  authority?: Authority;
+  /** What its server said. */
+  answer?: string;
+  /** When either of those changes by itself. */
+  until: number;
+}
+
+export function issuerOutcome({ hold, authority, answer, until }: IssuerView, now: number): Outcome<IssuerStatus> {
+  if (!authority) {
+    const ready: Verdict = hold
+      ? { ...hold, holds: false }
+      : { holds: true, reason: 'CanSign', message: answer ?? 'Each certificate signs itself.' };
+    return { verdicts: { Ready: ready }, fields: {}, next: nextWake([until], now) };
+  }
+  const { signer, path, managed, remote } = authority;
+  const first = path.reduce((sooner, cert) => (cert.notAfter < sooner.notAfter ? cert : sooner));
+  const { notBefore, notAfter } = first;
+  // A person has to replace this one, and people need weeks.
+  const warnAt = managed ? Infinity : notAfter - Math.min(Math.max((notAfter - notBefore) / 3, 30 * day), 90 * day);
+  const ends = `The CA ${describeCert(first)} expires at ${iso(notAfter)}`;
+  const expiring: Verdict =
+    now >= warnAt
+      ? {
+          holds: true,
+          reason: 'CAExpiring',
+          warning: true,
+          message: `${ends}, and nothing renews it. Replace it ${remote ? 'on its server' : 'in its Secret'} before then.`,
+        }
+      : { holds: false, reason: 'Valid', message: `${ends}.` };
+  return {
+    verdicts: {
+      Ready: { holds: true, reason: 'CanSign', message: `Signs with ${describeCert(signer)}. ${answer ?? ''}`.trim() },
+      Expiring: expiring,
+    },
+    fields: { notAfter: iso(notAfter) },
+    next: nextWake([until, Math.ceil(warnAt)], now),
+  };
+}

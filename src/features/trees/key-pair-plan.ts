@@ -1,0 +1,46 @@
+/** A key with no certificate, such as the one that signs service-account tokens. */
+import type { Note } from '../../api/reasons.ts';
+import { heldBy, markedHolder, type Claimant } from '../../core/secret/claim.ts';
+import { fileText, holdsCA, readStored, type Secret } from '../../core/secret/current.ts';
+import { base64 } from '../../core/secret/render.ts';
+import { readPem, toPem } from '../../pki/pem.ts';
+import { readPrivateKey, type PrivateKey } from '../../pki/private-key.ts';
+import type { KeyPair } from './plan.ts';
+
+/** The key that is there, `new` if one may be made, or why neither. What the old key signed would be lost with it. */
+export function keyOfPair({ secretName }: KeyPair, secret: Secret | undefined): PrivateKey | 'new' | Note {
+  const name = `Secret ${secretName}`;
+  if (holdsCA(readStored(secret)))
+    return { reason: 'SecretHoldsCA', warning: true, message: `${name} holds a CA. Choose another secretName.` };
+  const key = readPrivateKey(fileText(secret, 'private.pem'));
+  if (typeof key !== 'string') return key;
+  const neverHadOne =
+    key === 'missing' && fileText(secret, 'public.pem') === '' && !markedHolder(secret)?.startsWith('CertificateTree/');
+  if (neverHadOne) return 'new';
+  return {
+    reason: 'KeyPairUnreadable',
+    warning: true,
+    message: `private.pem in ${name} is ${key}. Restore it from a backup, or delete the Secret to get a new key.`,
+  };
+}
+
+export function renderKeyPair(
+  { secretName, deletionPolicy }: KeyPair,
+  tree: Claimant,
+  secret: Secret | undefined,
+  key: PrivateKey,
+): Secret {
+  // More public keys may stand beside ours: that is how someone changes this key by hand.
+  const published = readPem(fileText(secret, 'public.pem')).some(({ der }) => der?.equals(key.publicKey.der));
+  const data = {
+    ...secret?.data,
+    'private.pem': secret?.data?.['private.pem'] || base64(key.pem),
+    'public.pem': published ? secret?.data?.['public.pem'] : base64(toPem('PUBLIC KEY', key.publicKey.der)),
+  };
+  return {
+    ...secret,
+    type: secret?.type ?? 'Opaque',
+    data,
+    metadata: heldBy(secret, secretName, tree, deletionPolicy),
+  };
+}

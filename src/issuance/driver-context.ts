@@ -1,0 +1,126 @@
+/** What the driver of a server is handed, and the guard between it and everything that users read. */
+import { unmarked } from '../api/cert-manager.ts';
+import { fileText, type Secret } from '../core/secret/current.ts';
+import { base64 } from '../core/secret/render.ts';
+import type { Context } from '../features/feature.ts';
+import { Fault } from '../issuers/fault.ts';
+import type { Connection, Host } from '../issuers/issuer.ts';
+import type { Settings } from '../issuers/settings.ts';
+import { messageOf } from '../runtime/log.ts';
+import { failedWith, keyOf, StoreError, type Ref, type Resource } from '../runtime/store.ts';
+
+export type RequestToken = (account: Ref, audiences: string[]) => Promise<string>;
+
+export interface HostContext extends Pick<Context, 'objects' | 'clock' | 'signal'> {
+  settings: Settings;
+  requestToken?: RequestToken;
+}
+
+const longestMessage = 700;
+const mostConcealed = 100;
+
+export interface Guard {
+  host: Host;
+  /** Any error, as a fault that is safe to show. */
+  faultOf: (error: unknown) => Fault;
+}
+
+/** `secrets` are those that the spec names. They are kept as they are now, to clean up with when a namespace takes them. */
+export function hostFor(
+  { objects, clock, signal, settings, requestToken }: HostContext,
+  issuer: Resource,
+  secrets: (Secret | undefined)[],
+): Guard {
+  const namespace = objects.homeOf(issuer);
+  const concealed = new Set<string>();
+  const conceal = (credential: string): string => {
+    concealed.delete(credential);
+    if (credential.length > 3) concealed.add(credential);
+    for (const oldest of concealed) if (concealed.size > mostConcealed) concealed.delete(oldest);
+    return credential;
+  };
+  const missing = (message: string): Fault => new Fault('CredentialMissing', message);
+
+  const host: Host = {
+    ...settings,
+    issuer: { namespace: issuer.metadata.namespace, name: unmarked(issuer.metadata.name) },
+    namespace,
+    now: () => clock.now(),
+    signal,
+    conceal,
+    async credential(field, { name, key }, defaultKey) {
+      const at = `Secret ${namespace}/${name}`;
+      const secret =
+        secrets.find((known) => known?.metadata.name === name) ??
+        (await objects.secrets.readWhole(keyOf({ namespace, name })));
+      if (!secret) throw missing(`${at} does not exist. Create it, or correct ${field}.`);
+      const files = Object.keys(secret.data ?? {});
+      const only = files.length === 1 ? files[0] : undefined;
+      const file =
+        key || (defaultKey && (files.includes(defaultKey) || !only || defaultKey.includes('.')) ? defaultKey : only);
+      if (!file) throw missing(`${at} has ${files.length} keys. Say which in ${field}.key.`);
+      const value = fileText(secret, file).trim();
+      if (!value) throw missing(`${at} has no value under the key "${file}". Add it, or correct ${field}.`);
+      return conceal(value);
+    },
+    async serviceAccountToken(name, audiences) {
+      if (!requestToken) throw missing('serviceAccountRef needs a cluster. Use a credential in a Secret.');
+      return conceal(
+        await requestToken({ namespace, name }, audiences).catch((error: unknown) => {
+          throw missing(`Cannot get a token for the service account ${namespace}/${name}: ${messageOf(error)}`);
+        }),
+      );
+    },
+    async ensureSecret(name, files) {
+      if (await objects.secrets.read(keyOf({ namespace, name }))) return;
+      const data = Object.fromEntries(Object.entries(await files()).map(([file, text]) => [file, base64(text)]));
+      await objects.secrets
+        .write(undefined, { metadata: { namespace, name }, type: 'Opaque', data })
+        .catch((error: unknown) => {
+          if (failedWith(error, 'Conflict')) return;
+          throw new Fault('WriteFailed', `Cannot create Secret ${namespace}/${name}: ${messageOf(error)}`);
+        });
+    },
+  };
+
+  const faultOf = (error: unknown): Fault => {
+    let message = messageOf(error);
+    // Servers echo what they were sent, and their words are shown.
+    for (const credential of concealed) message = message.replaceAll(credential, '(left out)');
+    message = message.replace(/[\s\p{Cc}]+/gu, ' ');
+    if (message.length > longestMessage) message = `${message.slice(0, longestMessage)}...`;
+    if (error instanceof Fault) return new Fault(error.reason, message, error.outlook);
+    return new Fault(error instanceof StoreError ? 'WriteFailed' : 'IssuanceFailed', message);
+  };
+  return { host, faultOf };
+}
+
+/** The connection, throwing only what is safe to show. `onFault` hears of each fault outside `ask`. */
+export function guarded(connection: Connection, { faultOf }: Guard, onFault: (fault: Fault) => void): Connection {
+  const guard =
+    <Args extends unknown[], Result>(method: (...args: Args) => Promise<Result>, tell = true) =>
+    async (...args: Args): Promise<Result> => {
+      try {
+        return await method(...args);
+      } catch (error) {
+        const fault = faultOf(error);
+        if (tell) onFault(fault);
+        throw fault;
+      }
+    };
+  const [cleanUp, revoke, advise] = [
+    connection.cleanUp?.bind(connection),
+    connection.revoke?.bind(connection),
+    connection.advise?.bind(connection),
+  ];
+  return {
+    origin: connection.origin,
+    refuses: connection.refuses?.bind(connection),
+    ask: guard(connection.ask.bind(connection), false),
+    sign: guard(connection.sign.bind(connection)),
+    signRequest: connection.signRequest && guard(connection.signRequest.bind(connection)),
+    revoke: revoke && guard(revoke),
+    cleanUp: cleanUp && guard(cleanUp, false),
+    advise: advise && guard(advise, false),
+  };
+}

@@ -1,0 +1,93 @@
+/** Which names an order has, and which solver proves each. */
+import type { Solver } from '../../api/acme.ts';
+import { nameFields, type Wanted } from '../../core/request/desired.ts';
+import { normalise, type Name } from '../../pki/names.ts';
+import { attributes, valuesOf } from '../../pki/subject.ts';
+
+/** A CA accepts a common name only if it is one of the names, so it is made one. */
+export function namesOf({ names, subject }: Wanted): Name[] {
+  const common = valuesOf(subject, attributes.CN).map((text): Name => {
+    const ip = normalise.ip(text);
+    return ip ? { type: 'ip', value: ip } : { type: 'dns', value: normalise.dns(text) ?? text };
+  });
+  return [...new Map([...names, ...common].map(({ type, value }) => [value, { type, value }])).values()];
+}
+
+export const challengeType = ({ dns01 }: Solver): string => (dns01 ? 'dns-01' : 'http-01');
+
+const spelt = (text: string): string => normalise.ip(text) ?? normalise.dns(text) ?? text;
+
+/** How well a selector fits, most significant part first. Nothing, if any part that it has does not. */
+function fit({ selector = {} }: Solver, name: string, labels: Record<string, string> = {}): number[] | undefined {
+  const { dnsNames = [], dnsZones = [], matchLabels = {} } = selector;
+  const named = dnsNames.map(spelt).includes(name);
+  const zones = dnsZones.map(spelt).filter((zone) => `.${name}`.endsWith(`.${zone}`));
+  if ((dnsNames.length > 0 && !named) || (dnsZones.length > 0 && zones.length === 0)) return undefined;
+  if (Object.entries(matchLabels).some(([label, value]) => labels[label] !== value)) return undefined;
+  return [Number(named), Math.max(0, ...zones.map(({ length }) => length)), Object.keys(matchLabels).length];
+}
+
+/** `offered` are the types of challenge that the CA has for the name, once that is known. */
+export function solverFor(solvers: Solver[], name: Name, { metadata }: Wanted, offered?: string[]): Solver | undefined {
+  const able = (solver: Solver): boolean =>
+    (solver.dns01 ? name.type === 'dns' : !name.value.startsWith('*.')) &&
+    (offered?.includes(challengeType(solver)) ?? true);
+  const fitting = solvers.filter(able).flatMap((solver) => {
+    const score = fit(solver, name.value, metadata.labels);
+    return score ? [{ solver, score }] : [];
+  });
+  const better = (a: number[], b: number[]): number => a.map((part, at) => (b[at] ?? 0) - part).find(Boolean) ?? 0;
+  const best = fitting.sort((a, b) => better(a.score, b.score))[0]?.solver;
+  return best && overridden(best, metadata.annotations);
+}
+
+/** An Ingress passes these annotations on to its Certificates. */
+function overridden(solver: Solver, notes: Record<string, string> = {}): Solver {
+  const [name, chosen] = ['name', 'class'].map((what) => notes[`acme.cert-manager.io/http01-override-ingress-${what}`]);
+  const { ingress } = solver.http01 ?? {};
+  if (!ingress || !(name ?? chosen)) return solver;
+  const { ingressTemplate, serviceType } = ingress;
+  const route = name ? { name } : ingress.ingressClassName ? { ingressClassName: chosen } : { class: chosen };
+  return { ...solver, http01: { ingress: { ingressTemplate, serviceType, ...route } } };
+}
+
+/** Why a name cannot be proved, if its solver is a DNS provider that is not among `known`. */
+export function solverLack(solvers: Solver[], wanted: Wanted, known: string[] = []): string | undefined {
+  for (const name of namesOf(wanted)) {
+    const provider = solverFor(solvers, name, wanted)?.dns01?.custom?.name;
+    if (provider && !known.includes(provider))
+      return `The solver for "${name.value}" is the DNS provider ${provider}, which is not served. Use one of: ${['route53', 'cloudflare', 'rfc2136', ...known].join(', ')}.`;
+  }
+  return undefined;
+}
+
+export function noSolverFor({ type, value }: Name): string {
+  const kind = type === 'ip' ? 'an http01 solver' : value.startsWith('*.') ? 'a dns01 solver' : 'a solver';
+  return `No solver of the issuer can prove "${value}". Add ${kind} to spec.acme.solvers whose selector covers it.`;
+}
+
+/** Why it would be no use to order. The last two are what the operator was started with. */
+export function acmeRefusal(
+  solvers: Solver[],
+  wanted: Wanted,
+  answersHttp = true,
+  custom?: string[],
+): string | undefined {
+  if (wanted.isCA) return 'spec.isCA is not possible with ACME. Remove it, or use another issuer.';
+  const names = namesOf(wanted);
+  if (names.length === 0) return 'spec names nobody. Add dnsNames or ipAddresses.';
+  for (const name of names) {
+    const { type, value } = name;
+    if (type !== 'dns' && type !== 'ip')
+      return `spec.${nameFields[type as 'uri']} cannot be proved over ACME. Remove it, or use another issuer.`;
+    if (/\s/.test(value))
+      return `spec.commonName "${value}" is not a host name, which ACME demands. Remove it, or make it one of the names.`;
+    // A CA may need no proof at all.
+    if (solvers.length === 0) continue;
+    const solver = solverFor(solvers, name, wanted);
+    if (!solver) return noSolverFor(name);
+    if (solver.http01 && !answersHttp)
+      return `The solver for "${value}" is http01, and nothing answers those. Start the operator with --http01-address.`;
+  }
+  return custom && solverLack(solvers, wanted, custom);
+}

@@ -1,0 +1,148 @@
+import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
+import { unmarked } from '../api/cert-manager.ts';
+import { group } from '../api/kinds.ts';
+import type { Objects } from '../cluster/cluster.ts';
+import type { Certificate } from '../core/references.ts';
+import { conditionOf, isReady } from '../core/status/conditions.ts';
+import type { Cache } from '../runtime/cache.ts';
+import { onMeasure } from '../runtime/measures.ts';
+import type { Queue } from '../runtime/queue.ts';
+import { priorities } from '../runtime/reconcile.ts';
+import type { Resource } from '../runtime/store.ts';
+
+type Series = [labels: Record<string, string>, value: number];
+type Reading = (object: Certificate) => Series[];
+
+const timeIn =
+  (field: 'notBefore' | 'notAfter' | 'renewalTime', absent?: number): Reading =>
+  ({ status }) => {
+    const seconds = Date.parse(status?.[field] ?? '') / 1000 || absent;
+    return seconds === undefined ? [] : [[{}, seconds]];
+  };
+const ready: Reading = (object) => [[{}, Number(isReady(object))]];
+const rotationStep: Reading = (certificate) => {
+  const { status, reason = '' } = conditionOf(certificate, 'Rotating') ?? {};
+  return status === 'True' ? [[{ step: reason }, 1]] : [];
+};
+
+function addGauge(registry: Registry, name: string, help: string, labelNames: string[], read: () => Series[]): void {
+  new Gauge({
+    ...{ name, help, labelNames, registers: [registry] },
+    collect() {
+      this.reset();
+      for (const [labels, value] of read()) this.set(labels, value);
+    },
+  });
+}
+
+/** These series are read from the caches at each scrape, so each goes when its object does. */
+const seriesOf = (caches: Cache<Resource>[], read: Reading): Series[] =>
+  caches
+    .flatMap((cache) => [...cache.values()])
+    .flatMap((object) => {
+      const { namespace = '', name } = object.metadata;
+      return read(object).map(([more, value]): Series => [{ namespace, name: unmarked(name), ...more }, value]);
+    });
+
+function addObjects(registry: Registry, { certificates, issuers, clusterIssuers, trees, bundles }: Objects): void {
+  const gauge = (name: string, help: string, caches: Cache<Resource>[], read: Reading, more: string[] = []): void =>
+    addGauge(registry, `perennial_${name}`, help, ['namespace', 'name', ...more], () => seriesOf(caches, read));
+  const [leaves, signers] = [[certificates], [issuers, clusterIssuers]];
+  gauge('certificate_ready', '1 if the Certificate is Ready.', leaves, ready);
+  gauge('certificate_expiration_timestamp_seconds', 'When the certificate expires.', leaves, timeIn('notAfter'));
+  gauge('certificate_renewal_timestamp_seconds', 'When the certificate is renewed.', leaves, timeIn('renewalTime'));
+  gauge('certificate_rotation_step', '1 while it is Staged, Promoted or ChainFull.', leaves, rotationStep, ['step']);
+  gauge('issuer_ready', '1 if the issuer can sign. A ClusterIssuer has no namespace.', signers, ready);
+  gauge(
+    'issuer_expiration_timestamp_seconds',
+    "When the issuer's CA, or one above it, expires.",
+    signers,
+    timeIn('notAfter'),
+  );
+  gauge('issuer_expiring', '1 if its CA ends soon, and nothing renews that.', signers, (issuer) => [
+    [{}, Number(conditionOf(issuer, 'Expiring')?.status === 'True')],
+  ]);
+  gauge('tree_ready', '1 if the CertificateTree is Ready.', [trees], ready);
+  gauge('bundle_ready', '1 if the Bundle is Ready.', [bundles], ready);
+}
+
+/** No label here names an object or a server, so these series are few, and none can go stale. */
+function addActivity(registry: Registry, queue: Queue): void {
+  const common = (
+    name: string,
+    help: string,
+    labelNames: string[],
+  ): ConstructorParameters<typeof Counter<string>>[0] => ({
+    ...{ name: `perennial_${name}`, help, labelNames, registers: [registry] },
+  });
+  const timer = (name: string, help: string, labelNames: string[], buckets: number[]): Histogram =>
+    new Histogram({ name: `perennial_${name}`, help, labelNames, buckets, registers: [registry] });
+  const issued = new Counter(
+    common('issuances_total', 'Certificates that were issued, by the reason for it.', ['reason']),
+  );
+  const warned = new Counter(common('failures_total', 'Failures and other warnings, by reason.', ['kind', 'reason']));
+  const delay = timer(
+    'queue_delay_seconds',
+    'How long work waited for a worker.',
+    ['priority'],
+    [0.01, 0.1, 1, 10, 60, 300],
+  );
+  const calls = timer(
+    'outside_call_seconds',
+    'Requests to the API server, to issuers and to DNS. The result is a class of HTTP status, "answered" or "error".',
+    ['service', 'result'],
+    [0.01, 0.05, 0.25, 1, 5, 20],
+  );
+  onMeasure('issued', (labels) => issued.inc(labels));
+  onMeasure('warned', (labels) => warned.inc(labels));
+  onMeasure('dequeued', ({ seconds, ...labels }) => delay.observe(labels, seconds));
+  onMeasure('called', ({ seconds, ...labels }) => calls.observe(labels, seconds));
+  addGauge(registry, 'perennial_queue_depth', 'Work that waits for a worker.', ['priority'], () =>
+    priorities.map((priority) => [{ priority }, queue.depth(priority)]),
+  );
+  addGauge(
+    registry,
+    'perennial_active',
+    '1 if this replica does the work, and 0 if it stands by or is starting.',
+    [],
+    () => [[{}, Number(queue.open)]],
+  );
+}
+
+/** So that dashboards and alerts which were made for cert-manager keep working. */
+function addCertManagerNames(registry: Registry, { certificates }: Objects): void {
+  const gauge = (name: string, help: string, read: Reading, more: string[] = []): void => {
+    const labelNames = ['namespace', 'name', 'issuer_name', 'issuer_kind', 'issuer_group', ...more];
+    const withIssuer: Reading = (certificate) => {
+      const { name: issuer = '', kind = 'Issuer', group: issuerGroup = group } = certificate.spec?.issuerRef ?? {};
+      const labels = { issuer_name: issuer, issuer_kind: kind, issuer_group: issuerGroup };
+      return read(certificate).map(([extra, value]) => [{ ...labels, ...extra }, value]);
+    };
+    addGauge(registry, `certmanager_certificate_${name}`, `With --serve-cert-manager: ${help}`, labelNames, () =>
+      seriesOf([certificates], withIssuer),
+    );
+  };
+  const times = {
+    expiration: 'notAfter',
+    not_after: 'notAfter',
+    not_before: 'notBefore',
+    renewal: 'renewalTime',
+  } as const;
+  for (const [name, field] of Object.entries(times))
+    gauge(`${name}_timestamp_seconds`, `status.${field}, or 0.`, timeIn(field, 0));
+  const readiness: Reading = (certificate) =>
+    ['True', 'False', 'Unknown'].map((condition) => [
+      { condition },
+      Number((conditionOf(certificate, 'Ready')?.status ?? 'Unknown') === condition),
+    ]);
+  gauge('ready_status', '1 for the status that the condition Ready has.', readiness, ['condition']);
+}
+
+export function metricsOf({ objects, queue }: { objects: Objects; queue: Queue }): Registry {
+  const registry = new Registry();
+  addObjects(registry, objects);
+  addActivity(registry, queue);
+  if (objects.standby) addCertManagerNames(registry, objects);
+  collectDefaultMetrics({ register: registry, eventLoopMonitoringPrecision: 1000 });
+  return registry;
+}
