@@ -5,7 +5,7 @@ import { group } from '../src/api/kinds.ts';
 import { reasonGroups } from '../src/api/reasons.ts';
 import { createProgram } from '../src/cli/program.ts';
 import { metricsOf } from '../src/reports/metrics.ts';
-import { edgeFields } from '../src/features/ingresses/plan.ts';
+import { ingressFields } from '../src/features/ingresses/plan.ts';
 import { createOperator } from '../src/operator.ts';
 
 const code = (text) => `\`${text}\``;
@@ -83,7 +83,7 @@ const annotations = () =>
     ['Annotation', 'On', 'Effect'],
     [
       ...Object.entries(annotationMeanings).map(([name, meaning]) => [code(name), ...meaning]),
-      ...Object.entries(edgeFields).map(([name, [path]]) => [
+      ...Object.entries(ingressFields).map(([name, [path]]) => [
         code(`${group}/${name}`),
         'Ingress, Gateway',
         `Sets ${code(path)}.`,

@@ -1,5 +1,5 @@
 import { setMaxListeners } from 'node:events';
-import { realReference, theirHome } from './api/cert-manager.ts';
+import { realReference, certManagerHome } from './api/cert-manager.ts';
 import { minute } from './api/time.ts';
 import { defaultStandby, Standby, type StandbySettings } from './cluster/cert-manager/standby.ts';
 import { Objects, type Scope } from './cluster/cluster.ts';
@@ -8,8 +8,8 @@ import type { Context } from './features/feature.ts';
 import { startControllers, type Features } from './features/features.ts';
 import { defaultRestarts, type RestartSettings } from './features/restarts/controller.ts';
 import type { RequestToken } from './issuance/driver-context.ts';
-import { Signers } from './issuance/open-issuers.ts';
-import { Servers } from './issuance/remote-issuers.ts';
+import { OpenIssuers } from './issuance/open-issuers.ts';
+import { RemoteIssuers } from './issuance/remote-issuers.ts';
 import { RevocationLists } from './issuance/revocation-store.ts';
 import { builtInDrivers, type Drivers } from './issuers/drivers.ts';
 import { defaultSettings, type Settings } from './issuers/settings.ts';
@@ -57,7 +57,7 @@ export interface Operator {
 
 export function createOperator(options: OperatorOptions): Operator {
   const { store, log, clock = new RealClock(), random = Math.random, drivers = builtInDrivers } = options;
-  const { namespace, clusterResourceNamespace = 'perennial', theirResourceNamespace = theirHome } = options;
+  const { namespace, clusterResourceNamespace = 'perennial', certManagerResourceNamespace = certManagerHome } = options;
   const steady = options.clock ?? steadyClock();
   const queue = new Queue(clock, log, () => steady.now());
   const events = new Events({ store, clock, log, queue }, 'perennial', realReference);
@@ -66,7 +66,7 @@ export function createOperator(options: OperatorOptions): Operator {
   const standby = options.certManager && new Standby(watching, clock, { ...defaultStandby, ...options.certManager });
   const objects = new Objects(
     watching,
-    { namespace, clusterResourceNamespace, theirResourceNamespace },
+    { namespace, clusterResourceNamespace, certManagerResourceNamespace },
     drivers,
     standby,
   );
@@ -75,12 +75,12 @@ export function createOperator(options: OperatorOptions): Operator {
   setMaxListeners(0, running.signal);
   const base = { signal: running.signal, store, clock, queue, events, objects, trust };
   const settings = { ...defaultSettings, ...options.settings };
-  const servers = new Servers({ ...base, settings, requestToken: options.requestToken });
-  const issuing = { ...base, servers, revocationLists: new RevocationLists(base) };
+  const remotes = new RemoteIssuers({ ...base, settings, requestToken: options.requestToken });
+  const issuing = { ...base, remotes, revocationLists: new RevocationLists(base) };
   startControllers(
     {
       ...issuing,
-      signers: new Signers(issuing),
+      signers: new OpenIssuers(issuing),
       makeKey:
         options.makeKey ??
         ((type, _, priority) => generateKey(type, { rank: priorities.indexOf(priority), signal: running.signal })),
@@ -89,7 +89,7 @@ export function createOperator(options: OperatorOptions): Operator {
       restarts: options.restarts !== false && { ...defaultRestarts, ...options.restarts },
       approveRequests: options.approveRequests ?? true,
       injection: options.injection ?? true,
-      edges: options.edges ?? true,
+      ingresses: options.ingresses ?? true,
       defaultIssuer: options.defaultIssuer ?? {},
       apiServerCa: options.apiServerCa,
     },

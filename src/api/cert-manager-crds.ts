@@ -1,6 +1,6 @@
 /** CRDs for cert-manager's kinds, for a cluster that does not have its own. */
 import * as z from 'zod';
-import { certManager, theirKinds } from './cert-manager.ts';
+import { certManager, certManagerKinds } from './cert-manager.ts';
 import { certificateSpec, certificateStatus } from './certificate.ts';
 import { crdOf, readyColumns } from './crds.ts';
 import { conditions, timestamp } from './fields.ts';
@@ -40,10 +40,10 @@ const requestStatus = z.object({
 
 const issuer = { spec: issuerSpec, status: issuerStatus };
 const definitions = [
-  { ...theirKinds.Certificate, shortNames: ['cert', 'certs'], spec: certificateSpec, status: certificateStatus },
-  { ...theirKinds.Issuer, ...issuer, shortNames: ['iss'] },
-  { ...theirKinds.ClusterIssuer, ...issuer, shortNames: ['ciss'] },
-  { ...theirKinds.CertificateRequest, shortNames: ['cr', 'crs'], spec: requestSpec, status: requestStatus },
+  { ...certManagerKinds.Certificate, shortNames: ['cert', 'certs'], spec: certificateSpec, status: certificateStatus },
+  { ...certManagerKinds.Issuer, ...issuer, shortNames: ['iss'] },
+  { ...certManagerKinds.ClusterIssuer, ...issuer, shortNames: ['ciss'] },
+  { ...certManagerKinds.CertificateRequest, shortNames: ['cr', 'crs'], spec: requestSpec, status: requestStatus },
 ];
 
 export const certManagerCrds = (): object[] =>

@@ -7,7 +7,7 @@ import { kinds } from './kinds.ts';
 export const certManager = 'cert-manager.io';
 const apiVersion = `${certManager}/v1`;
 
-export const theirKinds = {
+export const certManagerKinds = {
   Certificate: { ...kinds.Certificate, apiVersion },
   Issuer: { ...kinds.Issuer, apiVersion },
   ClusterIssuer: { ...kinds.ClusterIssuer, apiVersion },
@@ -31,4 +31,4 @@ export const realReference = <Kind extends { apiVersion: string }>(
 });
 
 /** Where their ClusterIssuers keep their Secrets, unless the operator is told otherwise. */
-export const theirHome = 'cert-manager';
+export const certManagerHome = 'cert-manager';

@@ -61,8 +61,12 @@ export const reasonGroups = [
 export type Reason = (typeof reasonGroups)[number][1][number];
 
 /** Something to tell the user, in a condition or an event. */
-export interface Note {
+export interface Diagnostic {
   reason: Reason;
   message: string;
   warning?: boolean;
+  /** Of a wait: when to look again. Without it, only a change to an object can end the wait. */
+  until?: number;
+  /** Of a reason to issue: the Secret is not Ready as it is. */
+  breaks?: boolean;
 }

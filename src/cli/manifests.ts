@@ -1,6 +1,6 @@
 /** For the commands that read manifests and run no operator. */
 import { existsSync } from 'node:fs';
-import { theirKinds } from '../api/cert-manager.ts';
+import { certManagerKinds } from '../api/cert-manager.ts';
 import { validate } from '../features/validate.ts';
 import { InputFolder, type Listing } from '../stores/directory/input-folder.ts';
 import { standardInput, type Manifest } from '../stores/directory/manifests.ts';
@@ -18,4 +18,4 @@ export function listPaths(paths: string[]): Listing {
 }
 
 export const readPaths = (paths: string[], keepLines = false): Manifest =>
-  new InputFolder('', '', { validate, served: Object.values(theirKinds), keepLines }).read(listPaths(paths));
+  new InputFolder('', '', { validate, served: Object.values(certManagerKinds), keepLines }).read(listPaths(paths));

@@ -1,6 +1,6 @@
 import { Option, type Command } from 'commander';
 import { stringify } from 'yaml';
-import { certManager, theirHome, theirKinds } from '../api/cert-manager.ts';
+import { certManager, certManagerHome, certManagerKinds } from '../api/cert-manager.ts';
 import { kinds } from '../api/kinds.ts';
 import { injectables } from '../features/injection/injectables.ts';
 import { labelOf, Migration } from '../reports/migration.ts';
@@ -35,7 +35,7 @@ async function fromCluster(options: MigrateOptions): Promise<Resource[]> {
     [(await target.get(kind, refOf(key))) ?? []].flat();
   const [validating, mutating, crd] = injectables.map(({ kind }) => kind) as [Kind, Kind, Kind];
   const objects = (
-    await Promise.all([theirKinds.ClusterIssuer, theirKinds.Issuer, theirKinds.Certificate].map(list))
+    await Promise.all([certManagerKinds.ClusterIssuer, certManagerKinds.Issuer, certManagerKinds.Certificate].map(list))
   ).flat();
   const secrets = new Set(
     objects.flatMap(({ metadata: { namespace = options.clusterResourceNamespace }, spec }) => {
@@ -46,7 +46,8 @@ async function fromCluster(options: MigrateOptions): Promise<Resource[]> {
   );
   for (const key of secrets) objects.push(...(await get(kinds.Secret, key)));
   if (!options.check) return objects;
-  for (const { plural } of Object.values(theirKinds)) objects.push(...(await get(crd, `${plural}.${certManager}`)));
+  for (const { plural } of Object.values(certManagerKinds))
+    objects.push(...(await get(crd, `${plural}.${certManager}`)));
   return [...objects, ...(await list(validating)), ...(await list(mutating))];
 }
 
@@ -111,7 +112,7 @@ export function addMigrate(program: Command): void {
       '--cluster-resource-namespace <name>',
       'where the Secrets of its ClusterIssuers are',
       parseNamespace,
-      theirHome,
+      certManagerHome,
     )
     .action(migrate);
   withExamples(command, 'perennial migrate --check', 'perennial migrate manifests/ > perennial.yaml');

@@ -6,7 +6,7 @@ import { describeProblems } from '../api/problems.ts';
 import { iso, roughly } from '../api/time.ts';
 import { stagingTimes } from '../core/certificate/schedule.ts';
 import { issuerKeyOf, type Certificate } from '../core/references.ts';
-import { readWanted, type Wanted } from '../core/request/desired.ts';
+import { readDesired, type Desired } from '../core/request/desired.ts';
 import { conditionOf } from '../core/status/conditions.ts';
 import { selfSignedCannotRevoke } from '../issuers/self-signed/driver.ts';
 import { isFields } from '../runtime/merge-patch.ts';
@@ -22,7 +22,7 @@ async function isSelfSigned(target: Target, certificate: Certificate): Promise<b
   return isFields(issuer?.spec) ? 'selfSigned' in issuer.spec : undefined;
 }
 
-function stepsOf(wanted: Wanted, certificate: Certificate, request: Request, now: number): string[] {
+function stepsOf(desired: Desired, certificate: Certificate, request: Request, now: number): string[] {
   const expiry = Date.parse(certificate.status?.notAfter ?? '');
   if (request === 'rotate-compromised') {
     return [
@@ -31,27 +31,27 @@ function stepsOf(wanted: Wanted, certificate: Certificate, request: Request, now
     ];
   }
   if (!(expiry > now)) return ['Now: it is issued without waiting, because it has no valid certificate.'];
-  const promote = wanted.isCA
+  const promote = desired.isCA
     ? 'the new root signs, and all below it is reissued with a cross certificate'
     : 'the new certificate is served';
-  const retire = `Retire   by ${iso(expiry)}: the old one leaves ca.crt, once ${wanted.isCA ? 'all that it signed has' : 'it has'} expired.`;
-  if (request === 'rotate-now' || wanted.immediate) return [`Promote  now: ${promote}.`, retire];
+  const retire = `Retire   by ${iso(expiry)}: the old one leaves ca.crt, once ${desired.isCA ? 'all that it signed has' : 'it has'} expired.`;
+  if (request === 'rotate-now' || desired.immediate) return [`Promote  now: ${promote}.`, retire];
   const rotating = conditionOf(certificate, 'Rotating');
   if (rotating?.reason === 'Staged') return [`A rotation has already begun, and goes on. ${rotating.message}`, retire];
-  const { earliest, latest } = stagingTimes(wanted, now, Math.min(expiry, now + wanted.duration));
+  const { earliest, latest } = stagingTimes(desired, now, Math.min(expiry, now + desired.duration));
   return [
     'Stage    now: the new certificate joins the old one in ca.crt.',
     `Promote  in ${roughly(earliest - now)}, at ${iso(earliest)}: ${promote}.`,
-    ...(wanted.isCA
+    ...(desired.isCA
       ? [`         It also waits for every Secret below to trust the new root, until ${iso(latest)} at most.`]
       : []),
     retire,
-    `To skip the wait: perennial rotate ${unmarked(wanted.metadata.name)} --now`,
+    `To skip the wait: perennial rotate ${unmarked(desired.metadata.name)} --now`,
   ];
 }
 
 function consequences(
-  wanted: Wanted,
+  desired: Desired,
   certificate: Certificate,
   request: Request,
   selfSigned: boolean | undefined,
@@ -60,15 +60,15 @@ function consequences(
     const serial = certificate.status?.serialNumber;
     const { status, message = '' } = conditionOf(certificate, 'Revocable') ?? {};
     return [
-      `Now: ${wanted.issuer} revokes the certificate${serial ? ` with the serial number ${serial}` : ''}, and reissues it with a new key.`,
+      `Now: ${desired.issuer} revokes the certificate${serial ? ` with the serial number ${serial}` : ''}, and reissues it with a new key.`,
       status === 'False' ? message : 'The event Revoked confirms that. The event NotRevoked says why it could not.',
     ];
   }
-  if (selfSigned) return stepsOf(wanted, certificate, request, Date.now());
+  if (selfSigned) return stepsOf(desired, certificate, request, Date.now());
   if (selfSigned === undefined)
-    return [`${wanted.issuer} cannot be read from here. The request waits until that issuer is Ready.`];
+    return [`${desired.issuer} cannot be read from here. The request waits until that issuer is Ready.`];
   return [
-    `Now: ${wanted.issuer} reissues it${wanted.isCA ? ', and then all below it is reissued' : ''}. The root stays, so nothing has to wait.`,
+    `Now: ${desired.issuer} reissues it${desired.isCA ? ', and then all below it is reissued' : ''}. The root stays, so nothing has to wait.`,
     ...(request === 'rotate-compromised'
       ? [
           'The old certificate stays valid until it expires. To end trust in it, revoke it, or rotate its root with --compromised.',
@@ -88,8 +88,8 @@ export async function leaveRequest(
   const { namespace } = certificate.metadata;
   const { name: found, ...kind } = realReference(kinds.Certificate, certificate.metadata.name);
   const label = `Certificate ${keyOf({ namespace, name: found })}`;
-  const { value: wanted, problems } = readWanted(certificate);
-  if (!wanted) throw new Error(`${label}: ${describeProblems(problems)}`);
+  const { value: desired, problems } = readDesired(certificate);
+  if (!desired) throw new Error(`${label}: ${describeProblems(problems)}`);
   const selfSigned = await isSelfSigned(target, certificate);
   if (selfSigned && request === 'revoke') throw new Error(`${label}: ${selfSignedCannotRevoke.replace('NAME', found)}`);
   const value = [new Date().toISOString(), reason ?? []].flat().join(' ');
@@ -99,13 +99,13 @@ export async function leaveRequest(
     { metadata: { annotations: { [requestAnnotation(request)]: value } } },
   );
   const keepsKey =
-    wanted.spec.privateKey?.rotationPolicy === 'Never' && request !== 'rotate-compromised' && request !== 'revoke';
+    desired.spec.privateKey?.rotationPolicy === 'Never' && request !== 'rotate-compromised' && request !== 'revoke';
   print([
     `${label}: ${request === 'renew' ? 'renewal' : request === 'revoke' ? 'revocation' : 'rotation'} requested.`,
-    ...(wanted.paused
+    ...(desired.paused
       ? [`It is paused, so nothing happens until the annotation ${annotations.paused} is removed. Then:`]
       : []),
-    ...consequences(wanted, certificate, request, selfSigned),
+    ...consequences(desired, certificate, request, selfSigned),
     ...(keepsKey ? ['It keeps its key, because privateKey.rotationPolicy is Never.'] : []),
   ]);
 }

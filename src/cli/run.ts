@@ -110,11 +110,12 @@ async function run(options: RunOptions, command: Command): Promise<void> {
       restarts: options.restarts && restarts,
       bundles: options.bundles,
       injection: options.injection,
-      edges: options.ingressAnnotations,
+      ingresses: options.ingressAnnotations,
       certManager: options.serveCertManager
         ? { ...(grace !== undefined && { grace }), ...(leaseNamespace && { leaseNamespace }) }
         : undefined,
-      theirResourceNamespace: options.certManagerResourceNamespace ?? homesOf(command).theirResourceNamespace,
+      certManagerResourceNamespace:
+        options.certManagerResourceNamespace ?? homesOf(command).certManagerResourceNamespace,
       approveRequests: options.approveRequests,
       defaultIssuer: {
         name: options.defaultIssuerName,

@@ -1,6 +1,6 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { Option, type Command } from 'commander';
-import { theirKinds } from '../api/cert-manager.ts';
+import { certManagerKinds } from '../api/cert-manager.ts';
 import { kinds } from '../api/kinds.ts';
 import { conditionOf } from '../core/status/conditions.ts';
 import { forestOf, type Forest } from '../reports/forest.ts';
@@ -33,7 +33,7 @@ async function look(target: Target, namespace: string | undefined, command: Comm
       : error;
   });
   const [theirs = [], trees = []] = await Promise.all(
-    [theirKinds.Certificate, kinds.CertificateTree].map((kind) => target.list(kind, namespace).catch(() => [])),
+    [certManagerKinds.Certificate, kinds.CertificateTree].map((kind) => target.list(kind, namespace).catch(() => [])),
   );
   const issuers = await issuersIn(target, namespace);
   // Only those that we serve have this condition. A cluster may well have cert-manager for the rest.

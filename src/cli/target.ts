@@ -1,6 +1,6 @@
 /** The live state that a command reads or changes: a cluster, or the output folder of `run --dir`. */
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import { theirHome, theirKinds } from '../api/cert-manager.ts';
+import { certManagerHome, certManagerKinds } from '../api/cert-manager.ts';
 import { namespaceName, objectName } from '../api/fields.ts';
 import { kinds } from '../api/kinds.ts';
 import { didYouMean, suggest } from '../api/problems.ts';
@@ -61,7 +61,7 @@ export const withHome = (
 export function homesOf(command: Command): Homes {
   const { clusterResourceNamespace } = command.opts<Homes>();
   const given = command.getOptionValueSource('clusterResourceNamespace') !== 'default';
-  return { clusterResourceNamespace, theirResourceNamespace: given ? clusterResourceNamespace : theirHome };
+  return { clusterResourceNamespace, certManagerResourceNamespace: given ? clusterResourceNamespace : certManagerHome };
 }
 
 /** The operator may be running, and it alone writes the state, so a change is left for it to make. */
@@ -140,7 +140,7 @@ export async function findCertificate(target: Target, written: string): Promise<
   const ref = refIn(target, written);
   const certificate = ref && (await target.get(kinds.Certificate, ref));
   if (certificate) return certificate;
-  const theirs = ref && (await target.get(theirKinds.Certificate, ref).catch(() => undefined));
+  const theirs = ref && (await target.get(certManagerKinds.Certificate, ref).catch(() => undefined));
   if (theirs) return translate(kinds.Certificate.kind, theirs);
   const others = ref ? await target.list(kinds.Certificate, ref.namespace).catch(() => []) : [];
   const [name, names] = [ref?.name ?? '', others.map(({ metadata }) => metadata.name)];

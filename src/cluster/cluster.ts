@@ -3,14 +3,14 @@ import { managedLabel } from '../api/annotations.ts';
 import { kinds } from '../api/kinds.ts';
 import { caSecretKeyOf, homeOf, issuerKeyOf, secretKeyOf, specOf } from '../core/references.ts';
 import type { Certificate, Homes } from '../core/references.ts';
-import { readWanted } from '../core/request/desired.ts';
+import { readDesired } from '../core/request/desired.ts';
 import { markedHolder, type Rival } from '../core/secret/claim.ts';
 import type { Secret } from '../core/secret/current.ts';
 import { conditionOf, isReady } from '../core/status/conditions.ts';
 import { digestOf, type Target } from '../features/bundles/plan.ts';
 import { expandTree, keyPairSecretKeys } from '../features/trees/plan.ts';
 import { configure, type Drivers } from '../issuers/drivers.ts';
-import type { ServerDriver } from '../issuers/issuer.ts';
+import type { RemoteDriver } from '../issuers/issuer.ts';
 import { Cache, type Update } from '../runtime/cache.ts';
 import { keyOf, refOf, type Change, type Kind, type Resource, type Selection } from '../runtime/store.ts';
 import { follow, type WatchContext } from '../runtime/watcher.ts';
@@ -205,7 +205,7 @@ export class Objects {
   }
 
   /** The driver of an issuer that is a server elsewhere. */
-  serverDriverOf(issuer: Resource | undefined): ServerDriver<unknown> | undefined {
+  remoteDriverOf(issuer: Resource | undefined): RemoteDriver<unknown> | undefined {
     const spec = specOf(issuer);
     const { driver } = spec ? configure(this.drivers, spec) : {};
     return driver && 'connect' in driver ? driver : undefined;
@@ -236,7 +236,7 @@ export class Objects {
   rivalsFor(secretKey: string): Rival[] {
     const certificates = [...this.writing(secretKey)].flatMap((key) => this.certificates.get(key) ?? []);
     const able = (certificate: Certificate): boolean =>
-      !certificate.metadata.deletionTimestamp && !readWanted(certificate).problems && !this.signsItself(certificate);
+      !certificate.metadata.deletionTimestamp && !readDesired(certificate).problems && !this.signsItself(certificate);
     const trees = [...this.pairing(secretKey)].flatMap((key) => this.trees.get(key) ?? []);
     // A Bundle names a Secret in every namespace, so it counts only where it already has it.
     const bundle = this.bundles.get(refOf(secretKey).name);

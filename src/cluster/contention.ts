@@ -1,13 +1,12 @@
-import type { Note } from '../api/reasons.ts';
+import type { Diagnostic } from '../api/reasons.ts';
 import { iso, minute } from '../api/time.ts';
-import type { Hold } from '../core/certificate/input.ts';
 import type { Secret } from '../core/secret/current.ts';
 import { doubling } from '../runtime/clock.ts';
 
 const freeRepairs = 6;
 
 /** Writes that would have come whether or not anyone had touched the Secret. */
-const timely: Note['reason'][] = [
+const timely: Diagnostic['reason'][] = [
   'RenewalDue',
   'RenewalAdvised',
   'Revoked',
@@ -34,14 +33,14 @@ export class Contention {
     this.#touched.add(key);
   }
 
-  wrote(key: string, { reason }: Note, now: number): void {
+  wrote(key: string, { reason }: Diagnostic, now: number): void {
     if (!this.#touched.delete(key) || timely.includes(reason)) return;
     const { repairs, last } = this.#streaks.get(key) ?? { repairs: 0, last: now };
     const quiet = now - last > minute + pauseAfter(repairs);
     this.#streaks.set(key, { repairs: quiet ? 1 : repairs + 1, last: now });
   }
 
-  hold(key: string, secret: Secret | undefined, now: number): Hold | undefined {
+  blocker(key: string, secret: Secret | undefined, now: number): Diagnostic | undefined {
     const { repairs = 0, last = 0 } = this.#streaks.get(key) ?? {};
     const until = last + pauseAfter(repairs);
     if (!this.#touched.has(key) || now >= until || now < last) return undefined;

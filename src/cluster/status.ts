@@ -11,12 +11,12 @@ export async function report<T extends Resource>(
   { clock, events }: Context,
   cache: Cache<T>,
   object: T,
-  { verdicts, fields, next }: Outcome<object>,
+  { conditions, fields, next }: Outcome<object>,
 ): Promise<Next> {
-  const status = diff(object.status ?? {}, { ...fields, conditions: conditionsFor(object, verdicts, clock.now()) });
+  const status = diff(object.status ?? {}, { ...fields, conditions: conditionsFor(object, conditions, clock.now()) });
   if (!status) return next;
   await cache.patch(object, { status }, 'status');
-  for (const warning of newWarnings(object, verdicts)) events.record(cache.kind, object, warning);
+  for (const warning of newWarnings(object, conditions)) events.record(cache.kind, object, warning);
   return next;
 }
 

@@ -113,7 +113,7 @@ export class Trust {
 const secretsBelow =
   (clock: Clock): TrustHolder =>
   (next, current, { below }) => {
-    const verdicts = new Map<string | undefined, boolean>();
+    const conditions = new Map<string | undefined, boolean>();
     const lacks = (secret: Secret): boolean => {
       const roots = certsIn(secret, 'ca.crt');
       return !includesCert(roots, next) && current.some((root) => includesCert(roots, root));
@@ -121,11 +121,11 @@ const secretsBelow =
     return below.flatMap(({ certificate, secret }) => {
       if (!secret) return [];
       const file = secret.data?.['ca.crt'];
-      if (!verdicts.has(file)) verdicts.set(file, lacks(secret));
+      if (!conditions.has(file)) conditions.set(file, lacks(secret));
       // Reading thousands of certificates would stall everything else, so one is read only if its status says "expired".
       const alive = (): boolean =>
         clock.now() < Date.parse(certificate.status?.notAfter ?? '') ||
         clock.now() < (certsIn(secret, 'tls.crt')[0]?.notAfter ?? 0);
-      return verdicts.get(file) && alive() ? [certificateName(keyOf(certificate.metadata))] : [];
+      return conditions.get(file) && alive() ? [certificateName(keyOf(certificate.metadata))] : [];
     });
   };

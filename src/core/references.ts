@@ -16,7 +16,7 @@ export interface Homes {
   /** Where the Secrets of ClusterIssuers are. */
   clusterResourceNamespace: string;
   /** The same, for cert-manager's. */
-  theirResourceNamespace: string;
+  certManagerResourceNamespace: string;
 }
 
 export const secretKeyOf = ({ metadata: { namespace }, spec }: Certificate): string =>
@@ -44,7 +44,7 @@ export function specOf(issuer: Resource | undefined): IssuerSpec | undefined {
 /** Where an issuer's Secrets are. */
 export function homeOf(issuer: Resource | undefined, homes: Homes): string {
   const { namespace, name = '' } = issuer?.metadata ?? {};
-  return namespace ?? homes[isTheirs(name) ? 'theirResourceNamespace' : 'clusterResourceNamespace'];
+  return namespace ?? homes[isTheirs(name) ? 'certManagerResourceNamespace' : 'clusterResourceNamespace'];
 }
 
 export function caSecretKeyOf(issuer: Resource | undefined, homes: Homes): string | undefined {

@@ -1,8 +1,8 @@
 import type { Objects } from '../cluster/cluster.ts';
 import type { Trust } from '../cluster/trust.ts';
-import type { Wanted } from '../core/request/desired.ts';
-import type { Signers } from '../issuance/open-issuers.ts';
-import type { Servers } from '../issuance/remote-issuers.ts';
+import type { Desired } from '../core/request/desired.ts';
+import type { OpenIssuers } from '../issuance/open-issuers.ts';
+import type { RemoteIssuers } from '../issuance/remote-issuers.ts';
 import type { RevocationLists } from '../issuance/revocation-store.ts';
 import type { PrivateKey } from '../pki/private-key.ts';
 import type { KeyType } from '../pki/public-key.ts';
@@ -22,8 +22,8 @@ export interface Context {
   events: Events;
   objects: Objects;
   trust: Trust;
-  signers: Signers;
-  servers: Servers;
+  signers: OpenIssuers;
+  remotes: RemoteIssuers;
   revocationLists: RevocationLists;
-  makeKey: (type: KeyType, wanted: Wanted, priority: Priority) => Promise<PrivateKey>;
+  makeKey: (type: KeyType, desired: Desired, priority: Priority) => Promise<PrivateKey>;
 }

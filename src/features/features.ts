@@ -10,8 +10,8 @@ import { keyOf } from '../runtime/store.ts';
 import { BundleController } from './bundles/controller.ts';
 import { CertificateController } from './certificates/controller.ts';
 import type { Context } from './feature.ts';
-import { EdgeController } from './ingresses/controller.ts';
-import { edgeKinds, type DefaultIssuer } from './ingresses/plan.ts';
+import { IngressController } from './ingresses/controller.ts';
+import { ingressKinds, type DefaultIssuer } from './ingresses/plan.ts';
 import { InjectionController } from './injection/controller.ts';
 import { injectables } from './injection/injectables.ts';
 import { IssuerController } from './issuers/controller.ts';
@@ -27,7 +27,7 @@ export interface Features {
   restarts: RestartSettings | false;
   injection: boolean;
   /** The annotations on Ingresses and Gateways. */
-  edges: boolean;
+  ingresses: boolean;
   approveRequests: boolean;
   defaultIssuer: DefaultIssuer;
   /** As PEM. */
@@ -36,7 +36,7 @@ export interface Features {
 
 export function startControllers(
   context: Context,
-  { restarts, injection, edges, approveRequests, defaultIssuer, apiServerCa }: Features,
+  { restarts, injection, ingresses, approveRequests, defaultIssuer, apiServerCa }: Features,
 ): void {
   const { objects, signers, queue, clock } = context;
   const certificates = new CertificateController(context);
@@ -114,7 +114,7 @@ export function startControllers(
   new TreeController(context).watch();
   const bundles = new BundleController(context);
   for (const injectable of injection ? injectables : []) new InjectionController(context, injectable, apiServerCa);
-  for (const kind of edges ? edgeKinds : []) new EdgeController(context, kind, defaultIssuer);
+  for (const kind of ingresses ? ingressKinds : []) new IngressController(context, kind, defaultIssuer);
   const requests = objects.standby && new RequestController(context, objects.standby, approveRequests);
   objects.standby?.onChange(() =>
     add(

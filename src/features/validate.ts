@@ -1,19 +1,19 @@
 import { bundleSpec } from '../api/bundle.ts';
-import { theirKinds } from '../api/cert-manager.ts';
+import { certManagerKinds } from '../api/cert-manager.ts';
 import { issuerSpec } from '../api/issuer.ts';
 import { kinds } from '../api/kinds.ts';
 import { check, type Problem } from '../api/problems.ts';
 import { translate } from '../compat/cert-manager/translate.ts';
-import { readWanted } from '../core/request/desired.ts';
+import { readDesired } from '../core/request/desired.ts';
 import type { Kind, Resource } from '../runtime/store.ts';
 import { expandTree } from './trees/plan.ts';
 
 /** All that can be known to be wrong with an object from the object alone. */
 export function validate({ apiVersion, kind }: Kind, written: Resource): Problem[] {
-  const object = apiVersion === theirKinds.Certificate.apiVersion ? translate(kind, written) : written;
+  const object = apiVersion === certManagerKinds.Certificate.apiVersion ? translate(kind, written) : written;
   switch (kind) {
     case kinds.Certificate.kind:
-      return readWanted(object).problems ?? [];
+      return readDesired(object).problems ?? [];
     case kinds.CertificateTree.kind:
       return expandTree(object).problems ?? [];
     case kinds.Issuer.kind:

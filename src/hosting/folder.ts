@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { theirKinds } from '../api/cert-manager.ts';
+import { certManagerKinds } from '../api/cert-manager.ts';
 import { minute } from '../api/time.ts';
 import { conditionOf, isReady } from '../core/status/conditions.ts';
 import { validate } from '../features/validate.ts';
@@ -49,7 +49,7 @@ export async function runOnFolder(options: FolderOptions, hosting: Hosting): Pro
   if (!existsSync(dir)) throw new Error(`--dir ${dir} does not exist. Pass the folder that holds your manifests.`);
   const onChange = command === undefined ? undefined : { command, timeLimit };
   const configured = await hosting.configure();
-  const served = configured.certManager ? Object.values(theirKinds) : [];
+  const served = configured.certManager ? Object.values(certManagerKinds) : [];
   const folder = await Folder.open({
     served,
     dir,

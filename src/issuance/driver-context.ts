@@ -4,7 +4,7 @@ import { fileText, type Secret } from '../core/secret/current.ts';
 import { base64 } from '../core/secret/render.ts';
 import type { Context } from '../features/feature.ts';
 import { Fault } from '../issuers/fault.ts';
-import type { Connection, Host } from '../issuers/issuer.ts';
+import type { Connection, DriverContext } from '../issuers/issuer.ts';
 import type { Settings } from '../issuers/settings.ts';
 import { messageOf } from '../runtime/log.ts';
 import { failedWith, keyOf, StoreError, type Ref, type Resource } from '../runtime/store.ts';
@@ -20,7 +20,7 @@ const longestMessage = 700;
 const mostConcealed = 100;
 
 export interface Guard {
-  host: Host;
+  host: DriverContext;
   /** Any error, as a fault that is safe to show. */
   faultOf: (error: unknown) => Fault;
 }
@@ -41,7 +41,7 @@ export function hostFor(
   };
   const missing = (message: string): Fault => new Fault('CredentialMissing', message);
 
-  const host: Host = {
+  const host: DriverContext = {
     ...settings,
     issuer: { namespace: issuer.metadata.namespace, name: unmarked(issuer.metadata.name) },
     namespace,
@@ -108,10 +108,10 @@ export function guarded(connection: Connection, { faultOf }: Guard, onFault: (fa
         throw fault;
       }
     };
-  const [cleanUp, revoke, advise] = [
+  const [cleanUp, revoke, renewalInfo] = [
     connection.cleanUp?.bind(connection),
     connection.revoke?.bind(connection),
-    connection.advise?.bind(connection),
+    connection.renewalInfo?.bind(connection),
   ];
   return {
     origin: connection.origin,
@@ -121,6 +121,6 @@ export function guarded(connection: Connection, { faultOf }: Guard, onFault: (fa
     signRequest: connection.signRequest && guard(connection.signRequest.bind(connection)),
     revoke: revoke && guard(revoke),
     cleanUp: cleanUp && guard(cleanUp, false),
-    advise: advise && guard(advise, false),
+    renewalInfo: renewalInfo && guard(renewalInfo, false),
   };
 }

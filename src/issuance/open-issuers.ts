@@ -3,14 +3,14 @@ import { annotations } from '../api/annotations.ts';
 import { isTheirs } from '../api/cert-manager.ts';
 import { issuerSpec } from '../api/issuer.ts';
 import { check, describeProblems } from '../api/problems.ts';
+import type { Diagnostic } from '../api/reasons.ts';
 import type { Authority } from '../core/ca/authority.ts';
 import { readRootMemory, remember, withFormerRoots, type RootMemory } from '../core/ca/replacement.ts';
-import type { Hold } from '../core/certificate/input.ts';
 import { renewalDisabled } from '../core/certificate/schedule.ts';
 import type { Certificate } from '../core/references.ts';
-import { readWanted } from '../core/request/desired.ts';
+import { readDesired } from '../core/request/desired.ts';
 import { shortHash } from '../core/request/summary.ts';
-import { readStored, type Secret } from '../core/secret/current.ts';
+import { readCurrent, type Secret } from '../core/secret/current.ts';
 import { stableJson } from '../core/secret/record.ts';
 import { withRecord } from '../core/secret/render.ts';
 import type { Context } from '../features/feature.ts';
@@ -19,9 +19,9 @@ import type { Signer } from '../issuers/issuer.ts';
 import { isSelfSigned } from '../pki/chain.ts';
 import { keyOf, type Resource } from '../runtime/store.ts';
 
-export type State = { signer: Signer; hold?: undefined } | { signer?: undefined; hold: Hold };
+export type State = { signer: Signer; blocker?: undefined } | { signer?: undefined; blocker: Diagnostic };
 
-export type Opened = State & {
+export type OpenIssuer = State & {
   issuer?: Resource;
   /** Changes whenever the Certificates below would see a difference. */
   identity: string;
@@ -40,7 +40,7 @@ interface Inputs {
 
 interface Entry {
   inputs: Inputs;
-  opened: Opened;
+  opened: OpenIssuer;
   secretKeys: string[];
   at: number;
   /** The longest duration that may be signed without a write, and the write that allows more. */
@@ -50,7 +50,7 @@ interface Entry {
 const sameInputs = (a: Inputs, b: Inputs): boolean =>
   a.issuer === b.issuer && a.keeper === b.keeper && a.secrets.every((secret, index) => secret === b.secrets[index]);
 
-export class Signers {
+export class OpenIssuers {
   readonly #entries = new Map<string, Entry>();
   /** One job at a time for an issuer, so that its Certificates do not race each other for the same write. */
   readonly #busy = new Map<string, Promise<void>>();
@@ -59,20 +59,20 @@ export class Signers {
   onStale: (issuerKey: string) => void = () => undefined;
 
   constructor(
-    private readonly context: Pick<Context, 'objects' | 'trust' | 'clock' | 'events' | 'servers' | 'revocationLists'>,
+    private readonly context: Pick<Context, 'objects' | 'trust' | 'clock' | 'events' | 'remotes' | 'revocationLists'>,
   ) {
-    context.servers.onNews = (key) => this.#expire(key);
+    context.remotes.onNews = (key) => this.#expire(key);
   }
 
   /** What it gives is current when it returns: no write of ours to the CA's Secret is in flight. */
-  async open(key: string): Promise<Opened> {
+  async open(key: string): Promise<OpenIssuer> {
     const { objects, clock } = this.context;
     for (;;) {
       while (this.#busy.has(key)) await this.#busy.get(key);
       const issuer = await objects.issuerCache(key).read(key);
       const known = this.#entries.get(key);
       const secretKeys = known && known.inputs.issuer === issuer ? known.secretKeys : objects.secretsOf(issuer);
-      const remote = objects.serverDriverOf(issuer) !== undefined;
+      const remote = objects.remoteDriverOf(issuer) !== undefined;
       const secrets = await Promise.all(
         secretKeys.map((secretKey) => objects.secrets[remote ? 'readWhole' : 'read'](secretKey)),
       );
@@ -125,18 +125,18 @@ export class Signers {
   ): { entry: Entry; pending?: () => Promise<void> } {
     const { issuer } = inputs;
     const entryOf = (state: State, times: number[] = [], ledger?: Entry['ledger']): Entry => {
-      const link = this.context.objects.serverDriverOf(issuer) && this.context.servers.inputsOf(key);
+      const link = this.context.objects.remoteDriverOf(issuer) && this.context.remotes.inputsOf(key);
       const identity = shortHash([
         issuer?.metadata.uid,
         issuer?.metadata.generation,
-        state.hold,
+        state.blocker,
         fingerprintOf(state.signer?.authority),
         link,
         // It may be an annotation, which does not count as a generation.
         issuer?.metadata.annotations?.[annotations.policy],
         state.signer?.cannotRevoke,
       ]);
-      const until = Math.min(state.hold?.until ?? Infinity, ...times.filter((time) => time > now));
+      const until = Math.min(state.blocker?.until ?? Infinity, ...times.filter((time) => time > now));
       return {
         inputs,
         secretKeys,
@@ -152,9 +152,9 @@ export class Signers {
     const written = issuer.metadata.annotations?.[annotations.roots];
     const before = readRootMemory(written);
     const dependants = this.context.trust.dependants({ issuerKeys: [key] }, () => this.#expire(key));
-    const instead = found.remote ? this.context.servers.insteadOf(key) : undefined;
+    const instead = found.remote ? this.context.remotes.insteadOf(key) : undefined;
     const memory = { ...remember(before, found, dependants, now), instead };
-    const { value: keeper } = inputs.keeper ? readWanted(inputs.keeper) : {};
+    const { value: keeper } = inputs.keeper ? readDesired(inputs.keeper) : {};
     const authority: Authority = {
       ...withFormerRoots(found, memory),
       lineage: found.lineage ?? `issuer:${key}`,
@@ -180,19 +180,19 @@ export class Signers {
     if (!issuer) {
       const away =
         isTheirs(key) && (objects.standby ? objects.standby.reason : 'Start the operator with --serve-cert-manager.');
-      if (away) return { hold: { reason: 'IssuerNotFound', message: `${kind} ${key} is not served. ${away}` } };
+      if (away) return { blocker: { reason: 'IssuerNotFound', message: `${kind} ${key} is not served. ${away}` } };
       const unserved = !namespaced && objects.scope.namespace;
       const fault = unserved
         ? 'is not served by an operator that runs with --namespace. Use an Issuer'
         : 'does not exist. Create it, or correct spec.issuerRef';
-      return { hold: { reason: 'IssuerNotFound', message: `${kind} ${key} ${fault}.` } };
+      return { blocker: { reason: 'IssuerNotFound', message: `${kind} ${key} ${fault}.` } };
     }
     const { value: spec, problems } = check(issuerSpec, issuer.spec, ['spec']);
-    if (!spec) return { hold: { reason: 'InvalidSpec', message: describeProblems(problems), warning: true } };
-    const { value: wanted } = keeper ? readWanted(keeper) : {};
+    if (!spec) return { blocker: { reason: 'InvalidSpec', message: describeProblems(problems), warning: true } };
+    const { value: desired } = keeper ? readDesired(keeper) : {};
     const namespace = objects.homeOf(issuer);
     const { driver, config } = configure(objects.drivers, spec);
-    if ('connect' in driver) return this.context.servers.stateOf(key, { issuer, driver, config, secrets }, now);
+    if ('connect' in driver) return this.context.remotes.stateOf(key, { issuer, driver, config, secrets }, now);
     const opening = driver.open(config, {
       namespace,
       secrets,
@@ -201,13 +201,13 @@ export class Signers {
         this.context.revocationLists.add({ namespace, name }, signer, revocation),
     });
     // Passing on a damaged ca.crt would take roots away from every Secret below, and with them the copies to repair it from.
-    if ('signer' in opening && wanted && !wanted.paused && readStored(secrets[0]).altered) {
-      const message = `Secret ${namespace}/${wanted.spec.secretName} was changed by someone else. Waiting for Certificate ${keyOf(wanted.metadata)} to repair it.`;
-      return { hold: { reason: 'CADamaged', message } };
+    if ('signer' in opening && desired && !desired.paused && readCurrent(secrets[0]).altered) {
+      const message = `Secret ${namespace}/${desired.spec.secretName} was changed by someone else. Waiting for Certificate ${keyOf(desired.metadata)} to repair it.`;
+      return { blocker: { reason: 'CADamaged', message } };
     }
     // A CA that a Certificate is about to issue or renew is no cause for alarm.
     const coming = objects.writing(objects.caSecretOf(issuer) ?? '').size > 0;
-    return 'hold' in opening && coming ? { hold: { ...opening.hold, warning: false } } : opening;
+    return 'blocker' in opening && coming ? { blocker: { ...opening.blocker, warning: false } } : opening;
   }
 
   #ledger(
@@ -217,7 +217,7 @@ export class Signers {
     authority: Authority,
     memory: RootMemory,
   ): Entry['ledger'] {
-    const { record } = readStored(secret);
+    const { record } = readCurrent(secret);
     if (!secret || !record || authority.remote)
       return {
         longest: memory.longest ?? 0,
@@ -247,9 +247,9 @@ export class Signers {
 
 function fingerprintOf(authority: Authority | undefined): unknown {
   if (!authority) return undefined;
-  const { signer, path, anchor, chain, roots, swap, ...rest } = authority;
-  const certs = [[signer, anchor], path, chain, roots, swap?.former ?? []].map((list) =>
+  const { signer, path, anchor, chain, roots, replacement, ...rest } = authority;
+  const certs = [[signer, anchor], path, chain, roots, replacement?.former ?? []].map((list) =>
     list.map(({ fingerprint }) => fingerprint),
   );
-  return [certs, rest, swap?.since, swap?.spread];
+  return [certs, rest, replacement?.since, replacement?.spread];
 }

@@ -1,16 +1,15 @@
 /** What is known about each issuer that is a server elsewhere. Reading that never waits for the server; only `ask` does. */
 import { annotations } from '../api/annotations.ts';
 import type { IssuerStatus } from '../api/issuer.ts';
-import type { Reason } from '../api/reasons.ts';
+import type { Diagnostic, Reason } from '../api/reasons.ts';
 import { ceilToSecond, iso, minute, second } from '../api/time.ts';
 import { authorityOf } from '../core/ca/authority.ts';
 import { certsOf, readRootMemory, textOf, type RootMemory } from '../core/ca/replacement.ts';
-import type { Hold } from '../core/certificate/input.ts';
 import { shortHash } from '../core/request/summary.ts';
 import type { Secret } from '../core/secret/current.ts';
 import { conditionOf } from '../core/status/conditions.ts';
 import type { Fault } from '../issuers/fault.ts';
-import type { Answer, Connection, ServerDriver, Signer } from '../issuers/issuer.ts';
+import type { Answer, Connection, RemoteDriver, Signer } from '../issuers/issuer.ts';
 import type { Cert } from '../pki/cert.ts';
 import { signed } from '../pki/chain.ts';
 import { doubling } from '../runtime/clock.ts';
@@ -20,7 +19,7 @@ import type { State } from './open-issuers.ts';
 
 interface Declared {
   issuer: Resource;
-  driver: ServerDriver<unknown>;
+  driver: RemoteDriver<unknown>;
   config: unknown;
   secrets: (Secret | undefined)[];
 }
@@ -34,7 +33,7 @@ interface Link {
   /** The last one that connected, for as long as this has no answer. */
   previous?: Link;
   answer?: Answer;
-  hold?: Hold;
+  blocker?: Diagnostic;
   failures: number;
   askedAt: number;
   askAt: number;
@@ -54,21 +53,21 @@ const troubling: Reason[] = [
   'CredentialMissing',
 ];
 
-const connecting: Hold = { reason: 'Connecting', message: 'Its server has not answered yet.' };
+const connecting: Diagnostic = { reason: 'Connecting', message: 'Its server has not answered yet.' };
 
 /** A restart must not shorten a backoff, so it is kept in the status. */
 function storedBackoff(issuer: Resource, inputs: string, now: number): Partial<Link> {
   const { failedInputs, failedAttempts = 0, nextAttemptTime = '' } = (issuer.status ?? {}) as IssuerStatus;
   const ready = conditionOf(issuer, 'Ready');
   if (failedInputs !== inputs || !ready) return {};
-  const hold = { reason: ready.reason as Reason, message: ready.message, warning: true };
+  const blocker = { reason: ready.reason as Reason, message: ready.message, warning: true };
   const askAt = Date.parse(nextAttemptTime);
   // One that is merely down is tried at once: that costs nothing, and whoever restarts may just have mended the way to it.
-  const held = askAt > now && hold.reason !== 'ServerUnreachable';
-  return { failures: failedAttempts, ...(held && { hold, askAt }) };
+  const held = askAt > now && blocker.reason !== 'ServerUnreachable';
+  return { failures: failedAttempts, ...(held && { blocker, askAt }) };
 }
 
-export class Servers {
+export class RemoteIssuers {
   readonly #links = new Map<string, Link>();
   /** Called when an issuer's state, or the time to ask its server, has changed. */
   onNews: (issuerKey: string) => void = () => undefined;
@@ -83,17 +82,17 @@ export class Servers {
   lastSigner(key: string): Signer | undefined {
     const link = this.#links.get(key);
     const last = link?.answer ? link : link?.previous;
-    return last && this.#stateOf({ ...last, hold: undefined }, this.context.clock.now()).signer;
+    return last && this.#stateOf({ ...last, blocker: undefined }, this.context.clock.now()).signer;
   }
 
   #stateOf(link: Link, now: number): State {
-    const { connection, answer, hold } = link;
-    if (hold || !connection || !answer) return { hold: hold ?? connecting };
+    const { connection, answer, blocker } = link;
+    if (blocker || !connection || !answer) return { blocker: blocker ?? connecting };
     const signer = { ...connection, cannotRevoke: answer.cannotRevoke };
     const pool = link.instead?.of === namedBy(link) ? certsOf(link.instead.chain) : (answer.ca ?? []);
     if (!pool[0]) return { signer };
     const read = authorityOf(pool[0], { pool, trusted: pool }, 'on the server', now);
-    return 'hold' in read ? read : { signer: { ...signer, authority: { ...read.authority, remote: true } } };
+    return 'blocker' in read ? read : { signer: { ...signer, authority: { ...read.authority, remote: true } } };
   }
 
   inputsOf(key: string): string | undefined {
@@ -113,8 +112,8 @@ export class Servers {
 
   /** For the Issuer's status and its next wake. */
   viewOf(key: string): { answer?: string; askAt?: number; fields: Omit<IssuerStatus, 'conditions'> } {
-    const { answer, hold, askAt, failures, inputs } = this.#links.get(key) ?? {};
-    const failed = hold && askAt && { failedAttempts: failures, nextAttemptTime: iso(askAt), failedInputs: inputs };
+    const { answer, blocker, askAt, failures, inputs } = this.#links.get(key) ?? {};
+    const failed = blocker && askAt && { failedAttempts: failures, nextAttemptTime: iso(askAt), failedInputs: inputs };
     return { answer: answer?.message, askAt, fields: { ...answer?.status, ...failed } };
   }
 
@@ -134,7 +133,7 @@ export class Servers {
     const signedBy = (cert: Cert | undefined): boolean => cert !== undefined && signed(cert, leaf);
     await link.asking;
     if (!signedBy(link.answer?.ca?.[0])) await this.#ask(key, link);
-    const believed = !link.hold && !signedBy(link.answer?.ca?.[0]) && signedBy(chain[0]);
+    const believed = !link.blocker && !signedBy(link.answer?.ca?.[0]) && signedBy(chain[0]);
     link.instead = believed ? { of: namedBy(link), chain: chain.map(textOf) } : undefined;
     this.onNews(key);
   }
@@ -143,7 +142,7 @@ export class Servers {
   sweep(): void {
     const { objects } = this.context;
     for (const [key, { askedAt }] of this.#links) {
-      const unused = !objects.serverDriverOf(objects.issuer(key)) && objects.signedBy(key).size === 0;
+      const unused = !objects.remoteDriverOf(objects.issuer(key)) && objects.signedBy(key).size === 0;
       if (unused && this.context.clock.now() > askedAt + 2 * askEvery) this.#links.delete(key);
     }
   }
@@ -179,7 +178,7 @@ export class Servers {
       .connect(config, guard.host)
       .catch((error: unknown) => Promise.reject(guard.faultOf(error)));
     return (link.connection = guarded(connection, guard, ({ reason }) => {
-      if (link.hold || !troubling.includes(reason)) return;
+      if (link.blocker || !troubling.includes(reason)) return;
       link.askAt = Math.min(link.askAt, link.askedAt + leastBetweenAsks);
       this.onNews(key);
     }));
@@ -191,14 +190,14 @@ export class Servers {
       try {
         const answer = await (await this.#connect(key, link)).ask();
         const askAt = Math.min(clock.now() + askEvery, answer.askAgainAt ?? Infinity);
-        Object.assign(link, { answer, hold: undefined, previous: undefined, failures: 0, askAt });
+        Object.assign(link, { answer, blocker: undefined, previous: undefined, failures: 0, askAt });
       } catch (error) {
         if (signal.aborted) throw error;
         const { reason, message, outlook } = error as Fault;
         // Wrong credentials, tried too often, lock an account.
         const pause = doubling(++link.failures, second, reason === 'CredentialRefused' ? askEvery : minute);
         link.askAt = ceilToSecond(Math.max(clock.now() + pause, outlook.retryAt ?? 0));
-        link.hold = { reason: outlook.retryAt ? 'RateLimited' : reason, message, warning: true };
+        link.blocker = { reason: outlook.retryAt ? 'RateLimited' : reason, message, warning: true };
       }
       link.askedAt = clock.now();
       this.onNews(key);

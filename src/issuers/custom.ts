@@ -8,7 +8,7 @@ import { messageOf } from '../runtime/log.ts';
 import type { DnsProvider } from './acme/dns/provider.ts';
 import type { CustomContext } from './custom-types.ts';
 import { Fault } from './fault.ts';
-import type { Connection, Host } from './issuer.ts';
+import type { Connection, DriverContext } from './issuer.ts';
 import { requestFor } from './request.ts';
 
 interface Config {
@@ -26,27 +26,27 @@ function find<T>(known: Record<string, T>, name: string, what: string): T {
 
 /** Holds their code to the time limit of any other server. */
 async function call<T>(
-  host: Host,
+  context: DriverContext,
   { name, config = {} }: Config,
   work: (context: CustomContext) => Promise<T>,
 ): Promise<T> {
   const over = new AbortController();
   const stop = (): void => over.abort();
-  const timer = setTimeout(stop, host.timeout);
-  host.signal.addEventListener('abort', stop);
+  const timer = setTimeout(stop, context.timeout);
+  context.signal.addEventListener('abort', stop);
   const late = new Promise<never>((_, reject) =>
     over.signal.addEventListener('abort', () =>
-      reject(new Error(`It did not answer within ${host.timeout / 1000} s.`)),
+      reject(new Error(`It did not answer within ${context.timeout / 1000} s.`)),
     ),
   );
-  const secret = (ref: SecretRef): Promise<string> => host.credential('custom.config', ref);
+  const secret = (ref: SecretRef): Promise<string> => context.credential('custom.config', ref);
   try {
-    return await Promise.race([work({ config, issuer: host.issuer, signal: over.signal, secret }), late]);
+    return await Promise.race([work({ config, issuer: context.issuer, signal: over.signal, secret }), late]);
   } catch (error) {
     throw error instanceof Fault ? error : new Fault('ServerUnreachable', `${name}: ${messageOf(error)}`);
   } finally {
     clearTimeout(timer);
-    host.signal.removeEventListener('abort', stop);
+    context.signal.removeEventListener('abort', stop);
   }
 }
 
@@ -57,8 +57,8 @@ function certsIn(pem: unknown, { name }: Config): [Cert, ...Cert[]] {
   return [first, ...rest.filter((cert) => cert !== undefined)];
 }
 
-export async function connect(config: Config, host: Host): Promise<Connection> {
-  const issuer = find(host.customIssuers, config.name, 'an issuer');
+export async function connect(config: Config, context: DriverContext): Promise<Connection> {
+  const issuer = find(context.customIssuers, config.name, 'an issuer');
   const [ca, revoke] = [issuer.ca?.bind(issuer), issuer.revoke?.bind(issuer)];
   const signRequest: NonNullable<Connection['signRequest']> = async (
     _,
@@ -70,29 +70,29 @@ export async function connect(config: Config, host: Host): Promise<Connection> {
       duration,
       certificate: { name: unmarked(name), namespace },
     };
-    const [issued, ...chain] = certsIn(await call(host, config, (context) => issuer.sign(request, context)), config);
+    const [issued, ...chain] = certsIn(await call(context, config, (own) => issuer.sign(request, own)), config);
     return { issued, chain };
   };
   return {
     origin: ca ? undefined : shortHash(config.name),
-    ask: async () => ({ message: `${config.name} signs.`, ca: ca && certsIn(await call(host, config, ca), config) }),
-    sign: (template, key, { wanted }) => signRequest(template, requestFor(template, key, wanted), wanted),
+    ask: async () => ({ message: `${config.name} signs.`, ca: ca && certsIn(await call(context, config, ca), config) }),
+    sign: (template, key, { desired }) => signRequest(template, requestFor(template, key, desired), desired),
     signRequest,
     revoke:
       revoke &&
       (async ({ leaf, reason, authority, recorded }) => {
         if (!authority && !recorded)
           throw new Fault('CannotRevoke', `Nothing shows that ${config.name} signed it.`, { final: true });
-        await call(host, config, (context) => revoke({ certificate: certsToPem([leaf]), reason }, context));
+        await call(context, config, (own) => revoke({ certificate: certsToPem([leaf]), reason }, own));
       }),
   };
 }
 
-export function open(config: Config, host: Host): DnsProvider {
-  const provider = (): Host['customDnsProviders'][string] =>
-    find(host.customDnsProviders, config.name, 'a DNS provider');
+export function open(config: Config, context: DriverContext): DnsProvider {
+  const provider = (): DriverContext['customDnsProviders'][string] =>
+    find(context.customDnsProviders, config.name, 'a DNS provider');
   return {
-    add: (txt) => call(host, config, (context) => provider().add(txt, context)),
-    remove: (txt) => call(host, config, (context) => provider().remove(txt, context)),
+    add: (txt) => call(context, config, (own) => provider().add(txt, own)),
+    remove: (txt) => call(context, config, (own) => provider().remove(txt, own)),
   };
 }

@@ -1,7 +1,7 @@
 import { issuerTypeNames, type IssuerSpec, type IssuerType } from '../api/issuer.ts';
 import { isFields } from '../runtime/merge-patch.ts';
 import { ca } from './ca/driver.ts';
-import type { Driver, ServerDriver } from './issuer.ts';
+import type { Driver, RemoteDriver } from './issuer.ts';
 import { selfSigned } from './self-signed/driver.ts';
 
 export type Drivers = { [Type in IssuerType]: Driver<NonNullable<IssuerSpec[Type]>> };
@@ -18,8 +18,8 @@ function secretsIn(value: unknown): string[] {
 /** Its code is loaded when the first issuer of its type appears. */
 const server = <Config>(
   workers: number,
-  load: () => Promise<Pick<ServerDriver<Config>, 'connect'>>,
-): ServerDriver<Config> => ({
+  load: () => Promise<Pick<RemoteDriver<Config>, 'connect'>>,
+): RemoteDriver<Config> => ({
   workers,
   secrets: (config) => [...new Set(secretsIn(config))],
   connect: async (config, host) => (await load()).connect(config, host),

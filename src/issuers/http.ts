@@ -8,7 +8,7 @@ import { day, second } from '../api/time.ts';
 import { certsToPem, readCerts, type Cert } from '../pki/cert.ts';
 import { measured } from '../runtime/measures.ts';
 import { Fault } from './fault.ts';
-import type { Host } from './issuer.ts';
+import type { DriverContext } from './issuer.ts';
 
 export interface Tls {
   /** PEM, or PEM in base64, and the field that it came from. */
@@ -98,7 +98,7 @@ export class Http {
   constructor(
     /** Names it in the metrics. */
     private readonly service: string,
-    private readonly host: Pick<Host, 'timeout' | 'signal' | 'now'>,
+    private readonly context: Pick<DriverContext, 'timeout' | 'signal' | 'now'>,
     private readonly tls: Tls = {},
   ) {
     const { caBundle, insecure, serverName: servername, identity } = tls;
@@ -122,7 +122,7 @@ export class Http {
 
   #send(address: string, call: Call, again = false): Promise<Reply> {
     const { method = call.body === undefined ? 'GET' : 'POST', headers, body } = call;
-    const { timeout, signal } = this.host;
+    const { timeout, signal } = this.context;
     const url = new URL(address);
     const { origin } = url;
     let timer: NodeJS.Timeout | undefined;
@@ -155,7 +155,7 @@ export class Http {
         });
         response.on('end', () =>
           resolve(
-            new Reply(origin, response.statusCode ?? 0, response.headers, Buffer.concat(chunks), this.host.now()),
+            new Reply(origin, response.statusCode ?? 0, response.headers, Buffer.concat(chunks), this.context.now()),
           ),
         );
       });

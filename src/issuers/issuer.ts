@@ -1,11 +1,12 @@
 /** What one type of issuer has to provide. It is handed what it needs, and reaches for nothing. */
 import type { RevocationReason } from '../api/annotations.ts';
 import type { IssuerStatus } from '../api/issuer.ts';
+import type { Diagnostic } from '../api/reasons.ts';
 import type { SecretRef } from '../api/server-fields.ts';
 import type { Authority } from '../core/ca/authority.ts';
-import type { Hold, Pair } from '../core/certificate/input.ts';
-import type { Window } from '../core/certificate/renewal-info.ts';
-import type { Wanted } from '../core/request/desired.ts';
+import type { Pair } from '../core/certificate/input.ts';
+import type { RenewalWindow } from '../core/certificate/renewal-info.ts';
+import type { Desired } from '../core/request/desired.ts';
 import type { Secret } from '../core/secret/current.ts';
 import type { Cert } from '../pki/cert.ts';
 import type { CrlSigner } from '../pki/crl.ts';
@@ -14,16 +15,16 @@ import type { Template } from '../pki/sign.ts';
 import type { Ref } from '../runtime/store.ts';
 import type { Settings } from './settings.ts';
 
-export type Driver<Config> = LocalDriver<Config> | ServerDriver<Config>;
+export type Driver<Config> = LocalDriver<Config> | RemoteDriver<Config>;
 
 /** Signs in this process. */
 export interface LocalDriver<Config> {
   /** The names of the Secrets that it reads. It is opened again when one of them changes. */
   secrets(config: Config): string[];
-  open(config: Config, context: DriverContext): Opening;
+  open(config: Config, context: LocalContext): Opening;
 }
 
-export interface DriverContext {
+export interface LocalContext {
   /** Where its Secrets are. */
   namespace: string;
   /** In the order in which it named them. */
@@ -33,19 +34,19 @@ export interface DriverContext {
   listRevoked(secretName: string, signer: CrlSigner, revocation: Revocation): Promise<void>;
 }
 
-export type Opening = { signer: Signer } | { hold: Hold };
+export type Opening = { signer: Signer } | { blocker: Diagnostic };
 
 /** Has a server sign. Its methods throw a `Fault` when the server is not to be had, or says no. */
-export interface ServerDriver<Config> {
+export interface RemoteDriver<Config> {
   /** The names of the Secrets that it reads. It connects again when one of them changes. */
   secrets(config: Config): string[];
   /** How many Certificates one issuer works on at once. They share these workers with nothing else. */
   workers: number;
   /** Loads its code and reads its credentials. The server is not contacted until `ask`. */
-  connect(config: Config, host: Host): Promise<Connection>;
+  connect(config: Config, host: DriverContext): Promise<Connection>;
 }
 
-export interface Host extends Settings {
+export interface DriverContext extends Settings {
   issuer: Ref;
   /** Where its Secrets are. */
   namespace: string;
@@ -71,7 +72,7 @@ export interface Signer {
   /** Why revoking would fail, as a sentence with the cure. */
   cannotRevoke?: string;
   /** Why it would be no use to ask, as a sentence with the field and the cure. */
-  refuses?(wanted: Wanted): string | undefined;
+  refuses?(desired: Desired): string | undefined;
   /** `key` is the one in the template. The reply is checked before it is stored. */
   sign(template: Template, key: PrivateKey, job: Job): Promise<Signing>;
   /** For a key that someone else holds. `csr` is DER, and says what `template` does. */
@@ -81,7 +82,7 @@ export interface Signer {
   /** Resolves also if it was revoked before. */
   revoke?(revocation: Revocation): Promise<void>;
   /** When the CA would like a certificate to be renewed, and when to ask again. */
-  advise?(leaf: Cert): Promise<{ window?: Window; askAgainAt: number }>;
+  renewalInfo?(leaf: Cert): Promise<{ window?: RenewalWindow; askAgainAt: number }>;
 }
 
 export interface Connection extends Signer {
@@ -101,14 +102,14 @@ export interface Answer {
 }
 
 export interface Job {
-  wanted: Wanted;
+  desired: Desired;
   /** The certificate that this issuer made for it last time. */
   replaces?: Cert;
   /** From the last `pending`. Whoever can write Secrets beside the Certificate can change it. */
   state?: string;
 }
 
-export type Asker = Pick<Wanted, 'duration' | 'metadata'>;
+export type Asker = Pick<Desired, 'duration' | 'metadata'>;
 
 export interface Issued {
   issued: Cert;

@@ -47,7 +47,7 @@ async function run(options: OperatorOptions, signal: AbortSignal, ready: () => v
   const configure: Hosting['configure'] = async (store) => ({
     restarts: options.restarts === false ? false : undefined,
     certManager: options.serveCertManager ? {} : undefined,
-    theirResourceNamespace: options.clusterResourceNamespace,
+    certManagerResourceNamespace: options.clusterResourceNamespace,
     settings: {
       ...(ambientCredentials && { ambientCredentials }),
       customIssuers: options.issuers ?? {},

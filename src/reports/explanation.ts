@@ -1,11 +1,11 @@
 /** Follows the chain of causes from a Certificate to the first one. */
 import * as z from 'zod';
-import { isTheirs, realReference, theirKinds, unmarked } from '../api/cert-manager.ts';
+import { isTheirs, realReference, certManagerKinds, unmarked } from '../api/cert-manager.ts';
 import { kinds } from '../api/kinds.ts';
 import { didYouMean, suggest } from '../api/problems.ts';
 import { iso, minute } from '../api/time.ts';
 import { caSecretKeyOf, issuerKeyOf, secretKeyOf, type Certificate, type Homes } from '../core/references.ts';
-import { readStored, type Secret } from '../core/secret/current.ts';
+import { readCurrent, type Secret } from '../core/secret/current.ts';
 import { readJson } from '../core/secret/record.ts';
 import { conditionOf, isReady } from '../core/status/conditions.ts';
 import { orderSecretOf, readOrderBook } from '../features/certificates/order-book.ts';
@@ -114,7 +114,7 @@ export class Explainer {
     if (!isReady(object)) return undefined;
     if (faultOf(object, this.now)) return `it expired at ${this.#at(object.status?.notAfter ?? '')}.`;
     if (secret === undefined) return undefined;
-    const { leaf, key } = readStored(secret ?? undefined);
+    const { leaf, key } = readCurrent(secret ?? undefined);
     return leaf && key && isKeyOf(key, leaf)
       ? undefined
       : `its Secret is ${secret ? 'damaged' : 'gone'}, and has not been repaired.`;
@@ -123,7 +123,7 @@ export class Explainer {
   async #certificate(certificate: Certificate): Promise<Omit<Explanation, 'chain'>> {
     const { metadata, status = {} } = certificate;
     const [name, secretKey] = [`Certificate ${shownKey(metadata)}`, secretKeyOf(certificate)];
-    const [fault, hold] = [faultOf(certificate, this.now), holdOn(certificate)];
+    const [fault, blocker] = [faultOf(certificate, this.now), holdOn(certificate)];
     const neglect = this.#neglect(
       certificate,
       isReady(certificate) ? await this.#get(kinds.Secret, refOf(secretKey)) : undefined,
@@ -132,14 +132,16 @@ export class Explainer {
       ? 'is not Ready'
       : neglect
         ? 'is not as its status says'
-        : hold
+        : blocker
           ? 'is Ready, and its next issue is held up'
           : 'is Ready';
     this.#seen.add(keyOf(metadata));
-    this.#chain.push(`${name} ${state}${neglect || !(hold ?? fault) ? '' : ` (${(hold ?? fault)?.reason ?? ''})`}.`);
+    this.#chain.push(
+      `${name} ${state}${neglect || !(blocker ?? fault) ? '' : ` (${(blocker ?? fault)?.reason ?? ''})`}.`,
+    );
     if (neglect) return this.#unattended(neglect);
 
-    const remark = hold ?? fault;
+    const remark = blocker ?? fault;
     if (!remark) {
       const renewal = status.renewalTime
         ? `It is renewed at ${this.#at(status.renewalTime)}`
@@ -197,7 +199,7 @@ export class Explainer {
     const secretKey = caSecretKeyOf(issuer, this.homes);
     if (secretKey)
       this.#chain.push(`Secret ${secretKey} ${fault.reason === 'CASecretMissing' ? 'should hold' : 'holds'} its CA.`);
-    const lists = [kinds.Certificate, theirKinds.Certificate].map(async (kind) =>
+    const lists = [kinds.Certificate, certManagerKinds.Certificate].map(async (kind) =>
       secretKey ? this.reader.list(kind, refOf(secretKey).namespace).catch(() => []) : [],
     );
     const keeper = (await Promise.all(lists))

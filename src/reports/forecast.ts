@@ -7,8 +7,8 @@ import { iso, minute, roughly } from '../api/time.ts';
 import { counted } from '../api/words.ts';
 import { renewalTime } from '../core/certificate/schedule.ts';
 import { issuerKeyOf, specOf, type Certificate, type Homes } from '../core/references.ts';
-import { durationOf, readWanted } from '../core/request/desired.ts';
-import { readStored } from '../core/secret/current.ts';
+import { durationOf, readDesired } from '../core/request/desired.ts';
+import { readCurrent } from '../core/secret/current.ts';
 import type { SecretRecord } from '../core/secret/record.ts';
 import { conditionOf } from '../core/status/conditions.ts';
 import { createOperator, type Operator, type OperatorOptions } from '../operator.ts';
@@ -140,7 +140,7 @@ class Observer {
   #secretChanged(key: string, atStart: boolean): void {
     const { objects } = this.operator;
     const secret = objects.secrets.cached(key);
-    const { record, leaf } = readStored(secret);
+    const { record, leaf } = readCurrent(secret);
     if (!record || !leaf) return;
     const [now, last] = [this.clock.now(), this.#records.get(key)];
     const replaced = record.fingerprint !== last?.record.fingerprint;
@@ -167,9 +167,9 @@ class Observer {
       const message = `It gets ${roughly(leaf.notAfter - leaf.notBefore)} and not ${asked}, since its CA ends at ${iso(leaf.notAfter)}. Shorten spec.duration, or have the CA renewed sooner.`;
       this.#trouble(kinds.Certificate, certificate, 'cut-short', message);
     }
-    const wanted = renewals === sample + 1 && !leaf.isCA && !record.capped && readWanted(certificate).value;
-    if (!wanted) return;
-    const every = (renewalTime(wanted, leaf, record) ?? Infinity) - now;
+    const desired = renewals === sample + 1 && !leaf.isCA && !record.capped && readDesired(certificate).value;
+    if (!desired) return;
+    const every = (renewalTime(desired, leaf, record) ?? Infinity) - now;
     if ((this.premises.until - now) / every <= mostRenewals) return;
     this.#frequent.push(certificate);
     this.assumptions.push(
@@ -186,7 +186,7 @@ export async function forecast(premises: Premises): Promise<Forecast> {
   const failures: string[] = [];
   const operator = createOperator({
     ...{ store, clock, ...homes, certManager: {}, makeKey: thriftyKeys(), drivers: await standIns(() => clock.now()) },
-    ...{ bundles: false, injection: false, edges: false, restarts: false },
+    ...{ bundles: false, injection: false, ingresses: false, restarts: false },
     log: { info: () => undefined, warn: () => undefined, error: (message) => failures.push(message) },
   });
   const observer = new Observer(operator, store, clock, premises);

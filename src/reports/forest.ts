@@ -53,7 +53,7 @@ export interface Inventory {
 const rank = (level: Level): number => levels.indexOf(level);
 
 function judge(object: Certificate, now: number): Pick<Branch, 'level' | 'remark'> {
-  const [fault, hold, missed, rotation] = [
+  const [fault, blocker, missed, rotation] = [
     faultOf(object, now),
     holdOn(object),
     missedTime(object, now),
@@ -65,7 +65,7 @@ function judge(object: Certificate, now: number): Pick<Branch, 'level' | 'remark
       level: 'warning',
       remark: { reason: 'Overdue', message: `It was due at ${missed}. Is the operator running?` },
     };
-  if (hold && hold.reason !== rotation?.reason) return { level: 'warning', remark: hold };
+  if (blocker && blocker.reason !== rotation?.reason) return { level: 'warning', remark: blocker };
   return rotation ? { level: 'rotating', remark: rotation } : { level: 'fine' };
 }
 

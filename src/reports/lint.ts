@@ -10,9 +10,9 @@ import type { IssuerState } from '../core/certificate/input.ts';
 import { renewalTime } from '../core/certificate/schedule.ts';
 import { caSecretKeyOf, homeOf, issuerKeyOf, issuerKeysOf, secretKeyOf, specOf } from '../core/references.ts';
 import type { Homes } from '../core/references.ts';
-import { readWanted, type Wanted } from '../core/request/desired.ts';
+import { readDesired, type Desired } from '../core/request/desired.ts';
 import { refusalOf } from '../core/request/request.ts';
-import { readStored } from '../core/secret/current.ts';
+import { readCurrent } from '../core/secret/current.ts';
 import { expandTree } from '../features/trees/plan.ts';
 import { acmeRefusal } from '../issuers/acme/selection.ts';
 import { builtInDrivers, configure } from '../issuers/drivers.ts';
@@ -151,7 +151,7 @@ export class Lint {
         path,
         `${field} is no Secret or Certificate's Secret in ${refOf(key).namespace ?? ''}. ${didYouMean(near) ?? 'Declare one.'}`,
       );
-    } else if (keeper?.valid && !readWanted(keeper.object).value?.isCA)
+    } else if (keeper?.valid && !readDesired(keeper.object).value?.isCA)
       this.#say(
         entry,
         'error',
@@ -165,8 +165,8 @@ export class Lint {
   #stateOf(issuer: Resource): IssuerState {
     const key = caSecretKeyOf(issuer, this.homes);
     if (!key) return specOf(issuer)?.selfSigned ? { kind: 'self-signed' } : { kind: 'public', origin: '' };
-    const read = readAuthority(readStored(this.#declared.get(`Secret ${key}`)?.object), key, this.now);
-    return 'hold' in read ? { kind: 'unavailable', note: read.hold } : { kind: 'ca', authority: read.authority };
+    const read = readAuthority(readCurrent(this.#declared.get(`Secret ${key}`)?.object), key, this.now);
+    return 'blocker' in read ? { kind: 'unavailable', note: read.blocker } : { kind: 'ca', authority: read.authority };
   }
 
   #keeperAbove({ object }: Entry): Entry | undefined {
@@ -174,12 +174,12 @@ export class Lint {
   }
 
   #certificate(entry: Entry): void {
-    const { value: wanted } = readWanted(entry.object);
-    if (!wanted) return;
+    const { value: desired } = readDesired(entry.object);
+    if (!desired) return;
     const {
       metadata: { namespace },
       spec,
-    } = wanted;
+    } = desired;
     for (const format of keystoreFormats) {
       const { create, passwordSecretRef: ref } = spec.keystores?.[format] ?? {};
       if (create && ref) this.#credential(entry, ['keystores', format], keyOf({ namespace, name: ref.name }));
@@ -187,7 +187,7 @@ export class Lint {
     const key = issuerKeyOf(entry.object);
     const issuer = this.#issuers.get(key)?.object;
     const state = issuer && this.#stateOf(issuer);
-    this.#lifetimes(entry, wanted, state);
+    this.#lifetimes(entry, desired, state);
     if (!issuer || !state) {
       const inReach = [...this.#issuers.keys()].filter((other) => (refOf(other).namespace ?? namespace) === namespace);
       const what = `${spec.issuerRef.kind ?? 'Issuer'} ${shownKey(refOf(key))}`;
@@ -213,11 +213,11 @@ export class Lint {
     // Without its CA, nothing can be said of the key that signs.
     const known =
       state.kind === 'ca' || state.kind === 'self-signed'
-        ? wanted
-        : { ...wanted, spec: { ...spec, signatureAlgorithm: undefined } };
+        ? desired
+        : { ...desired, spec: { ...spec, signatureAlgorithm: undefined } };
     const refusal =
-      refusalOf({ wanted: known, stored: readStored(undefined), issuer: state, policy }, wanted.key)?.message ??
-      (acme && acmeRefusal(acme.solvers ?? [], wanted));
+      refusalOf({ desired: known, current: readCurrent(undefined), issuer: state, policy }, desired.key)?.message ??
+      (acme && acmeRefusal(acme.solvers ?? [], desired));
     const quoted = /"([^"]+)"/.exec(refusal ?? '')?.[1] ?? (refusal?.includes('duration') && spec.duration);
     const field = Object.entries(spec).find(
       ([name, value]) => quoted && !/^(secretName|issuerRef)$/.test(name) && JSON.stringify(value)?.includes(quoted),
@@ -225,11 +225,11 @@ export class Lint {
     if (refusal) this.#say(entry, 'error', [field ?? 'issuerRef'], refusal);
   }
 
-  #lifetimes(entry: Entry, wanted: Wanted, issuer: IssuerState | undefined): void {
+  #lifetimes(entry: Entry, desired: Desired, issuer: IssuerState | undefined): void {
     const warn = (field: string, message: string): void =>
       this.#say(entry, 'warning', [field], `spec.${field} ${message}`);
-    const { spec, duration, isCA } = wanted;
-    const [asked, margin] = [parseDuration(spec.renewBefore), marginOf(wanted)];
+    const { spec, duration, isCA } = desired;
+    const [asked, margin] = [parseDuration(spec.renewBefore), marginOf(desired)];
     if (margin === undefined) warn('renewal', 'is disabled, so it will expire. Remove the policy, or plan for that.');
     else if (asked && asked !== margin && asked > margin)
       warn(
@@ -238,14 +238,14 @@ export class Lint {
       );
     else if (margin < Math.min(duration / 20, 60 * minute))
       warn('renewBefore', `leaves only ${roughly(margin)} to get through an outage. Make it longer.`);
-    if (!isCA && duration > longestLeaf && wanted.names.some(({ type }) => type === 'dns'))
+    if (!isCA && duration > longestLeaf && desired.names.some(({ type }) => type === 'dns'))
       warn(
         'duration',
         `is ${roughly(duration)}, and Apple's systems refuse a server's certificate of over 825d. Shorten it.`,
       );
 
     const keeper = this.#keeperAbove(entry);
-    const ca = keeper && keeper !== entry ? readWanted(keeper.object).value : undefined;
+    const ca = keeper && keeper !== entry ? readDesired(keeper.object).value : undefined;
     const least = ca && marginOf(ca);
     if (keeper && ca && least && duration > least) {
       const [how, what] =
@@ -289,11 +289,11 @@ export class Lint {
 const labelOf = ({ kind, object }: Entry): string => `${kind} ${shownKey(object.metadata)}`;
 
 /** How long it has left when it is renewed. */
-function marginOf(wanted: Wanted): number | undefined {
-  const { renewal, ...spec } = wanted.spec;
+function marginOf(desired: Desired): number | undefined {
+  const { renewal, ...spec } = desired.spec;
   const due = renewalTime(
-    { ...wanted, spec: { ...spec, renewal: { policy: renewal?.policy } } },
-    { notBefore: 0, notAfter: wanted.duration },
+    { ...desired, spec: { ...spec, renewal: { policy: renewal?.policy } } },
+    { notBefore: 0, notAfter: desired.duration },
   );
-  return due === undefined ? undefined : wanted.duration - due;
+  return due === undefined ? undefined : desired.duration - due;
 }

@@ -1,6 +1,6 @@
 /** What `migrate` says of cert-manager's objects, and what it makes of them. */
 import { annotations } from '../api/annotations.ts';
-import { certManager, theirKinds } from '../api/cert-manager.ts';
+import { certManager, certManagerKinds } from '../api/cert-manager.ts';
 import type { IssuerSpec } from '../api/issuer.ts';
 import { group, kinds } from '../api/kinds.ts';
 import { describeProblems } from '../api/problems.ts';
@@ -8,8 +8,8 @@ import { issuerSpecOf, lackedProviders, translate } from '../compat/cert-manager
 import { readAuthority } from '../core/ca/authority.ts';
 import { decide } from '../core/certificate/decide.ts';
 import type { IssuerState } from '../core/certificate/input.ts';
-import { readWanted, type Wanted } from '../core/request/desired.ts';
-import { readStored, type Secret } from '../core/secret/current.ts';
+import { readDesired, type Desired } from '../core/request/desired.ts';
+import { readCurrent, type Secret } from '../core/secret/current.ts';
 import { validate } from '../features/validate.ts';
 import { solverLack } from '../issuers/acme/selection.ts';
 import { isFields } from '../runtime/merge-patch.ts';
@@ -68,7 +68,7 @@ export class Migration {
   /** What cert-manager would not carry on, after a move back. */
   get rotations(): string[] {
     return this.inventory.objects.flatMap((object) => {
-      const { staged, former } = (object.kind === 'Secret' && readStored(object).record) || {};
+      const { staged, former } = (object.kind === 'Secret' && readCurrent(object).record) || {};
       const step = staged ? 'is staged' : former?.length ? 'waits for its old root to retire' : undefined;
       return step
         ? [
@@ -98,7 +98,7 @@ export class Migration {
       const issuer = written === certManager && this.findings.find((found) => found.object === this.#issuerOf(object));
       // An issuer that stays behind has to be named by its group.
       spec.issuerRef = written === group || (issuer && this.converted(issuer)) ? ref : { ...ref, group: written };
-      const key = readStored(this.#secret(namespace, String(spec.secretName))).key;
+      const key = readCurrent(this.#secret(namespace, String(spec.secretName))).key;
       spec.privateKey = {
         encoding: key?.pem.includes('BEGIN PRIVATE KEY') ? 'PKCS8' : 'PKCS1',
         ...(spec.privateKey as Fields),
@@ -123,7 +123,7 @@ export class Migration {
   }
 
   #judge(object: Resource): Finding {
-    const kind = Object.values(theirKinds).find(
+    const kind = Object.values(certManagerKinds).find(
       (known) => known.kind === object.kind && known.apiVersion === object.apiVersion,
     );
     const refuse = (remark: string): Finding => ({ object, verdict: 'not served', remarks: [remark] });
@@ -139,28 +139,28 @@ export class Migration {
       reissue,
       verdict: remarks.length > 0 ? 'differs' : 'served',
     });
-    if (kind !== theirKinds.Certificate) return answer(issuerDifferences(object));
+    if (kind !== certManagerKinds.Certificate) return answer(issuerDifferences(object));
 
-    const { value: wanted } = readWanted(
+    const { value: desired } = readDesired(
       translate(kind.kind, { ...object, metadata: { namespace: 'default', ...object.metadata } }),
     );
     const issuer = this.#issuerOf(object);
-    if (!wanted) return answer([]);
+    if (!desired) return answer([]);
     if (issuer && this.#judge(issuer).verdict === 'not served')
       return refuse(`Its issuer, ${labelOf(issuer)}, is not served.`);
-    const lack = issuer && solverLack((issuerSpecOf(issuer) as IssuerSpec).acme?.solvers ?? [], wanted);
+    const lack = issuer && solverLack((issuerSpecOf(issuer) as IssuerSpec).acme?.solvers ?? [], desired);
     if (lack) return refuse(lack);
-    const { create, profile = 'LegacyRC2' } = wanted.spec.keystores?.pkcs12 ?? {};
+    const { create, profile = 'LegacyRC2' } = desired.spec.keystores?.pkcs12 ?? {};
     return answer(
       create && profile === 'LegacyRC2' ? ['Its next PKCS#12 keystore is LegacyDES, not LegacyRC2.'] : [],
-      this.#reissue(wanted, issuer),
+      this.#reissue(desired, issuer),
     );
   }
 
   /** By the operator's own decision. */
-  #reissue(wanted: Wanted, issuer: Resource | undefined): string | undefined {
+  #reissue(desired: Desired, issuer: Resource | undefined): string | undefined {
     const { now, home, complete } = this.inventory;
-    const secret = this.#secret(wanted.metadata.namespace, wanted.spec.secretName);
+    const secret = this.#secret(desired.metadata.namespace, desired.spec.secretName);
     if (!secret && !complete) return undefined;
     const { selfSigned, acme, ca } = (issuer?.spec ?? {}) as {
       selfSigned?: object;
@@ -168,16 +168,16 @@ export class Migration {
       ca?: { secretName: string };
     };
     const caSecret =
-      ca && this.#secret(issuer?.kind === 'ClusterIssuer' ? home : wanted.metadata.namespace, ca.secretName);
-    const read = caSecret && readAuthority(readStored(caSecret), '', now);
-    const stored = readStored(secret);
+      ca && this.#secret(issuer?.kind === 'ClusterIssuer' ? home : desired.metadata.namespace, ca.secretName);
+    const read = caSecret && readAuthority(readCurrent(caSecret), '', now);
+    const current = readCurrent(secret);
     let state: IssuerState = { kind: 'unavailable', note: { reason: 'IssuerNotReady', message: '' } };
     if (selfSigned) state = { kind: 'self-signed' };
-    else if (acme) state = { kind: 'public', origin: stored.record?.origin ?? '' };
+    else if (acme) state = { kind: 'public', origin: current.record?.origin ?? '' };
     else if (read && 'authority' in read) state = { kind: 'ca', authority: read.authority };
     const dependants = { depth: () => 0, longest: () => 0, lacking: () => [], find: () => undefined };
-    const hold = { reason: 'Paused', message: '' } as const;
-    const decision = decide({ wanted, stored, issuer: state, dependants, revision: 0, now }, { writing: hold });
+    const blocker = { reason: 'Paused', message: '' } as const;
+    const decision = decide({ desired, current, issuer: state, dependants, revision: 0, now }, { writing: blocker });
     // Without its issuer, nothing can be said of a chain.
     return decision.action === 'wait'
       ? decision.causes.find(({ reason }) => state.kind !== 'unavailable' || reason !== 'ChainBroken')?.message

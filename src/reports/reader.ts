@@ -1,4 +1,4 @@
-import { theirKinds } from '../api/cert-manager.ts';
+import { certManagerKinds } from '../api/cert-manager.ts';
 import { kinds } from '../api/kinds.ts';
 import { translate } from '../compat/cert-manager/translate.ts';
 import { keyOf, type Kind, type Ref, type Resource } from '../runtime/store.ts';
@@ -15,14 +15,14 @@ export interface Reader {
 
 /** As the controllers see it, whichever group it is in. */
 export const asOurs = (object: Resource): Resource =>
-  object.apiVersion === theirKinds.Certificate.apiVersion
+  object.apiVersion === certManagerKinds.Certificate.apiVersion
     ? { kind: object.kind, ...translate(String(object.kind), object) }
     : object;
 
 /** By their keys. Someone may be allowed to see Certificates and not these, so what cannot be listed is left out. */
 export async function issuersIn(reader: Reader, namespace: string | undefined): Promise<Map<string, Resource>> {
-  const lists = [kinds.Issuer, kinds.ClusterIssuer, theirKinds.Issuer, theirKinds.ClusterIssuer].map((kind) =>
-    reader.list(kind, kind.namespaced ? namespace : undefined).catch(() => []),
+  const lists = [kinds.Issuer, kinds.ClusterIssuer, certManagerKinds.Issuer, certManagerKinds.ClusterIssuer].map(
+    (kind) => reader.list(kind, kind.namespaced ? namespace : undefined).catch(() => []),
   );
   return new Map(
     (await Promise.all(lists))

@@ -27,10 +27,10 @@ export async function standIns(now: () => number): Promise<Drivers> {
     open: (config) => ({
       signer: {
         origin: 'forecast',
-        async sign(asked, _, { wanted }) {
+        async sign(asked, _, { desired }) {
           return {
             issued: signCert(
-              { ...asked, ...validityOf(lifetimeOf?.(config) ?? wanted.duration, now()) },
+              { ...asked, ...validityOf(lifetimeOf?.(config) ?? desired.duration, now()) },
               { key, cert },
             ),
           };

@@ -10,7 +10,7 @@ import { parseDuration } from '../../src/api/time.ts';
 import { Resolver } from '../../src/issuers/acme/dns/resolver.ts';
 import { Fault } from '../../src/issuers/fault.ts';
 import { denial } from '../../src/core/request/policy.ts';
-import { readStored } from '../../src/core/secret/current.ts';
+import { readCurrent } from '../../src/core/secret/current.ts';
 import { certFromBase64, readCerts } from '../../src/pki/cert.ts';
 import { readCrls, signCrl } from '../../src/pki/crl.ts';
 import { readRequest } from '../../src/pki/csr.ts';
@@ -93,7 +93,7 @@ it('PEM, keys and records', () =>
     texts(files['tls.crt'], files['tls.key'], '{"fingerprint":"a","revision":1,"issuer":"a","request":{}}'),
     (text) => {
       const found = annotatedSecret(text);
-      expect(readStored(found).secret).toBe(found);
+      expect(readCurrent(found).secret).toBe(found);
     },
   ));
 const annotatedSecret = (text) => ({

@@ -1,22 +1,22 @@
 /** Short ways to write the objects that tests declare. */
-import { theirKinds } from '../../src/api/cert-manager.ts';
+import { certManagerKinds } from '../../src/api/cert-manager.ts';
 import { kinds as ownKinds } from '../../src/api/kinds.ts';
-import { edgeKinds } from '../../src/features/ingresses/plan.ts';
+import { ingressKinds } from '../../src/features/ingresses/plan.ts';
 import { injectables } from '../../src/features/injection/injectables.ts';
 import { leaseKind } from '../../src/runtime/leader.ts';
 
 /** By name. cert-manager's are TheirCertificate and so on. */
 export const kinds = {
   ...ownKinds,
-  ...Object.fromEntries(Object.entries(theirKinds).map(([name, kind]) => [`Their${name}`, kind])),
+  ...Object.fromEntries(Object.entries(certManagerKinds).map(([name, kind]) => [`Their${name}`, kind])),
   ...Object.fromEntries(
-    [leaseKind, ...edgeKinds, ...injectables.map(({ kind }) => kind)].map((kind) => [kind.kind, kind]),
+    [leaseKind, ...ingressKinds, ...injectables.map(({ kind }) => kind)].map((kind) => [kind.kind, kind]),
   ),
 };
 export const kindOf = ({ apiVersion, kind }) =>
-  (apiVersion === theirKinds.Certificate.apiVersion ? theirKinds : kinds)[kind];
+  (apiVersion === certManagerKinds.Certificate.apiVersion ? certManagerKinds : kinds)[kind];
 /** The same object in cert-manager's group. */
-export const theirs = (manifest) => ({ ...manifest, apiVersion: theirKinds.Certificate.apiVersion });
+export const theirs = (manifest) => ({ ...manifest, apiVersion: certManagerKinds.Certificate.apiVersion });
 
 export function object(kind, key, body) {
   const [name, namespace = 'default'] = key.split('/').reverse();

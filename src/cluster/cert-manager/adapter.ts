@@ -1,5 +1,5 @@
 /** The edge at which cert-manager's objects become ours. No controller behind it asks which group one came from. */
-import { isTheirs, theirKinds, unmarked } from '../../api/cert-manager.ts';
+import { isTheirs, certManagerKinds, unmarked } from '../../api/cert-manager.ts';
 import { statusFor, translate, type Status } from '../../compat/cert-manager/translate.ts';
 import { Cache, type Update } from '../../runtime/cache.ts';
 import { applyPatch, diff } from '../../runtime/merge-patch.ts';
@@ -85,7 +85,7 @@ export class BothGroups<T extends Resource> extends Cache<T> {
     private readonly standby: Standby,
   ) {
     super(context, kind, { namespace }, keep);
-    const theirKind = { ...kind, apiVersion: theirKinds.Certificate.apiVersion };
+    const theirKind = { ...kind, apiVersion: certManagerKinds.Certificate.apiVersion };
     this.theirs = new Cache(
       { ...context, store: translating(context.store, theirKind, standby) },
       theirKind,

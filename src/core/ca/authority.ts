@@ -1,11 +1,10 @@
 /** A CA as the certificates below it see it: who signs, the chain to send, and the roots to trust. */
-import type { Reason } from '../../api/reasons.ts';
+import type { Diagnostic, Reason } from '../../api/reasons.ts';
 import { iso, second } from '../../api/time.ts';
 import { describeCert, distinctCerts, includesCert, type Cert } from '../../pki/cert.ts';
 import { crossesAbove, isKeyOf, isSelfSigned, pathFrom, signed } from '../../pki/chain.ts';
 import type { PrivateKey } from '../../pki/private-key.ts';
-import type { Hold } from '../certificate/input.ts';
-import type { Stored } from '../secret/current.ts';
+import type { Current } from '../secret/current.ts';
 
 export interface Authority {
   signer: Cert;
@@ -28,7 +27,7 @@ export interface Authority {
   lineage?: string;
   purge?: string;
   /** Someone else replaced the root. Leaves under a `former` one wait until the new one has spread. */
-  swap?: { since: number; spread: boolean; former: Cert[] };
+  replacement?: { since: number; spread: boolean; former: Cert[] };
 }
 
 /** A server is asked for a lifetime and not an end, so what it signs can only come this near to the end of its CA. */
@@ -53,17 +52,17 @@ export function standsBehind({ signer, path, roots }: Authority, leaf: Cert, cha
   return own.some((cert) => includesCert(roots, cert)) && chainEnd(own) <= chainEnd(path);
 }
 
-const refusal = (reason: Reason, message: string, until?: number): { hold: Hold } => ({
-  hold: { reason, message, until, warning: true },
+const refusal = (reason: Reason, message: string, until?: number): { blocker: Diagnostic } => ({
+  blocker: { reason, message, until, warning: true },
 });
 
 /** Reads a CA's Secret, whoever made it. `name` is the Secret's, for messages. */
 export function readAuthority(
-  stored: Stored,
+  current: Current,
   name: string,
   now: number,
-): { authority: Authority; key: PrivateKey } | { hold: Hold } {
-  const { secret, key, keyFault, leaf: first, record } = stored;
+): { authority: Authority; key: PrivateKey } | { blocker: Diagnostic } {
+  const { secret, key, keyFault, leaf: first, record } = current;
   const at = `Secret ${name}`;
   if (!secret)
     return refusal(
@@ -88,21 +87,21 @@ export function readAuthority(
       `tls.crt in ${at} is missing or unreadable. Store the CA's certificate there, as PEM.`,
     );
   // Some tools write a chain from the root down.
-  const signer = [first, ...stored.chain].find((cert) => isKeyOf(key, cert));
+  const signer = [first, ...current.chain].find((cert) => isKeyOf(key, cert));
   if (!signer)
     return refusal(
       'CAKeyMismatch',
       `tls.key in ${at} is not the key of ${describeCert(first)} in tls.crt. Store the matching pair.`,
     );
-  const pool = [...stored.roots, first, ...stored.chain, ...stored.crosses];
-  const read = authorityOf(signer, { pool, trusted: stored.roots }, `in ${at}`, now);
-  if ('hold' in read) return read;
+  const pool = [...current.roots, first, ...current.chain, ...current.crosses];
+  const read = authorityOf(signer, { pool, trusted: current.roots }, `in ${at}`, now);
+  if ('blocker' in read) return read;
   const { roots, path } = read.authority;
   // A CA's own Secret lists the root that signs first. For everyone else, it goes back to its place by age.
   roots.splice(record?.newer ?? 0, 0, ...roots.splice(0, 1));
   // While a shorter root is staged, a leaf must not outlive that one either: see `bridge` in generations.ts.
   const limits =
-    record?.staged && stored.next.leaf && now < stored.next.leaf.notAfter ? [...path, stored.next.leaf] : path;
+    record?.staged && current.next.leaf && now < current.next.leaf.notAfter ? [...path, current.next.leaf] : path;
   return {
     key,
     authority: { ...read.authority, notAfter: endOf(limits), lineage: record?.lineage, purge: record?.purge },
@@ -115,7 +114,7 @@ export function authorityOf(
   { pool, trusted }: { pool: Cert[]; trusted: Cert[] },
   where: string,
   now: number,
-): { authority: Authority } | { hold: Hold } {
+): { authority: Authority } | { blocker: Diagnostic } {
   const ca = `${describeCert(signer)} ${where}`;
   if (!signer.isCA) return refusal('NotACA', `${ca} is not a CA. Issue it with isCA: true (basicConstraints CA:TRUE).`);
   if (signer.keyUsages.length > 0 && !signer.keyUsages.includes('cert sign')) {

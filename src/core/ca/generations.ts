@@ -6,7 +6,7 @@ import { distinctCerts, includesCert, type Cert } from '../../pki/cert.ts';
 import { crossesAbove, isKeyOf, isSelfSigned, sameSigner } from '../../pki/chain.ts';
 import { signCert } from '../../pki/sign.ts';
 import { sameSubject } from '../../pki/subject.ts';
-import type { Contents, Pair, Situation } from '../certificate/input.ts';
+import type { Contents, Pair, Input } from '../certificate/input.ts';
 import { validityOf } from '../certificate/schedule.ts';
 import type { SecretRecord } from '../secret/record.ts';
 
@@ -15,12 +15,12 @@ export interface Kept {
   until: number;
 }
 
-export interface Staged extends Pair, Omit<NonNullable<SecretRecord['staged']>, 'fingerprint'> {}
+export interface StagedPair extends Pair, Omit<NonNullable<SecretRecord['staged']>, 'fingerprint'> {}
 
 export interface Generations {
   /** The certificate in use. Without its key, it can only be replaced. */
-  current?: Partial<Pair> & { leaf: Cert };
-  next?: Staged;
+  active?: Partial<Pair> & { leaf: Cert };
+  next?: StagedPair;
   /** Roots that are still trusted, newest first, each until all that it signed has expired. */
   former: Kept[];
   /** Newest first. After `until`, no unexpired copy of a Secret needs one, though someone who was handed a root may. */
@@ -34,9 +34,9 @@ const longestChain = 8;
 /** Keeps the Secret small when a self-signed leaf is renewed over and over. */
 const mostFormerLeaves = 16;
 
-export function readGenerations({ stored, dependants, now }: Situation): Generations {
-  const { leaf, key, lastRecord, record } = stored;
-  const pool = [...stored.roots, ...stored.crosses];
+export function readGenerations({ current, dependants, now }: Input): Generations {
+  const { leaf, key, lastRecord, record } = current;
+  const pool = [...current.roots, ...current.crosses];
   // The record lists what ca.crt and cross.crt should hold. If they are damaged, the Secrets below have copies.
   const find = (fingerprint: string): Cert | undefined =>
     pool.find((cert) => cert.fingerprint === fingerprint) ?? dependants.find(fingerprint);
@@ -51,36 +51,36 @@ export function readGenerations({ stored, dependants, now }: Situation): Generat
   const recorded = lastRecord && (record ? whole : find(lastRecord.fingerprint));
   const replaced = whole && key && isKeyOf(key, whole) && !record;
   const inUse = replaced ? whole : (recorded ?? whole);
-  const current = inUse && { leaf: inUse, key: key && isKeyOf(key, inUse) ? key : undefined };
+  const active = inUse && { leaf: inUse, key: key && isKeyOf(key, inUse) ? key : undefined };
   if (!lastRecord || replaced) {
     // Someone else wrote this pair, or the record was lost. All that it trusts stays trusted until it expires.
-    const known = recorded ? [recorded, ...stored.roots] : stored.roots;
+    const known = recorded ? [recorded, ...current.roots] : current.roots;
     const others = distinctCerts(known).filter(
       (root) =>
-        isSelfSigned(root) && root.isCA === inUse?.isCA && !includesCert([inUse, stored.next.leaf ?? inUse], root),
+        isSelfSigned(root) && root.isCA === inUse?.isCA && !includesCert([inUse, current.next.leaf ?? inUse], root),
     );
-    const crosses = inUse ? crossesAbove(inUse, stored.crosses, now) : [];
-    return { current, former: others.map(untilExpiry), crosses: crosses.map(untilExpiry), adopted: inUse?.isCA };
+    const crosses = inUse ? crossesAbove(inUse, current.crosses, now) : [];
+    return { active, former: others.map(untilExpiry), crosses: crosses.map(untilExpiry), adopted: inUse?.isCA };
   }
   const { staged, longest, adopted } = lastRecord;
-  const { leaf: nextLeaf, key: nextKey } = stored.next;
+  const { leaf: nextLeaf, key: nextKey } = current.next;
   const intact = staged && nextKey && nextLeaf?.fingerprint === staged.fingerprint && isKeyOf(nextKey, nextLeaf);
   const next = intact ? { ...staged, leaf: nextLeaf, key: nextKey } : undefined;
-  return { current, next, former: kept(lastRecord.former), crosses: kept(lastRecord.crosses), longest, adopted };
+  return { active, next, former: kept(lastRecord.former), crosses: kept(lastRecord.crosses), longest, adopted };
 }
 
 /**
  * A verifier that finds an expired root stops there, even when the chain goes on to one that is valid. So if the new
  * root ends before the leaves that will carry it in their ca.crt, they also get a twin of it that lasts as long as they do.
  */
-function bridge({ current, former, longest }: Generations, next: Pair, now: number): Kept[] {
-  const signedUntil = current && longest ? validityOf(longest, now, current.leaf.notAfter).notAfter : 0;
+function bridge({ active, former, longest }: Generations, next: Pair, now: number): Kept[] {
+  const signedUntil = active && longest ? validityOf(longest, now, active.leaf.notAfter).notAfter : 0;
   const until = Math.max(signedUntil, ...(longest ? former.map((root) => root.until) : []));
   if (!next.leaf.isCA || until <= next.leaf.notAfter) return [];
   return [{ cert: signCert({ ...next.leaf, notAfter: until }, { key: next.key }), until }];
 }
 
-export const stage = (generations: Generations, next: Staged): Generations => ({
+export const stage = (generations: Generations, next: StagedPair): Generations => ({
   ...generations,
   next,
   former: [...bridge(generations, next, next.since), ...generations.former],
@@ -92,29 +92,29 @@ function retirement({ longest, adopted }: Generations, { isCA, names, notAfter }
   return isCA && longest && !adopted && names.length === 0 ? Math.min(now + longest, notAfter) : notAfter;
 }
 
-const needsCross = ({ current }: Generations, next: Cert): boolean =>
-  current?.key !== undefined &&
-  current.leaf.isCA &&
+const needsCross = ({ active }: Generations, next: Cert): boolean =>
+  active?.key !== undefined &&
+  active.leaf.isCA &&
   next.isCA &&
-  current.leaf.pathLength === undefined &&
-  !sameSigner(current.leaf, next);
+  active.leaf.pathLength === undefined &&
+  !sameSigner(active.leaf, next);
 
 /** `longest` is what the new root will be asked to sign for. Knowing it now saves a write later. */
 export function promote(generations: Generations, next: Pair, longest: number, now: number): Generations {
-  const { current } = generations;
-  const former = current
-    ? [{ cert: current.leaf, until: retirement(generations, current.leaf, now) }, ...generations.former]
+  const { active } = generations;
+  const former = active
+    ? [{ cert: active.leaf, until: retirement(generations, active.leaf, now) }, ...generations.former]
     : generations.former;
-  let crosses = current && sameSigner(current.leaf, next.leaf) ? generations.crosses : [];
-  if (current?.key && needsCross(generations, next.leaf)) {
+  let crosses = active && sameSigner(active.leaf, next.leaf) ? generations.crosses : [];
+  if (active?.key && needsCross(generations, next.leaf)) {
     const older = [...former.filter(({ cert }) => !sameSigner(cert, next.leaf)), ...generations.crosses];
     // Every older root is reached through this certificate, so it ends with the last of them to end.
     const notAfter = Math.max(...older.map(({ cert }) => cert.notAfter));
-    const cert = signCert({ ...next.leaf, names: [], notAfter }, { key: current.key, cert: current.leaf });
+    const cert = signCert({ ...next.leaf, names: [], notAfter }, { key: active.key, cert: active.leaf });
     crosses = [{ cert, until: Math.max(...older.map(({ until }) => until)) }, ...generations.crosses];
   }
   return {
-    current: next,
+    active: next,
     former: next.leaf.isCA ? former : former.slice(0, mostFormerLeaves),
     crosses,
     longest: longest || undefined,
@@ -140,7 +140,7 @@ export function retire(generations: Generations, depth: () => number, now: numbe
 
 export function contentsOf(
   { next, former, crosses, longest, adopted }: Generations,
-  current: Pair,
+  active: Pair,
   base: SecretRecord,
 ): Contents {
   const entries = (list: Kept[]): SecretRecord['former'] =>
@@ -152,10 +152,10 @@ export function contentsOf(
     request: next.request,
     requested: next.requested,
   };
-  const newest = next ? [next.leaf, current.leaf] : [current.leaf];
-  const { isCA } = current.leaf;
+  const newest = next ? [next.leaf, active.leaf] : [active.leaf];
+  const { isCA } = active.leaf;
   return {
-    ...current,
+    ...active,
     chain: [],
     // Some clients read only the first root, and whoever reads a CA's Secret needs the one that signs.
     roots: [...(isCA ? newest.toReversed() : newest), ...former.map(({ cert }) => cert)],

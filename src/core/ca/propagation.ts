@@ -1,9 +1,10 @@
 /** A certificate under a CA: it follows that CA's chain and roots, and is reissued when it has cause. */
+import type { Diagnostic } from '../../api/reasons.ts';
 import { iso } from '../../api/time.ts';
 import { includesCert, type Cert } from '../../pki/cert.ts';
 import { anchorOf, isKeyOf, isSelfSigned } from '../../pki/chain.ts';
 import { causesOf } from '../certificate/checks.ts';
-import type { Cause, Contents, Hold, Pair, Plan, Situation } from '../certificate/input.ts';
+import type { Contents, Input, Pair, Plan } from '../certificate/input.ts';
 import { isHasty } from '../certificate/renewal-info.ts';
 import { nextRevision, sameRevision } from '../certificate/revision.ts';
 import { stagingTimes } from '../certificate/schedule.ts';
@@ -27,72 +28,72 @@ function under(authority: Authority, anchor: Cert, { leaf, key }: Pair, chain: C
 }
 
 /** What the Secret holds once `pair` has been signed. */
-export function signedContents(situation: Situation, authority: Authority, pair: Pair): Contents {
+export function signedContents(input: Input, authority: Authority, pair: Pair): Contents {
   const { notBefore, notAfter } = pair.leaf;
-  const capped = !outlasts(authority, pair.leaf) && notAfter - notBefore < situation.wanted.duration;
+  const capped = !outlasts(authority, pair.leaf) && notAfter - notBefore < input.desired.duration;
   const record = {
-    ...nextRevision(situation, pair.leaf),
+    ...nextRevision(input, pair.leaf),
     capped,
-    received: authority.remote ? situation.now : undefined,
+    received: authority.remote ? input.now : undefined,
   };
   return under(authority, authority.anchor, pair, authority.chain, record);
 }
 
 /** The same, under a CA whose roots are not known. A ca.crt goes only if it is the one we wrote for another issuer. */
-export function publicContents(situation: Situation, origin: string, pair: Pair, sent: Cert[]): Contents {
-  const { stored, now } = situation;
+export function publicContents(input: Input, origin: string, pair: Pair, sent: Cert[]): Contents {
+  const { current, now } = input;
   const chain = sent.filter((cert) => !isSelfSigned(cert));
-  const more = { received: now, origin, chain: chainHash(chain), hasty: isHasty(situation) };
-  const roots = stored.lastRecord && !stored.lastRecord.chain ? [] : undefined;
-  return { ...pair, chain, roots, record: { ...nextRevision(situation, pair.leaf), ...more } };
+  const more = { received: now, origin, chain: chainHash(chain), hasty: isHasty(input) };
+  const roots = current.lastRecord && !current.lastRecord.chain ? [] : undefined;
+  return { ...pair, chain, roots, record: { ...nextRevision(input, pair.leaf), ...more } };
 }
 
 /** The certificate that is there, if it is whole and from this issuer as far as anyone can tell. */
-function keptPublic(situation: Situation, causes: Cause[]): Contents | undefined {
-  const { leaf, key, chain } = situation.stored;
-  const damaged: Cause['reason'][] = ['KeyMismatch', 'ChainBroken', 'IssuerChanged', 'Expired'];
+function keptPublic(input: Input, causes: Diagnostic[]): Contents | undefined {
+  const { leaf, key, chain } = input.current;
+  const damaged: Diagnostic['reason'][] = ['KeyMismatch', 'ChainBroken', 'IssuerChanged', 'Expired'];
   if (!leaf || !key || causes.some(({ reason }) => damaged.includes(reason))) return undefined;
-  return { leaf, key, chain, record: { ...sameRevision(situation, leaf), chain: chainHash(chain) } };
+  return { leaf, key, chain, record: { ...sameRevision(input, leaf), chain: chainHash(chain) } };
 }
 
 /** The certificate that is there, with the issuer's trust. Nothing, if that trust would not cover it. */
-function kept(situation: Situation, authority: Authority): Contents | undefined {
-  const { stored, now } = situation;
-  const { leaf, key } = stored;
+function kept(input: Input, authority: Authority): Contents | undefined {
+  const { current, now } = input;
+  const { leaf, key } = current;
   if (!leaf || !key || !isKeyOf(key, leaf) || now >= leaf.notAfter) return undefined;
-  if (keepsInherited(situation, authority, leaf)) {
+  if (keepsInherited(input, authority, leaf)) {
     const line = leaf.isCA && { lineage: authority.lineage, purge: authority.purge };
-    const record = { ...sameRevision(situation, leaf), ...line, inherited: authorityId(authority) };
-    return { leaf, key, chain: stored.chain, roots: stored.roots, record };
+    const record = { ...sameRevision(input, leaf), ...line, inherited: authorityId(authority) };
+    return { leaf, key, chain: current.chain, roots: current.roots, record };
   }
-  const current = standsBehind(authority, leaf, stored.chain, now);
-  const anchor = current ? authority.anchor : anchorOf(leaf, stored.chain, authority.roots, now);
-  const chain = current ? authority.chain : stored.chain.filter(({ notAfter }) => now < notAfter);
-  return anchor && under(authority, anchor, { leaf, key }, chain, sameRevision(situation, leaf));
+  const underSigner = standsBehind(authority, leaf, current.chain, now);
+  const anchor = underSigner ? authority.anchor : anchorOf(leaf, current.chain, authority.roots, now);
+  const chain = underSigner ? authority.chain : current.chain.filter(({ notAfter }) => now < notAfter);
+  return anchor && under(authority, anchor, { leaf, key }, chain, sameRevision(input, leaf));
 }
 
 /** After a swap there is no cross certificate, so the new root has to be everywhere before it is used. */
 function spreading(
-  { wanted, stored, now }: Situation,
-  { swap, roots, immediate }: Authority,
+  { desired, current, now }: Input,
+  { replacement, roots, immediate }: Authority,
   leaf: Cert,
-  causes: Cause[],
-): Hold | undefined {
+  causes: Diagnostic[],
+): Diagnostic | undefined {
   if (
-    !swap ||
+    !replacement ||
     immediate ||
-    wanted.immediate ||
+    desired.immediate ||
     causes.some(({ reason, breaks }) => breaks === true || (reason !== 'IssuerChanged' && reason !== 'RenewalDue'))
   )
     return undefined;
-  const anchor = anchorOf(leaf, stored.chain, roots, now);
-  if (!anchor || !includesCert(swap.former, anchor)) return undefined;
-  const { earliest, latest } = stagingTimes(wanted, swap.since, leaf.notAfter);
-  const until = swap.spread ? earliest : latest;
+  const anchor = anchorOf(leaf, current.chain, roots, now);
+  if (!anchor || !includesCert(replacement.former, anchor)) return undefined;
+  const { earliest, latest } = stagingTimes(desired, replacement.since, leaf.notAfter);
+  const until = replacement.spread ? earliest : latest;
   if (now >= until) return undefined;
-  const wait = swap.spread
+  const wait = replacement.spread
     ? `for stageFor to pass, until ${iso(until)}`
-    : `for every Secret under ${wanted.issuer} to hold it, until ${iso(until)} at the latest`;
+    : `for every Secret under ${desired.issuer} to hold it, until ${iso(until)} at the latest`;
   return {
     reason: 'Staged',
     until,
@@ -100,26 +101,35 @@ function spreading(
   };
 }
 
-function gainsNothing({ wanted }: Situation, authority: Authority, leaf: Cert, causes: Cause[]): Hold | undefined {
+function gainsNothing(
+  { desired }: Input,
+  authority: Authority,
+  leaf: Cert,
+  causes: Diagnostic[],
+): Diagnostic | undefined {
   const { notAfter, managed } = authority;
   if (outlasts(authority, leaf) || causes.some(({ reason }) => reason !== 'RenewalDue')) return undefined;
   const cure = managed ? 'It is renewed as soon as the CA is.' : 'Replace the CA.';
   return {
     reason: 'IssuerExpiring',
     warning: !managed,
-    message: `The CA of ${wanted.issuer} ends at ${iso(notAfter)}, so a renewal would gain no time. ${cure}`,
+    message: `The CA of ${desired.issuer} ends at ${iso(notAfter)}, so a renewal would gain no time. ${cure}`,
   };
 }
 
-export function planFollowing(situation: Situation): Plan {
-  const { stored, issuer } = situation;
-  const causes = causesOf(situation);
+export function planUnderIssuer(input: Input): Plan {
+  const { current, issuer } = input;
+  const causes = causesOf(input);
   const [cause] = causes;
-  const plan = { causes, issue: cause && { cause, stage: false }, times: stored.chain.map(({ notAfter }) => notAfter) };
-  if (issuer.kind === 'public') return { ...plan, contents: keptPublic(situation, causes) };
+  const plan = {
+    causes,
+    issue: cause && { cause, stage: false },
+    times: current.chain.map(({ notAfter }) => notAfter),
+  };
+  if (issuer.kind === 'public') return { ...plan, contents: keptPublic(input, causes) };
   if (issuer.kind !== 'ca') return plan;
   const { authority } = issuer;
-  const rotating = cause && stored.leaf && spreading(situation, authority, stored.leaf, causes);
-  const hold = rotating ?? (cause && stored.leaf && gainsNothing(situation, authority, stored.leaf, causes));
-  return { ...plan, hold, rotating, contents: kept(situation, authority) };
+  const rotating = cause && current.leaf && spreading(input, authority, current.leaf, causes);
+  const blocker = rotating ?? (cause && current.leaf && gainsNothing(input, authority, current.leaf, causes));
+  return { ...plan, blocker, rotating, contents: kept(input, authority) };
 }

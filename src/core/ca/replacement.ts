@@ -79,6 +79,6 @@ export function withFormerRoots(authority: Authority, { former = [], since, spre
   return {
     ...authority,
     roots,
-    swap: { since, spread, former: replaced.filter((root) => !sameSigner(root, authority.anchor)) },
+    replacement: { since, spread, former: replaced.filter((root) => !sameSigner(root, authority.anchor)) },
   };
 }

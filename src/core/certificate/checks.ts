@@ -1,114 +1,113 @@
 /** The reasons to issue, in order. The first that fires gives the event its reason. */
 import type { Request } from '../../api/annotations.ts';
 import { isTheirs } from '../../api/cert-manager.ts';
+import type { Diagnostic } from '../../api/reasons.ts';
 import { iso, minute } from '../../api/time.ts';
 import { describeCert, type Cert } from '../../pki/cert.ts';
 import { anchorOf, isKeyOf, isSelfSigned, signed } from '../../pki/chain.ts';
 import { outlasts, standsBehind } from '../ca/authority.ts';
-import { changedFields, subjectSummaryFields, summariseWanted } from '../request/summary.ts';
+import { changedFields, subjectSummaryFields, summariseDesired } from '../request/summary.ts';
 import { chainHash } from '../secret/current.ts';
 import { fromAnotherIssuer, isHandedOver, keepsInherited, type Known } from '../secret/takeover.ts';
-import type { Cause, Situation } from './input.ts';
+import type { Input } from './input.ts';
 import { renewalDisabled, renewalTime } from './schedule.ts';
 
-type Check = (situation: Situation, leaf: Cert) => Cause | undefined;
+type Check = (input: Input, leaf: Cert) => Diagnostic | undefined;
 
-export const isWithdrawn = ({ stored: { leaf, lastRecord } }: Situation): boolean =>
+export const isWithdrawn = ({ current: { leaf, lastRecord } }: Input): boolean =>
   leaf !== undefined && lastRecord?.withdrawn?.fingerprint === leaf.fingerprint;
 
-const withdrawn: Check = (situation, { serialNumber }) => {
-  if (!isWithdrawn(situation)) return undefined;
-  return situation.stored.lastRecord?.withdrawn?.revoked
+const withdrawn: Check = (input, { serialNumber }) => {
+  if (!isWithdrawn(input)) return undefined;
+  return input.current.lastRecord?.withdrawn?.revoked
     ? { reason: 'Revoked', message: `The certificate with the serial number ${serialNumber} is revoked.`, breaks: true }
     : { reason: 'RenewalRequested', message: 'The certificate could not be revoked, and gets a new key all the same.' };
 };
 
-const keyMismatch: Check = ({ stored: { key } }, leaf) =>
+const keyMismatch: Check = ({ current: { key } }, leaf) =>
   key && !isKeyOf(key, leaf)
     ? { reason: 'KeyMismatch', message: 'tls.key is not the key of tls.crt.', breaks: true, warning: true }
     : undefined;
 
-export const specChanges = (situation: Known, leaf: Cert): string[] =>
-  isHandedOver(situation, leaf)
-    ? []
-    : changedFields(summariseWanted(situation.wanted), situation.stored.record?.request, leaf);
+export const specChanges = (input: Known, leaf: Cert): string[] =>
+  isHandedOver(input, leaf) ? [] : changedFields(summariseDesired(input.desired), input.current.record?.request, leaf);
 
-export const renames = (situation: Known, leaf: Cert): boolean =>
-  specChanges(situation, leaf).some((field) => subjectSummaryFields.includes(field));
+export const renames = (input: Known, leaf: Cert): boolean =>
+  specChanges(input, leaf).some((field) => subjectSummaryFields.includes(field));
 
-const specDiffers: Check = (situation, leaf) => {
-  const fields = specChanges(situation, leaf).map((field) => `spec.${field}`);
+const specDiffers: Check = (input, leaf) => {
+  const fields = specChanges(input, leaf).map((field) => `spec.${field}`);
   return fields.length > 0
     ? { reason: 'SpecChanged', message: `The certificate differs from ${fields.join(', ')}.`, breaks: true }
     : undefined;
 };
 
-const issuerRefDiffers: Check = ({ wanted, stored: { record } }) =>
-  record && record.issuer !== wanted.issuer
+const issuerRefDiffers: Check = ({ desired, current: { record } }) =>
+  record && record.issuer !== desired.issuer
     ? {
         reason: 'IssuerChanged',
-        message: `spec.issuerRef changed from ${record.issuer} to ${wanted.issuer}.`,
+        message: `spec.issuerRef changed from ${record.issuer} to ${desired.issuer}.`,
         breaks: true,
       }
     : undefined;
 
-const signerDiffers: Check = (situation, leaf) => {
-  const { wanted, stored, issuer, now } = situation;
-  if (isTheirs(wanted.metadata.name) && fromAnotherIssuer(situation))
+const signerDiffers: Check = (input, leaf) => {
+  const { desired, current, issuer, now } = input;
+  if (isTheirs(desired.metadata.name) && fromAnotherIssuer(input))
     return {
       reason: 'IssuerChanged',
-      message: `cert-manager had another issuer than ${wanted.issuer} sign it.`,
+      message: `cert-manager had another issuer than ${desired.issuer} sign it.`,
       breaks: true,
     };
-  if (issuer.kind === 'self-signed' && stored.record && !isSelfSigned(leaf)) {
-    return { reason: 'IssuerChanged', message: `${wanted.issuer} is now self-signed.`, breaks: true };
+  if (issuer.kind === 'self-signed' && current.record && !isSelfSigned(leaf)) {
+    return { reason: 'IssuerChanged', message: `${desired.issuer} is now self-signed.`, breaks: true };
   }
   if (
     issuer.kind === 'public' &&
-    stored.record &&
-    (!stored.record.chain || (stored.record.origin ?? issuer.origin) !== issuer.origin)
+    current.record &&
+    (!current.record.chain || (current.record.origin ?? issuer.origin) !== issuer.origin)
   )
-    return { reason: 'IssuerChanged', message: `${wanted.issuer} now has another server.`, breaks: true };
-  if (issuer.kind !== 'ca' || keepsInherited(situation, issuer.authority, leaf)) return undefined;
+    return { reason: 'IssuerChanged', message: `${desired.issuer} now has another server.`, breaks: true };
+  if (issuer.kind !== 'ca' || keepsInherited(input, issuer.authority, leaf)) return undefined;
   const { signer, roots } = issuer.authority;
-  if (standsBehind(issuer.authority, leaf, stored.chain, now)) {
-    const canGrow = stored.record?.capped && outlasts(issuer.authority, leaf) && !renewalDisabled(wanted);
+  if (standsBehind(issuer.authority, leaf, current.chain, now)) {
+    const canGrow = current.record?.capped && outlasts(issuer.authority, leaf) && !renewalDisabled(desired);
     return canGrow
       ? { reason: 'IssuerChanged', message: 'The CA that cut this certificate short was renewed.' }
       : undefined;
   }
-  const trusted = anchorOf(leaf, stored.chain, roots, now) !== undefined;
+  const trusted = anchorOf(leaf, current.chain, roots, now) !== undefined;
   // A reissue would be a renewal by another name, so a certificate that is left to expire gets one only if it must.
-  if (renewalDisabled(wanted) && (trusted || now >= leaf.notAfter)) return undefined;
-  if (!trusted && !stored.record) return undefined;
+  if (renewalDisabled(desired) && (trusted || now >= leaf.notAfter)) return undefined;
+  if (!trusted && !current.record) return undefined;
   return {
     reason: 'IssuerChanged',
-    message: `${wanted.issuer} now signs with a new CA, ${describeCert(signer)}.`,
+    message: `${desired.issuer} now signs with a new CA, ${describeCert(signer)}.`,
     breaks: !trusted,
   };
 };
 
 /** With no root to lead to, a chain must be the one that came with the leaf, and begin with its signer. */
-function chainStands({ stored: { chain, record } }: Situation, leaf: Cert): boolean {
+function chainStands({ current: { chain, record } }: Input, leaf: Cert): boolean {
   if (isSelfSigned(leaf) || (record?.chain && record.chain !== chainHash(chain))) return false;
   return chain[0] ? signed(chain[0], leaf) : record?.received !== undefined;
 }
 
-const chainBroken: Check = (situation, leaf) => {
-  const { wanted, stored, issuer, now } = situation;
+const chainBroken: Check = (input, leaf) => {
+  const { desired, current, issuer, now } = input;
   if (now >= leaf.notAfter) return undefined;
-  if (issuer.kind === 'public' || (issuer.kind === 'unavailable' && stored.record?.chain)) {
-    const message = `tls.crt does not hold a chain from ${wanted.issuer}.`;
-    return chainStands(situation, leaf) ? undefined : { reason: 'ChainBroken', message, breaks: true, warning: true };
+  if (issuer.kind === 'public' || (issuer.kind === 'unavailable' && current.record?.chain)) {
+    const message = `tls.crt does not hold a chain from ${desired.issuer}.`;
+    return chainStands(input, leaf) ? undefined : { reason: 'ChainBroken', message, breaks: true, warning: true };
   }
   const authority = issuer.kind === 'ca' ? issuer.authority : undefined;
-  if (authority && keepsInherited(situation, authority, leaf)) return undefined;
-  if (authority ? standsBehind(authority, leaf, stored.chain, now) : isSelfSigned(leaf)) return undefined;
-  if (issuer.kind !== 'self-signed' && anchorOf(leaf, stored.chain, authority?.roots ?? stored.roots, now))
+  if (authority && keepsInherited(input, authority, leaf)) return undefined;
+  if (authority ? standsBehind(authority, leaf, current.chain, now) : isSelfSigned(leaf)) return undefined;
+  if (issuer.kind !== 'self-signed' && anchorOf(leaf, current.chain, authority?.roots ?? current.roots, now))
     return undefined;
   return {
     reason: 'ChainBroken',
-    message: `tls.crt does not lead to a root of ${wanted.issuer}.`,
+    message: `tls.crt does not lead to a root of ${desired.issuer}.`,
     breaks: true,
     warning: true,
   };
@@ -127,8 +126,8 @@ const notYetValid: Check = ({ now }, leaf) =>
       }
     : undefined;
 
-const renewalDue: Check = ({ wanted, stored: { record }, now }, leaf) => {
-  const due = renewalTime(wanted, leaf, record);
+const renewalDue: Check = ({ desired, current: { record }, now }, leaf) => {
+  const due = renewalTime(desired, leaf, record);
   if (due === undefined || now < Math.min(due, leaf.notAfter)) return undefined;
   if (now < leaf.notAfter && due === record?.advice?.at) {
     const why = record.advice.explanation ? ` See ${record.advice.explanation} for why.` : '';
@@ -140,17 +139,17 @@ const renewalDue: Check = ({ wanted, stored: { record }, now }, leaf) => {
 };
 
 /** A Secret with no record cannot tell which requests are old, and repeating one could do harm, so none is open. */
-export const requested = ({ wanted, stored: { lastRecord } }: Situation, request: Request): boolean =>
+export const requested = ({ desired, current: { lastRecord } }: Input, request: Request): boolean =>
   lastRecord !== undefined &&
-  wanted.requests[request] !== undefined &&
-  wanted.requests[request] !== lastRecord.handled?.[request];
+  desired.requests[request] !== undefined &&
+  desired.requests[request] !== lastRecord.handled?.[request];
 
-const renewalRequested: Check = (situation) => {
-  if (requested(situation, 'rotate-compromised'))
+const renewalRequested: Check = (input) => {
+  if (requested(input, 'rotate-compromised'))
     return { reason: 'Compromised', message: 'The key was declared compromised.', warning: true };
-  if (requested(situation, 'rotate-now') || requested(situation, 'rotate'))
+  if (requested(input, 'rotate-now') || requested(input, 'rotate'))
     return { reason: 'RotationRequested', message: 'A rotation was requested.' };
-  return requested(situation, 'renew') || requested(situation, 'renew-by-status')
+  return requested(input, 'renew') || requested(input, 'renew-by-status')
     ? { reason: 'RenewalRequested', message: 'A renewal was requested.' }
     : undefined;
 };
@@ -167,11 +166,11 @@ const checks: readonly Check[] = [
   renewalRequested,
 ];
 
-export function causesOf(situation: Situation): Cause[] {
-  const { secret, leaf, key, keyFault } = situation.stored;
-  const name = `Secret ${situation.wanted.spec.secretName}`;
+export function causesOf(input: Input): Diagnostic[] {
+  const { secret, leaf, key, keyFault } = input.current;
+  const name = `Secret ${input.desired.spec.secretName}`;
   if (!secret) return [{ reason: 'SecretMissing', message: `${name} does not exist.`, breaks: true }];
-  if (leaf && key) return checks.flatMap((check) => check(situation, leaf) ?? []);
+  if (leaf && key) return checks.flatMap((check) => check(input, leaf) ?? []);
   const fault = leaf ? `tls.key in ${name} is ${keyFault}.` : `tls.crt in ${name} is missing or unreadable.`;
   return [{ reason: 'SecretUnreadable', message: fault, breaks: true, warning: true }];
 }

@@ -1,11 +1,11 @@
 /** Everything that a decision about one Certificate depends on, and what it can be. */
 import type { Policy } from '../../api/policy.ts';
-import type { Note } from '../../api/reasons.ts';
+import type { Diagnostic } from '../../api/reasons.ts';
 import type { Cert } from '../../pki/cert.ts';
 import type { PrivateKey } from '../../pki/private-key.ts';
 import type { Authority } from '../ca/authority.ts';
-import type { Wanted } from '../request/desired.ts';
-import type { Stored } from '../secret/current.ts';
+import type { Desired } from '../request/desired.ts';
+import type { Current } from '../secret/current.ts';
 import type { Passwords } from '../secret/keystores.ts';
 import type { SecretRecord } from '../secret/record.ts';
 
@@ -14,7 +14,7 @@ export type IssuerState =
   | { kind: 'ca'; authority: Authority }
   /** A CA that does not tell its roots. `origin` names its server. */
   | { kind: 'public'; origin: string }
-  | { kind: 'unavailable'; note: Note };
+  | { kind: 'unavailable'; note: Diagnostic };
 
 /** What lies below a CA, at any depth. Each answer walks all of it, so it is asked for only when it matters. */
 export interface Dependants {
@@ -28,9 +28,9 @@ export interface Dependants {
   find(fingerprint: string): Cert | undefined;
 }
 
-export interface Situation {
-  wanted: Wanted;
-  stored: Stored;
+export interface Input {
+  desired: Desired;
+  current: Current;
   issuer: IssuerState;
   dependants: Dependants;
   passwords?: Passwords;
@@ -56,30 +56,18 @@ export interface Contents extends Pair {
   record: SecretRecord;
 }
 
-/** A reason to issue. */
-export interface Cause extends Note {
-  /** The Secret is not Ready as it is. */
-  breaks?: boolean;
-}
-
-/** Something that an issue has to wait for. */
-export interface Hold extends Note {
-  /** When to look again. Without it, only a change to the spec, the Secret or the issuer can help. */
-  until?: number;
-}
-
 /** What to do next, before backoff and the like have had their say. */
 export interface Plan {
   /** `stage` puts the new certificate beside the current one. Otherwise it takes its place. */
-  issue?: { cause: Cause; stage: boolean };
-  hold?: Hold;
+  issue?: { cause: Diagnostic; stage: boolean };
+  blocker?: Diagnostic;
   /** What the Secret should hold if nothing is issued. */
   contents?: Contents;
   /** Set if writing `contents` is a step of a rotation. */
-  step?: Note;
-  rotating?: Note;
+  step?: Diagnostic;
+  rotating?: Diagnostic;
   /** The causes that are still open. A staged certificate has answered some. */
-  causes: Cause[];
+  causes: Diagnostic[];
   /** The times at which the plan changes by itself. */
   times: number[];
 }

@@ -1,37 +1,37 @@
 /** The part of the record that every kind of issuer shares. */
 import { isTheirs } from '../../api/cert-manager.ts';
 import type { Cert } from '../../pki/cert.ts';
-import { keptRequest, summariseWanted } from '../request/summary.ts';
+import { keptRequest, summariseDesired } from '../request/summary.ts';
 import type { SecretRecord } from '../secret/record.ts';
 import { isHandedOver } from '../secret/takeover.ts';
-import type { Situation } from './input.ts';
+import type { Input } from './input.ts';
 
 /** For a certificate that takes the place of the last. */
-export function nextRevision({ wanted, stored, revision }: Situation, leaf: Cert): SecretRecord {
+export function nextRevision({ desired, current, revision }: Input, leaf: Cert): SecretRecord {
   return {
     fingerprint: leaf.fingerprint,
-    revision: Math.max(stored.lastRecord?.revision ?? 0, revision) + 1,
-    issuer: wanted.issuer,
-    request: summariseWanted(wanted),
-    handled: allHandled({ wanted, stored }),
+    revision: Math.max(current.lastRecord?.revision ?? 0, revision) + 1,
+    issuer: desired.issuer,
+    request: summariseDesired(desired),
+    handled: allHandled({ desired, current }),
   };
 }
 
-export function allHandled({ wanted, stored }: Pick<Situation, 'wanted' | 'stored'>): SecretRecord['handled'] {
-  const handled = { ...stored.lastRecord?.handled, ...wanted.requests };
+export function allHandled({ desired, current }: Pick<Input, 'desired' | 'current'>): SecretRecord['handled'] {
+  const handled = { ...current.lastRecord?.handled, ...desired.requests };
   return Object.keys(handled).length > 0 ? handled : undefined;
 }
 
 /** For a certificate that stays. One that came from elsewhere is recorded as if it had been asked for. */
-export function sameRevision(situation: Situation, leaf: Cert): SecretRecord {
-  const { wanted, stored, revision } = situation;
-  const known = stored.lastRecord?.fingerprint === leaf.fingerprint ? stored.lastRecord : undefined;
-  const asked = summariseWanted(wanted);
-  const request = isHandedOver(situation, leaf) ? asked : keptRequest(asked, known?.request, leaf);
+export function sameRevision(input: Input, leaf: Cert): SecretRecord {
+  const { desired, current, revision } = input;
+  const known = current.lastRecord?.fingerprint === leaf.fingerprint ? current.lastRecord : undefined;
+  const asked = summariseDesired(desired);
+  const request = isHandedOver(input, leaf) ? asked : keptRequest(asked, known?.request, leaf);
   if (known)
     return {
       fingerprint: known.fingerprint,
-      revision: isTheirs(wanted.metadata.name) ? Math.max(known.revision, revision) : known.revision,
+      revision: isTheirs(desired.metadata.name) ? Math.max(known.revision, revision) : known.revision,
       issuer: known.issuer,
       capped: known.capped,
       received: known.received,
@@ -42,8 +42,8 @@ export function sameRevision(situation: Situation, leaf: Cert): SecretRecord {
       handled: known.handled,
       request,
     };
-  const adopted = nextRevision(situation, leaf);
-  return stored.lastRecord
-    ? { ...adopted, request, handled: stored.lastRecord.handled, withdrawn: stored.lastRecord.withdrawn }
+  const adopted = nextRevision(input, leaf);
+  return current.lastRecord
+    ? { ...adopted, request, handled: current.lastRecord.handled, withdrawn: current.lastRecord.withdrawn }
     : { ...adopted, request, revision: Math.max(revision, 1) };
 }

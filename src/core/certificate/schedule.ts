@@ -3,7 +3,7 @@ import { hash } from 'node:crypto';
 import { isTheirs } from '../../api/cert-manager.ts';
 import { floorToSecond, hour, minute, parseDuration, second } from '../../api/time.ts';
 import type { Cert } from '../../pki/cert.ts';
-import type { Wanted } from '../request/desired.ts';
+import type { Desired } from '../request/desired.ts';
 import { fitWindows } from '../request/windows.ts';
 import type { SecretRecord } from '../secret/record.ts';
 
@@ -17,16 +17,16 @@ export function validityOf(duration: number, now: number, limit = Infinity): Val
   return { notBefore, notAfter: Math.min(notBefore + duration, limit) };
 }
 
-export const renewalDisabled = ({ spec }: Wanted): boolean => spec.renewal?.policy === 'Disabled';
+export const renewalDisabled = ({ spec }: Desired): boolean => spec.renewal?.policy === 'Disabled';
 
 /** Absent if renewal is disabled. It follows from the certificate that was issued, whatever was asked for. */
 export function renewalTime(
-  wanted: Wanted,
+  desired: Desired,
   { notBefore, notAfter }: Validity,
   { received, advice }: Pick<SecretRecord, 'received' | 'advice'> = {},
 ): number | undefined {
-  if (renewalDisabled(wanted)) return undefined;
-  const { spec, metadata } = wanted;
+  if (renewalDisabled(desired)) return undefined;
+  const { spec, metadata } = desired;
   const lifetime = notAfter - notBefore;
   // Any sooner, and a certificate would be due as it is issued.
   const earliest =
@@ -49,7 +49,7 @@ export function renewalTime(
 }
 
 /** When a root that was staged at `since` may start to sign, and when it must, given the expiry that it races. */
-export function stagingTimes({ spec }: Wanted, since: number, expiry: number): { earliest: number; latest: number } {
+export function stagingTimes({ spec }: Desired, since: number, expiry: number): { earliest: number; latest: number } {
   const left = expiry - since;
   const stageFor = parseDuration(spec.rotation?.stageFor) ?? Math.min(left / 4, hour);
   return { earliest: Math.ceil(since + Math.min(stageFor, left / 2)), latest: Math.ceil(since + left / 2) };

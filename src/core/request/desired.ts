@@ -15,7 +15,7 @@ import { attributes, parseSubject, type Subject } from '../../pki/subject.ts';
 import type { Metadata, Resource } from '../../runtime/store.ts';
 import { windowProblems } from './windows.ts';
 
-export interface Wanted {
+export interface Desired {
   metadata: Metadata;
   spec: CertificateSpec;
   /** `Issuer/NAME` or `ClusterIssuer/NAME`, in either group, so that moving both to the other changes nothing. */
@@ -140,7 +140,7 @@ function readSubject({ literalSubject, commonName, subject }: CertificateSpec, c
     .filter((relative) => relative.length > 0);
 }
 
-function readUsages({ usages = [], isCA }: CertificateSpec, complain: Complain): Wanted['usages'] {
+function readUsages({ usages = [], isCA }: CertificateSpec, complain: Complain): Desired['usages'] {
   if (usages.length === 0) return undefined;
   if (!isCA && usages.includes('cert sign')) {
     complain(['usages', usages.indexOf('cert sign')], 'is only for a CA. Set isCA: true, or remove it.', 'cert sign');
@@ -148,7 +148,7 @@ function readUsages({ usages = [], isCA }: CertificateSpec, complain: Complain):
   return usagesOf(usages, isCA);
 }
 
-export function usagesOf(usages: string[], isCA = false): NonNullable<Wanted['usages']> {
+export function usagesOf(usages: string[], isCA = false): NonNullable<Desired['usages']> {
   const synonyms: Record<string, string> = { signing: 'digital signature', 's/mime': 'email protection' };
   const asked = new Set([...usages.map((usage) => synonyms[usage] ?? usage), ...(isCA ? ['cert sign'] : [])]);
   return {
@@ -179,7 +179,7 @@ function readConstraints({ nameConstraints, isCA }: CertificateSpec, complain: C
   return { critical: nameConstraints.critical ?? false, permitted, excluded };
 }
 
-export const readWanted: (certificate: Resource) => Checked<Wanted> = recent(64, ({ metadata, spec: written }) => {
+export const readDesired: (certificate: Resource) => Checked<Desired> = recent(64, ({ metadata, spec: written }) => {
   const { value: spec, problems: malformed } = check(certificateSpec, written, ['spec']);
   if (!spec) return { problems: malformed };
   const key = keyTypeOf(spec.privateKey);
@@ -199,7 +199,7 @@ export const readWanted: (certificate: Resource) => Checked<Wanted> = recent(64,
     if (create && !password === !passwordSecretRef) complain(['keystores', format], onePassword);
   }
   const notes = metadata.annotations ?? {};
-  const wanted: Wanted = {
+  const desired: Desired = {
     metadata,
     spec,
     issuer: `${spec.issuerRef.kind ?? 'Issuer'}/${spec.issuerRef.name}`,
@@ -218,5 +218,5 @@ export const readWanted: (certificate: Resource) => Checked<Wanted> = recent(64,
         .filter(([, value]) => value),
     ),
   };
-  return problems.length > 0 ? { problems } : { value: wanted };
+  return problems.length > 0 ? { problems } : { value: desired };
 });

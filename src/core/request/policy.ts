@@ -15,10 +15,10 @@ export interface Asked {
 
 /** A wildcard certificate fits "*" in the first place, since it stands for just the names that the pattern does. */
 function fitsHost(pattern: string, host: string): boolean {
-  const [wanted, labels] = [(normalise.dns(pattern) ?? '').split('.'), host.split('.')];
+  const [desired, labels] = [(normalise.dns(pattern) ?? '').split('.'), host.split('.')];
   const fits = (label: string, at: number): boolean =>
-    label === wanted[at] ? at === 0 || label !== '*' : wanted[at] === '*' && /^[-a-z0-9_]+$/.test(label);
-  return wanted.length === labels.length && labels.every(fits);
+    label === desired[at] ? at === 0 || label !== '*' : desired[at] === '*' && /^[-a-z0-9_]+$/.test(label);
+  return desired.length === labels.length && labels.every(fits);
 }
 
 /** "*" takes in no separator, so it cannot reach into another part of a URI or an address. */

@@ -7,7 +7,7 @@ import type { Cert } from '../../pki/cert.ts';
 import type { Name } from '../../pki/names.ts';
 import { recent } from '../../pki/recent.ts';
 import { attributes, formatSubject, readSubject, valuesOf, type Subject } from '../../pki/subject.ts';
-import { nameFields, type Wanted } from './desired.ts';
+import { nameFields, type Desired } from './desired.ts';
 
 export type Summary = Partial<Record<string, string>>;
 
@@ -29,7 +29,7 @@ const subjectParts = (subject: Subject): Record<string, unknown> => ({
   subject: asSet(subject.flat().flatMap(({ oid, value }) => (oid === attributes.CN ? [] : [`${oid}=${value}`]))),
 });
 
-const identity = ({ names, isCA, nameConstraints: limits }: Wanted | Cert): Record<string, unknown> => ({
+const identity = ({ names, isCA, nameConstraints: limits }: Desired | Cert): Record<string, unknown> => ({
   ...Object.fromEntries(
     Object.entries(nameFields).map(([type, field]) => [field, namesAsSet(names.filter((name) => name.type === type))]),
   ),
@@ -37,12 +37,12 @@ const identity = ({ names, isCA, nameConstraints: limits }: Wanted | Cert): Reco
   nameConstraints: limits && [limits.critical, namesAsSet(limits.permitted), namesAsSet(limits.excluded)],
 });
 
-export const summariseWanted: (wanted: Wanted) => Summary = recent(64, (wanted) => {
-  const { spec, subject, usages, key } = wanted;
+export const summariseDesired: (desired: Desired) => Summary = recent(64, (desired) => {
+  const { spec, subject, usages, key } = desired;
   return hashed({
     ...(spec.literalSubject ? { literalSubject: formatSubject(subject) } : subjectParts(subject)),
-    ...identity(wanted),
-    duration: spec.duration && wanted.duration,
+    ...identity(desired),
+    duration: spec.duration && desired.duration,
     'privateKey.algorithm': (spec.privateKey?.algorithm ?? spec.privateKey?.size) && key.algorithm,
     'privateKey.size': spec.privateKey?.size && key.size,
     usages: usages && asSet([...usages.keyUsages, ...usages.extendedUsages]),

@@ -3,16 +3,16 @@ import { revocationReasonIn, type RevocationReason } from '../../api/annotations
 import { iso } from '../../api/time.ts';
 import { anchorOf, isKeyOf, signed } from '../../pki/chain.ts';
 import type { Authority } from '../ca/authority.ts';
-import type { Pair, Situation } from '../certificate/input.ts';
-import type { Secret, Stored } from '../secret/current.ts';
+import type { Pair, Input } from '../certificate/input.ts';
+import type { Secret, Current } from '../secret/current.ts';
 import { withRecord } from '../secret/render.ts';
 
 /**
  * The pair to revoke, or why there is none. Anyone can get a copy of another's certificate, so only its key shows that
  * it is the Secret's own.
  */
-export function revocable(stored: Stored, authority: Authority | undefined, now: number): Pair | string {
-  const { secret, leaf, key, chain } = stored;
+export function revocable(current: Current, authority: Authority | undefined, now: number): Pair | string {
+  const { secret, leaf, key, chain } = current;
   if (!secret) return 'Its Secret is gone.';
   if (!leaf) return 'tls.crt in its Secret is missing or unreadable.';
   if (now >= leaf.notAfter) return `It expired at ${iso(leaf.notAfter)}.`;
@@ -22,18 +22,18 @@ export function revocable(stored: Stored, authority: Authority | undefined, now:
   return { leaf, key };
 }
 
-export const requestedReason = ({ wanted }: Situation): RevocationReason =>
-  revocationReasonIn(wanted.requests.revoke ?? '') ?? 'unspecified';
+export const requestedReason = ({ desired }: Input): RevocationReason =>
+  revocationReasonIn(desired.requests.revoke ?? '') ?? 'unspecified';
 
 /** The Secret once a request to revoke has been answered. From this, the certificate is reissued with a new key. */
-export function afterRevoking({ wanted, stored, issuer }: Situation, revoked: boolean): Secret | undefined {
-  const { secret, lastRecord, leaf } = stored;
+export function afterRevoking({ desired, current, issuer }: Input, revoked: boolean): Secret | undefined {
+  const { secret, lastRecord, leaf } = current;
   if (!secret || !lastRecord || !leaf) return undefined;
   const { fingerprint } = leaf;
   const before = lastRecord.withdrawn?.fingerprint === fingerprint && lastRecord.withdrawn.revoked;
   return withRecord(secret, {
     ...lastRecord,
-    handled: { ...lastRecord.handled, revoke: wanted.requests.revoke },
+    handled: { ...lastRecord.handled, revoke: desired.requests.revoke },
     // A root that could not be revoked stays. Replacing one is for `rotate`, which says what that costs.
     withdrawn: issuer.kind === 'self-signed' ? undefined : { fingerprint, revoked: revoked || before },
   });

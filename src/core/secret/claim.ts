@@ -3,8 +3,8 @@ import { isDeepStrictEqual } from 'node:util';
 import { annotations, managedLabel } from '../../api/annotations.ts';
 import { certManager, isTheirs, realReference, unmarked } from '../../api/cert-manager.ts';
 import { group } from '../../api/kinds.ts';
+import type { Diagnostic } from '../../api/reasons.ts';
 import type { Kind, Metadata, OwnerReference } from '../../runtime/store.ts';
-import type { Hold } from '../certificate/input.ts';
 import type { Secret } from './current.ts';
 
 /** An object that names the Secret as one to write. */
@@ -61,8 +61,16 @@ export interface Claim {
 }
 
 /** Why the claimant must not write the Secret. */
-export function refuseClaim({ name, secret, claimant, rivals, readers, types, adoptsCA }: Claim): Hold | undefined {
-  const refuse = (reason: Hold['reason'], message: string): Hold => ({
+export function refuseClaim({
+  name,
+  secret,
+  claimant,
+  rivals,
+  readers,
+  types,
+  adoptsCA,
+}: Claim): Diagnostic | undefined {
+  const refuse = (reason: Diagnostic['reason'], message: string): Diagnostic => ({
     reason,
     message: `Secret ${name} ${message}`,
     warning: true,

@@ -33,7 +33,7 @@ export const knownFiles: string[] = [
   'revocations.json',
 ];
 
-export interface Stored {
+export interface Current {
   secret?: Secret;
   key?: PrivateKey;
   keyFault?: KeyFault;
@@ -63,7 +63,7 @@ export const chainHash = (chain: Cert[]): string => shortHash(chain.map(({ finge
 export const certsIn = (secret: Secret | undefined, file: string): Cert[] =>
   readCerts(fileText(secret, file)).filter((cert) => cert !== undefined);
 
-export const readStored: (secret: Secret | undefined) => Stored = recent(64, (secret) => {
+export const readCurrent: (secret: Secret | undefined) => Current = recent(64, (secret) => {
   const [leaf, ...chain] = readCerts(fileText(secret, 'tls.crt'));
   const key = readPrivateKey(fileText(secret, 'tls.key'));
   const nextKey = readPrivateKey(fileText(secret, 'next.key'));
@@ -83,5 +83,5 @@ export const readStored: (secret: Secret | undefined) => Stored = recent(64, (se
 });
 
 /** Only a CA's record has a lineage, so this holds even when tls.crt no longer reads. */
-export const holdsCA = ({ leaf, lastRecord }: Stored): boolean =>
+export const holdsCA = ({ leaf, lastRecord }: Current): boolean =>
   leaf?.isCA === true || lastRecord?.lineage !== undefined;

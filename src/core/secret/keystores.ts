@@ -1,18 +1,18 @@
 /** The keystores in a Certificate's Secret. */
 import { createHmac, randomBytes } from 'node:crypto';
 import { keystoreFormats, type KeystoreFormat } from '../../api/keystores.ts';
-import type { Note } from '../../api/reasons.ts';
+import type { Diagnostic } from '../../api/reasons.ts';
 import type { Cert } from '../../pki/cert.ts';
 import { encodeJks } from '../../pki/jks.ts';
 import { isPrintableAscii, type Keystore } from '../../pki/keystore.ts';
 import { encodePkcs12, type Pkcs12Profile } from '../../pki/pkcs12.ts';
-import type { Contents, Situation } from '../certificate/input.ts';
-import type { Wanted } from '../request/desired.ts';
+import type { Contents, Input } from '../certificate/input.ts';
+import type { Desired } from '../request/desired.ts';
 import { fileText, type Secret } from './current.ts';
 import { isHandedOver } from './takeover.ts';
 
 /** For each format that is asked for: its password, or why there is none. */
-export type Passwords = Partial<Record<KeystoreFormat, string | Note>>;
+export type Passwords = Partial<Record<KeystoreFormat, string | Diagnostic>>;
 
 const extensions = { pkcs12: 'p12', jks: 'jks' } as const;
 
@@ -21,10 +21,10 @@ export const profileFor = (asked: Pkcs12Profile | 'LegacyRC2' = 'LegacyDES'): Pk
   asked === 'LegacyRC2' ? 'LegacyDES' : asked;
 
 /** `secret` is the one that `passwordSecretRef` names, with all its keys. */
-export function passwordOf({ spec }: Wanted, format: KeystoreFormat, secret: Secret | undefined): string | Note {
+export function passwordOf({ spec }: Desired, format: KeystoreFormat, secret: Secret | undefined): string | Diagnostic {
   const { password = '', passwordSecretRef: ref } = spec.keystores?.[format] ?? {};
   if (!ref) return password;
-  const fault = (what: string): Note => ({
+  const fault = (what: string): Diagnostic => ({
     reason: 'KeystorePassword',
     warning: true,
     message: `Secret ${ref.name}, which spec.keystores.${format}.passwordSecretRef names, ${what} The keystore is not written until then.`,
@@ -40,7 +40,7 @@ export function passwordOf({ spec }: Wanted, format: KeystoreFormat, secret: Sec
     : fault('holds more than printable ASCII, which Java refuses. Change it.');
 }
 
-export const passwordFault = ({ passwords = {} }: Situation): Note | undefined =>
+export const passwordFault = ({ passwords = {} }: Input): Diagnostic | undefined =>
   Object.values(passwords).find((password) => typeof password !== 'string');
 
 /**
@@ -48,15 +48,15 @@ export const passwordFault = ({ passwords = {} }: Situation): Note | undefined =
  * longer fits. The tag is keyed with the private key, so it gives nothing away about the password.
  */
 export function renderKeystores(
-  situation: Situation,
+  input: Input,
   { key, leaf, chain }: Contents,
   roots: Cert[],
 ): { files: Record<string, string>; tags?: Record<string, string> } {
-  const { wanted, stored, passwords = {} } = situation;
+  const { desired, current, passwords = {} } = input;
   // cert-manager made them for this very certificate.
-  const inherited = !stored.record && stored.leaf === leaf && isHandedOver(situation, leaf);
+  const inherited = !current.record && current.leaf === leaf && isHandedOver(input, leaf);
   const [files, tags]: [Record<string, string>, Record<string, string>] = [{}, {}];
-  const { pkcs12, jks } = wanted.spec.keystores ?? {};
+  const { pkcs12, jks } = desired.spec.keystores ?? {};
   for (const format of keystoreFormats) {
     const password = passwords[format];
     if (password === undefined) continue;
@@ -69,7 +69,7 @@ export function renderKeystores(
     };
     for (const [name, store] of Object.entries(stores)) {
       const file = `${name}.${extensions[format]}`;
-      const [found, foundTag] = [stored.secret?.data?.[file], stored.lastRecord?.keystores?.[file]];
+      const [found, foundTag] = [current.secret?.data?.[file], current.lastRecord?.keystores?.[file]];
       if (typeof password !== 'string') {
         if (found) [files[file], tags[file]] = [found, foundTag ?? ''];
         continue;

@@ -4,7 +4,7 @@ import { isTheirs } from '../../api/cert-manager.ts';
 import { kinds } from '../../api/kinds.ts';
 import { certsToPem, readCerts, type Cert } from '../../pki/cert.ts';
 import { readPrivateKey, type PrivateKey } from '../../pki/private-key.ts';
-import type { Contents, Situation } from '../certificate/input.ts';
+import type { Contents, Input } from '../certificate/input.ts';
 import { heldBy } from './claim.ts';
 import { digestOf, fileText, type Secret } from './current.ts';
 import { renderKeystores } from './keystores.ts';
@@ -26,10 +26,10 @@ export const withRecord = (secret: Secret, record: SecretRecord): Secret => ({
   },
 });
 
-export function render(situation: Situation, contents: Contents): Secret {
-  const { wanted, stored } = situation;
-  const { spec, metadata } = wanted;
-  const { secret, altered, lastRecord } = stored;
+export function render(input: Input, contents: Contents): Secret {
+  const { desired, current } = input;
+  const { spec, metadata } = desired;
+  const { secret, altered, lastRecord } = current;
 
   // A file that someone else wrote, and that says the right thing, is kept byte for byte.
   const certFile = (file: string, certs: Cert[] = []): string | undefined => {
@@ -45,15 +45,15 @@ export function render(situation: Situation, contents: Contents): Secret {
   };
 
   const encoded = (one: PrivateKey): PrivateKey => {
-    const isNew = ![stored.key, stored.next.key].includes(one);
+    const isNew = ![current.key, current.next.key].includes(one);
     return one.encoded(spec.privateKey?.encoding ?? (isNew && isTheirs(metadata.name) ? 'PKCS1' : undefined));
   };
   const key = encoded(contents.key);
   const chain = [contents.leaf, ...contents.chain];
   const formats = (spec.additionalOutputFormats ?? []).map(({ type }) => type);
   const server = metadata.annotations?.[annotations.kubeconfig];
-  const roots = contents.roots ?? stored.roots;
-  const keystores = renderKeystores(situation, { ...contents, key }, roots);
+  const roots = contents.roots ?? current.roots;
+  const keystores = renderKeystores(input, { ...contents, key }, roots);
   const extras = {
     ...keystores.files,
     ...(formats.includes('DER') && { 'key.der': base64(key.der) }),
@@ -83,7 +83,7 @@ export function render(situation: Situation, contents: Contents): Secret {
     digest: digestOf(data, contents.record),
     placed: placed.length > 0 ? Object.fromEntries(placed) : undefined,
   };
-  const theirs = theirMetadata(wanted, contents.leaf, record.issuer);
+  const theirs = theirMetadata(desired, contents.leaf, record.issuer);
   const held = heldBy(secret, spec.secretName, { kind: kinds.Certificate, metadata }, spec.deletionPolicy);
   return {
     ...secret,

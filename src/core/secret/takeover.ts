@@ -6,28 +6,28 @@ import { normalise, type Name } from '../../pki/names.ts';
 import { recent } from '../../pki/recent.ts';
 import { attributes, readSubject, valuesOf, type Subject } from '../../pki/subject.ts';
 import type { Authority } from '../ca/authority.ts';
-import type { Situation } from '../certificate/input.ts';
-import type { Wanted } from '../request/desired.ts';
+import type { Input } from '../certificate/input.ts';
+import type { Desired } from '../request/desired.ts';
 import { shortHash } from '../request/summary.ts';
 import { markedHolder } from './claim.ts';
 
-export type Known = Pick<Situation, 'wanted' | 'stored'>;
+export type Known = Pick<Input, 'desired' | 'current'>;
 
-const noted = ({ stored }: Known, name: string): string | undefined =>
-  stored.secret?.metadata.annotations?.[`${certManager}/${name}`];
+const noted = ({ current }: Known, name: string): string | undefined =>
+  current.secret?.metadata.annotations?.[`${certManager}/${name}`];
 
 /** The Secret was written for a Certificate of this name, of either group and by either program. */
 export function writtenForNamesake(known: Known): boolean {
-  const name = unmarked(known.wanted.metadata.name);
-  const holder = markedHolder(known.stored.secret);
+  const name = unmarked(known.desired.metadata.name);
+  const holder = markedHolder(known.current.secret);
   return holder ? unmarked(holder) === `Certificate/${name}` : noted(known, 'certificate-name') === name;
 }
 
 /** cert-manager issued it, and spec.issuerRef has changed since. */
 export const fromAnotherIssuer = (known: Known): boolean =>
-  !known.stored.record &&
+  !known.current.record &&
   noted(known, 'issuer-name') !== undefined &&
-  `${noted(known, 'issuer-kind') || 'Issuer'}/${noted(known, 'issuer-name') ?? ''}` !== known.wanted.issuer;
+  `${noted(known, 'issuer-kind') || 'Issuer'}/${noted(known, 'issuer-name') ?? ''}` !== known.desired.issuer;
 
 /** cert-manager lets a name move between the common name and the DNS names, as CAs do. */
 function looseNames(names: Name[], subject: Subject): string {
@@ -38,19 +38,20 @@ function looseNames(names: Name[], subject: Subject): string {
 
 /** Whether the certificate is just being taken over, and cert-manager would keep it. Then so do we, until its renewal. */
 export function isHandedOver(known: Known, leaf: Cert): boolean {
-  const { wanted, stored } = known;
-  const moved = writtenForNamesake(known) && markedHolder(stored.secret) !== `Certificate/${wanted.metadata.name}`;
-  const theirs = !stored.record && (isTheirs(wanted.metadata.name) || noted(known, 'certificate-name') !== undefined);
-  if (!(moved || theirs) || leaf.isCA !== wanted.isCA || fromAnotherIssuer(known)) return false;
-  const { algorithm, size } = wanted.spec.privateKey ?? {};
+  const { desired, current } = known;
+  const moved = writtenForNamesake(known) && markedHolder(current.secret) !== `Certificate/${desired.metadata.name}`;
+  const theirs = !current.record && (isTheirs(desired.metadata.name) || noted(known, 'certificate-name') !== undefined);
+  if (!(moved || theirs) || leaf.isCA !== desired.isCA || fromAnotherIssuer(known)) return false;
+  const { algorithm, size } = desired.spec.privateKey ?? {};
   const key = leaf.publicKey.type;
-  if ((algorithm ?? size) && (key?.algorithm !== wanted.key.algorithm || (size && key.size !== wanted.key.size)))
+  if ((algorithm ?? size) && (key?.algorithm !== desired.key.algorithm || (size && key.size !== desired.key.size)))
     return false;
   const subject = readSubject(leaf.subject);
   // One that had no subject has the Certificate's name, if it was issued in our own group.
-  const filledIn = moved && wanted.subject.length === 0 && looseNames(leaf.names, []) === looseNames(wanted.names, []);
-  const literal = wanted.spec.literalSubject ? [] : wanted.subject;
-  const asked = [looseNames(wanted.names, wanted.subject), looseNames(wanted.names, literal)];
+  const filledIn =
+    moved && desired.subject.length === 0 && looseNames(leaf.names, []) === looseNames(desired.names, []);
+  const literal = desired.spec.literalSubject ? [] : desired.subject;
+  const asked = [looseNames(desired.names, desired.subject), looseNames(desired.names, literal)];
   return filledIn || asked.includes(looseNames(leaf.names, subject));
 }
 
@@ -62,17 +63,17 @@ export const authorityId = recent(16, ({ signer, roots }: Authority) =>
  * Whether the files that cert-manager wrote stay as they are. It never updates them between renewals, so they may be from
  * an earlier CA. They stay for as long as they verify and the issuer's CA does not change.
  */
-export function keepsInherited(situation: Situation, authority: Authority, leaf: Cert): boolean {
-  const { stored, now } = situation;
-  const inherited = stored.record
-    ? stored.record.inherited === authorityId(authority) && !stored.altered
-    : noted(situation, 'certificate-name') !== undefined && isHandedOver(situation, leaf);
-  return inherited && anchorOf(leaf, stored.chain, stored.roots, now) !== undefined;
+export function keepsInherited(input: Input, authority: Authority, leaf: Cert): boolean {
+  const { current, now } = input;
+  const inherited = current.record
+    ? current.record.inherited === authorityId(authority) && !current.altered
+    : noted(input, 'certificate-name') !== undefined && isHandedOver(input, leaf);
+  return inherited && anchorOf(leaf, current.chain, current.roots, now) !== undefined;
 }
 
 /** What cert-manager looks for on a Secret. Without these, it would reissue after a move back. */
 export function theirMetadata(
-  { metadata, spec }: Wanted,
+  { metadata, spec }: Desired,
   leaf: Cert,
   issuer: string,
 ): Record<'labels' | 'annotations', Record<string, string>> {

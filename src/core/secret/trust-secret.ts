@@ -1,7 +1,7 @@
 /** The Secret that `trustSecretName` names. */
+import type { Diagnostic } from '../../api/reasons.ts';
 import { certsToPem, type Cert } from '../../pki/cert.ts';
 import { crlsToPem, type Crl } from '../../pki/crl.ts';
-import type { Hold } from '../certificate/input.ts';
 import { claimantName, heldBy, markedHolder, type Claimant } from './claim.ts';
 import { fileText, type Secret } from './current.ts';
 import { base64, without } from './render.ts';
@@ -13,7 +13,7 @@ const keyFilesIn = (secret: Secret | undefined): string[] =>
   );
 
 /** People mount it widely, so it must hold no key. But a key that was there before us may be the only copy. */
-export function refuseKeys(name: string, secret: Secret | undefined, issuer: Claimant): Hold | undefined {
+export function refuseKeys(name: string, secret: Secret | undefined, issuer: Claimant): Diagnostic | undefined {
   const [file] = keyFilesIn(secret);
   if (!file || markedHolder(secret) === claimantName(issuer)) return undefined;
   const message = `Secret ${name} holds a private key, in ${file}. Choose another spec.trustSecretName.`;

@@ -1,12 +1,12 @@
 /** Backoff after a failure. It lives in the status, so a restart does not shorten it. */
 import type { CertificateStatus } from '../../api/certificate.ts';
-import type { Note } from '../../api/reasons.ts';
+import type { Diagnostic } from '../../api/reasons.ts';
 import { ceilToSecond, hour, iso, minute, second } from '../../api/time.ts';
-import type { Holds } from '../certificate/decide.ts';
-import type { Situation } from '../certificate/input.ts';
+import type { Blockers } from '../certificate/decide.ts';
+import type { Input } from '../certificate/input.ts';
 import { shortHash } from '../request/summary.ts';
 
-export interface Failure extends Note {
+export interface Backoff extends Diagnostic {
   attempts: number;
   at: number;
   retryAt: number;
@@ -14,19 +14,19 @@ export interface Failure extends Note {
 }
 
 /** If any of these changes, the last failure says nothing about the next attempt. */
-export const inputsOf = ({ wanted, stored }: Situation, issuerIdentity: string): string =>
-  shortHash([wanted.metadata.generation, wanted.requests, stored.leaf?.fingerprint, issuerIdentity]);
+export const inputsOf = ({ desired, current }: Input, issuerIdentity: string): string =>
+  shortHash([desired.metadata.generation, desired.requests, current.leaf?.fingerprint, issuerIdentity]);
 
-export function failureIn({
+export function backoffIn({
   conditions,
   failedIssuanceAttempts,
   lastFailureTime = '',
   nextAttemptTime,
   failedInputs = '',
-}: CertificateStatus): Failure | undefined {
+}: CertificateStatus): Backoff | undefined {
   const issuing = conditions?.find(({ type }) => type === 'Issuing');
   if (!issuing || !failedIssuanceAttempts) return undefined;
-  const note = { reason: issuing.reason as Note['reason'], message: issuing.message, warning: true };
+  const note = { reason: issuing.reason as Diagnostic['reason'], message: issuing.message, warning: true };
   return {
     ...note,
     attempts: failedIssuanceAttempts,
@@ -37,7 +37,7 @@ export function failureIn({
   };
 }
 
-export interface Setback extends Note {
+export interface Setback extends Diagnostic {
   /** A CA counts failed orders: Let's Encrypt allows five at once for a name, and five more an hour. */
   costly?: boolean;
   /** The server asked for no try before this. */
@@ -45,13 +45,13 @@ export interface Setback extends Note {
 }
 
 export function failAgain(
-  last: Failure | undefined,
+  last: Backoff | undefined,
   { costly, notBefore = 0, ...note }: Setback,
   inputs: string,
-  { stored, now }: Pick<Situation, 'stored' | 'now'>,
-): Failure {
+  { current, now }: Pick<Input, 'current' | 'now'>,
+): Backoff {
   const attempts = (last?.attempts ?? 0) + 1;
-  const left = (stored.leaf?.notAfter ?? now) - now;
+  const left = (current.leaf?.notAfter ?? now) - now;
   // The tries come closer together as expiry nears, so that backoff is never the reason for it.
   const longest = left > 0 ? Math.min(Math.max(left / 4, second), hour) : costly ? hour : 5 * minute;
   const pause = costly ? 10 * second * 4 ** (attempts - 1) : second * 2 ** (attempts - 1);
@@ -67,10 +67,10 @@ export function failAgain(
   };
 }
 
-export function backoff(failure: Failure, inputs: string, now: number): Holds {
+export function backoff(failure: Backoff, inputs: string, now: number): Blockers {
   // A failure that lies in the future was timed by a clock that has since been set back.
   if (failure.inputs !== inputs || now >= failure.retryAt || now < failure.at) return {};
-  const hold = { reason: failure.reason, message: failure.message, warning: true, until: failure.retryAt };
-  if (failure.reason === 'RevocationFailed') return { revoking: hold };
-  return failure.reason === 'IssuanceFailed' ? { issuing: hold } : { writing: hold };
+  const blocker = { reason: failure.reason, message: failure.message, warning: true, until: failure.retryAt };
+  if (failure.reason === 'RevocationFailed') return { revoking: blocker };
+  return failure.reason === 'IssuanceFailed' ? { issuing: blocker } : { writing: blocker };
 }

@@ -1,9 +1,9 @@
 import type { Condition } from '../../api/fields.ts';
-import type { Note } from '../../api/reasons.ts';
+import type { Diagnostic } from '../../api/reasons.ts';
 import { iso } from '../../api/time.ts';
 import type { Resource } from '../../runtime/store.ts';
 
-export type Verdict = Note & { holds: boolean };
+export type ConditionState = Diagnostic & { holds: boolean };
 
 export function conditionOf({ status }: Resource, type: string): Condition | undefined {
   return (status as { conditions?: Condition[] } | undefined)?.conditions?.find((condition) => condition.type === type);
@@ -18,10 +18,10 @@ export function isReady(object: Resource): boolean {
 /** The object's conditions with these verdicts in them. A transition time moves only when its status does. */
 export function conditionsFor(
   object: Resource,
-  verdicts: Record<string, Verdict | undefined>,
+  conditions: Record<string, ConditionState | undefined>,
   now: number,
 ): Condition[] {
-  return Object.entries(verdicts).flatMap(([type, verdict]) => {
+  return Object.entries(conditions).flatMap(([type, verdict]) => {
     if (!verdict) return [];
     const status = verdict.holds ? 'True' : 'False';
     const before = conditionOf(object, type);
@@ -40,8 +40,8 @@ export function conditionsFor(
 }
 
 /** The warnings among the verdicts that the object's status does not show yet, each reason once. */
-export function newWarnings(object: Resource, verdicts: Record<string, Verdict | undefined>): Note[] {
-  const fresh = Object.entries(verdicts).flatMap(([type, verdict]) => {
+export function newWarnings(object: Resource, conditions: Record<string, ConditionState | undefined>): Diagnostic[] {
+  const fresh = Object.entries(conditions).flatMap(([type, verdict]) => {
     const before = conditionOf(object, type);
     return verdict?.warning && (before?.reason !== verdict.reason || before.message !== verdict.message)
       ? [verdict]

@@ -1,22 +1,22 @@
 /** The one place that turns a decision to wait into conditions, status fields and the next wake. */
 import { unmarked } from '../../api/cert-manager.ts';
 import type { CertificateStatus } from '../../api/certificate.ts';
-import type { Note } from '../../api/reasons.ts';
+import type { Diagnostic } from '../../api/reasons.ts';
 import { iso, minute, roughly, second } from '../../api/time.ts';
 import type { Cert } from '../../pki/cert.ts';
 import { anchorOf } from '../../pki/chain.ts';
 import type { Next } from '../../runtime/reconcile.ts';
 import type { Wait } from '../certificate/decide.ts';
-import type { Situation } from '../certificate/input.ts';
+import type { Input } from '../certificate/input.ts';
 import { renewalDisabled, renewalTime } from '../certificate/schedule.ts';
 import { nameFields } from '../request/desired.ts';
-import { changedFields, summariseWanted } from '../request/summary.ts';
+import { changedFields, summariseDesired } from '../request/summary.ts';
 import { passwordFault } from '../secret/keystores.ts';
-import type { Failure } from './backoff.ts';
-import type { Verdict } from './conditions.ts';
+import type { Backoff } from './backoff.ts';
+import type { ConditionState } from './conditions.ts';
 
 export interface Outcome<Status> {
-  verdicts: Record<string, Verdict | undefined>;
+  conditions: Record<string, ConditionState | undefined>;
   fields: Omit<Status, 'conditions'>;
   next: Next;
 }
@@ -31,55 +31,56 @@ export function nextWake(
   return wakeAt < Infinity ? { wakeAt } : { idle };
 }
 
-const notRotating: Verdict = { holds: false, reason: 'Idle', message: 'No rotation is in progress.' };
+const notRotating: ConditionState = { holds: false, reason: 'Idle', message: 'No rotation is in progress.' };
 
 /** For a Certificate that may not touch its Secret at all. What it last knew of its own Secret still stands. */
-export function blocked(note: Note, last: CertificateStatus = {}): Outcome<CertificateStatus> {
+export function blocked(note: Diagnostic, last: CertificateStatus = {}): Outcome<CertificateStatus> {
   const { notBefore, notAfter, revision, serialNumber, fingerprint } = last;
   return {
-    verdicts: { Ready: { ...note, holds: false }, Issuing: { ...note, holds: false }, Rotating: notRotating },
+    conditions: { Ready: { ...note, holds: false }, Issuing: { ...note, holds: false }, Rotating: notRotating },
     fields: note.reason === 'SecretConflict' ? {} : { notBefore, notAfter, revision, serialNumber, fingerprint },
     next: { idle: 'needs-a-change' },
   };
 }
 
 /** What a server made of the request. */
-function liberties({ wanted, stored: { record } }: Situation, leaf: Cert): string[] {
+function liberties({ desired, current: { record } }: Input, leaf: Cert): string[] {
   if (record?.received === undefined) return [];
   const lifetime = leaf.notAfter - leaf.notBefore;
-  const asked = wanted.spec.duration !== undefined || !record.chain;
-  const differs = lifetime < wanted.duration - 2 * second || leaf.notAfter - record.received > wanted.duration + minute;
+  const asked = desired.spec.duration !== undefined || !record.chain;
+  const differs =
+    lifetime < desired.duration - 2 * second || leaf.notAfter - record.received > desired.duration + minute;
   // cert-manager's default usages are written out, and no public CA keeps to them.
   const names: string[] = [...Object.values(nameFields), ...(record.chain ? ['usages'] : [])];
-  const changed = changedFields(summariseWanted(wanted), undefined, leaf).filter((field) => !names.includes(field));
+  const changed = changedFields(summariseDesired(desired), undefined, leaf).filter((field) => !names.includes(field));
   return [
-    ...(asked && differs ? [`The issuer gave it ${roughly(lifetime)}, not ${roughly(wanted.duration)}.`] : []),
+    ...(asked && differs ? [`The issuer gave it ${roughly(lifetime)}, not ${roughly(desired.duration)}.`] : []),
     ...(changed.length > 0 ? [`The issuer changed ${changed.map((field) => `spec.${field}`).join(', ')}.`] : []),
   ];
 }
 
-function valid(situation: Situation, leaf: Cert): Note {
-  const { wanted } = situation;
+function valid(input: Input, leaf: Cert): Diagnostic {
+  const { desired } = input;
   const has = new Set(leaf.names.map(({ value }) => value));
-  const dropped = wanted.names.map(({ value }) => value).filter((value) => !has.has(value));
+  const dropped = desired.names.map(({ value }) => value).filter((value) => !has.has(value));
   const caveat = dropped.length > 0 ? ` The issuer left out ${dropped.slice(0, 5).join(', ')}.` : '';
-  const message = [`The certificate is valid until ${iso(leaf.notAfter)}.${caveat}`, ...liberties(situation, leaf)];
-  const { create, profile } = wanted.spec.keystores?.pkcs12 ?? {};
+  const message = [`The certificate is valid until ${iso(leaf.notAfter)}.${caveat}`, ...liberties(input, leaf)];
+  const { create, profile } = desired.spec.keystores?.pkcs12 ?? {};
   if (create && profile === 'LegacyRC2') message.push('The PKCS#12 files are LegacyDES, since Node has no RC2.');
   return { reason: 'Valid', message: message.join(' ') };
 }
 
-function readiness(situation: Situation, { causes, hold, behind }: Wait): Verdict {
-  const { wanted, stored, now } = situation;
-  const { leaf } = stored;
-  const not = (note: Note): Verdict => ({
+function readiness(input: Input, { causes, blocker, behind }: Wait): ConditionState {
+  const { desired, current, now } = input;
+  const { leaf } = current;
+  const not = (note: Diagnostic): ConditionState => ({
     ...note,
     holds: false,
-    message: hold ? `${note.message} ${hold.message}` : note.message,
+    message: blocker ? `${note.message} ${blocker.message}` : note.message,
   });
   if (leaf && now >= leaf.notAfter) {
-    const cure = renewalDisabled(wanted)
-      ? ` Renewal is disabled: run "perennial renew ${unmarked(wanted.metadata.name)}", or remove spec.renewal.policy.`
+    const cure = renewalDisabled(desired)
+      ? ` Renewal is disabled: run "perennial renew ${unmarked(desired.metadata.name)}", or remove spec.renewal.policy.`
       : '';
     return not({
       reason: 'Expired',
@@ -89,8 +90,9 @@ function readiness(situation: Situation, { causes, hold, behind }: Wait): Verdic
   }
   const fault = causes.find(({ breaks }) => breaks);
   // What stands in the way of the cure says more than the fault does.
-  if (fault) return not({ ...fault, ...(hold && hold.reason !== 'Paused' && { reason: hold.reason, warning: false }) });
-  if (!leaf || (behind && !stored.record?.chain && !anchorOf(leaf, stored.chain, stored.roots, now)))
+  if (fault)
+    return not({ ...fault, ...(blocker && blocker.reason !== 'Paused' && { reason: blocker.reason, warning: false }) });
+  if (!leaf || (behind && !current.record?.chain && !anchorOf(leaf, current.chain, current.roots, now)))
     return not({ reason: 'ChainBroken', message: 'tls.crt does not lead to a root in ca.crt.' });
   if (now < leaf.notBefore)
     return not({
@@ -98,12 +100,12 @@ function readiness(situation: Situation, { causes, hold, behind }: Wait): Verdic
       warning: true,
       message: `The certificate is not valid until ${iso(leaf.notBefore)}. Check the clocks.`,
     });
-  const password = passwordFault(situation);
-  return password ? not(password) : { ...valid(situation, leaf), holds: true };
+  const password = passwordFault(input);
+  return password ? not(password) : { ...valid(input, leaf), holds: true };
 }
 
 /** The holds that end by themselves, without a person. */
-export const passing: Note['reason'][] = [
+export const passing: Diagnostic['reason'][] = [
   'IssuerNotFound',
   'IssuerNotReady',
   'IssuerExpiring',
@@ -112,33 +114,34 @@ export const passing: Note['reason'][] = [
   'OrderPending',
 ];
 
-function issuing({ wanted }: Situation, { hold }: Wait): Verdict {
-  if (hold) return { ...hold, holds: passing.includes(hold.reason) };
-  if (renewalDisabled(wanted))
+function issuing({ desired }: Input, { blocker }: Wait): ConditionState {
+  if (blocker) return { ...blocker, holds: passing.includes(blocker.reason) };
+  if (renewalDisabled(desired))
     return { holds: false, reason: 'RenewalDisabled', message: 'The certificate is left to expire.' };
   return { holds: false, reason: 'UpToDate', message: 'There is nothing to issue.' };
 }
 
-export function outcomeOf(situation: Situation, wait: Wait, failure: Failure | undefined): Outcome<CertificateStatus> {
-  const { wanted, stored, revision, now } = situation;
-  const { leaf } = stored;
-  const renewAt = leaf && renewalTime(wanted, leaf, stored.record);
+export function outcomeOf(input: Input, wait: Wait, failure: Backoff | undefined): Outcome<CertificateStatus> {
+  const { desired, current, revision, now } = input;
+  const { leaf } = current;
+  const renewAt = leaf && renewalTime(desired, leaf, current.record);
   // An attempt that takes many steps must not reset the count, or the pauses would never grow.
-  const underWay = wait.hold?.reason === 'OrderPending' || wait.hold?.reason === 'RateLimited';
-  const failed = underWay || wait.hold?.reason === failure?.reason ? failure : undefined;
-  const nextAttempt = wait.hold?.reason === 'RateLimited' ? wait.hold.until : underWay ? undefined : failed?.retryAt;
-  const lapsed = leaf && now >= leaf.notAfter && renewalDisabled(wanted);
+  const underWay = wait.blocker?.reason === 'OrderPending' || wait.blocker?.reason === 'RateLimited';
+  const failed = underWay || wait.blocker?.reason === failure?.reason ? failure : undefined;
+  const nextAttempt =
+    wait.blocker?.reason === 'RateLimited' ? wait.blocker.until : underWay ? undefined : failed?.retryAt;
+  const lapsed = leaf && now >= leaf.notAfter && renewalDisabled(desired);
   return {
-    verdicts: {
-      Ready: readiness(situation, wait),
-      Issuing: issuing(situation, wait),
+    conditions: {
+      Ready: readiness(input, wait),
+      Issuing: issuing(input, wait),
       Rotating: wait.rotating ? { ...wait.rotating, holds: true } : notRotating,
     },
     fields: {
       notBefore: leaf && iso(leaf.notBefore),
       notAfter: leaf && iso(leaf.notAfter),
       renewalTime: renewAt === undefined ? undefined : iso(renewAt),
-      revision: stored.lastRecord?.revision ?? (revision || undefined),
+      revision: current.lastRecord?.revision ?? (revision || undefined),
       serialNumber: leaf?.serialNumber,
       fingerprint: leaf?.fingerprint,
       failedIssuanceAttempts: failed?.attempts,
@@ -147,7 +150,7 @@ export function outcomeOf(situation: Situation, wait: Wait, failure: Failure | u
       failedInputs: failed?.inputs,
     },
     next: nextWake(
-      [...wait.times, wait.hold?.until, renewAt, leaf?.notBefore, leaf?.notAfter],
+      [...wait.times, wait.blocker?.until, renewAt, leaf?.notBefore, leaf?.notAfter],
       now,
       lapsed ? 'expired-with-renewal-disabled' : undefined,
     ),

@@ -1,14 +1,14 @@
 import { bundleSpec, type BundleSpec, type BundleStatus } from '../../api/bundle.ts';
 import { kinds } from '../../api/kinds.ts';
 import { check, describeProblems } from '../../api/problems.ts';
+import type { Diagnostic } from '../../api/reasons.ts';
 import { minute, second } from '../../api/time.ts';
 import { counted } from '../../api/words.ts';
 import { needsReconcile, report } from '../../cluster/status.ts';
-import type { Hold } from '../../core/certificate/input.ts';
 import { issuerKeysOf } from '../../core/references.ts';
 import { shortHash } from '../../core/request/summary.ts';
 import { markedHolder } from '../../core/secret/claim.ts';
-import type { Verdict } from '../../core/status/conditions.ts';
+import type { ConditionState } from '../../core/status/conditions.ts';
 import { nextWake } from '../../core/status/outcome.ts';
 import { readCerts, type Cert } from '../../pki/cert.ts';
 import { declarationChanged } from '../../runtime/cache.ts';
@@ -125,12 +125,12 @@ export class BundleController implements Controller {
     const { name } = bundle.metadata;
     const { certificates, namespaces, digest } = (bundle.status ?? {}) as BundleStatus;
     const known: Known = this.#known.get(name) ?? { followed: new Set(), failures: 0 };
-    const answer = (ready: Verdict, fields: object = {}, times: (number | undefined)[] = []): Promise<Next> => {
+    const answer = (ready: ConditionState, fields: object = {}, times: (number | undefined)[] = []): Promise<Next> => {
       this.#known.set(name, known);
-      const outcome = { verdicts: { Ready: ready }, fields: { certificates, namespaces, digest, ...fields } };
+      const outcome = { conditions: { Ready: ready }, fields: { certificates, namespaces, digest, ...fields } };
       return report(this.context, objects.bundles, bundle, { ...outcome, next: nextWake(times, clock.now()) });
     };
-    const not = (hold: Hold): Verdict => ({ warning: true, ...hold, holds: false });
+    const not = (blocker: Diagnostic): ConditionState => ({ warning: true, ...blocker, holds: false });
     const retry = (): number => clock.now() + doubling(++known.failures, second, minute);
 
     const { value: spec, problems } = check(bundleSpec, bundle.spec, ['spec']);
@@ -142,7 +142,7 @@ export class BundleController implements Controller {
     const { certs, followed, faults } = await gather(this.context, spec);
     known.followed = new Set(followed.map(({ fingerprint }) => fingerprint));
     const roots = faults.length === 0 ? ordered(certs) : (known.good?.roots ?? (await this.#recover(name, digest)));
-    const broken: Hold | undefined = faults[0]
+    const broken: Diagnostic | undefined = faults[0]
       ? { reason: 'SourceBroken', message: `${faults[0]} The targets stay as they were.` }
       : undefined;
     if (!roots) return answer(not(broken ?? { reason: 'SourceBroken', message: '' }));
@@ -156,15 +156,15 @@ export class BundleController implements Controller {
     const holds = await this.#distribute(bundle, spec, files, selected);
     const failed = holds.some(({ reason }) => reason === 'WriteFailed');
     if (!failed) known.failures = 0;
-    const [hold] = holds.sort((a, b) => (a.message < b.message ? -1 : 1));
+    const [blocker] = holds.sort((a, b) => (a.message < b.message ? -1 : 1));
     const others = holds.length > 1 ? ` ${holds.length - 1} more targets are not current.` : '';
-    const fault = broken ?? (hold && { ...hold, message: hold.message + others });
+    const fault = broken ?? (blocker && { ...blocker, message: blocker.message + others });
     const message = `${counted(roots.length, 'certificate')} in ${counted(selected.length, 'namespace')}.`;
     return answer(
       fault ? not(fault) : { holds: true, reason: 'Published', message },
       { certificates: roots.length, namespaces: selected.length, digest: files.digest },
       // Nothing tells of a change to an object that is someone else's.
-      [...holds.map(({ until }) => until), failed ? retry() : hold && clock.now() + minute],
+      [...holds.map(({ until }) => until), failed ? retry() : blocker && clock.now() + minute],
     );
   }
 
@@ -184,7 +184,12 @@ export class BundleController implements Controller {
   }
 
   /** One namespace that cannot be written does not stop the others. */
-  async #distribute(bundle: Resource, spec: BundleSpec, files: BundleFiles, namespaces: string[]): Promise<Hold[]> {
+  async #distribute(
+    bundle: Resource,
+    spec: BundleSpec,
+    files: BundleFiles,
+    namespaces: string[],
+  ): Promise<Diagnostic[]> {
     const { objects, events, signal } = this.context;
     const { name } = bundle.metadata;
     const jobs = targetTypes.flatMap((type) => {
@@ -195,14 +200,14 @@ export class BundleController implements Controller {
         template,
         files,
       };
-      const wanted = new Set(plan ? namespaces.map((namespace) => keyOf({ namespace, name })) : []);
+      const desired = new Set(plan ? namespaces.map((namespace) => keyOf({ namespace, name })) : []);
       const stale = [...this.#held[type](`${this.name}/${name}`)].filter(
-        (key) => !wanted.has(key) && refOf(key).name === name,
+        (key) => !desired.has(key) && refOf(key).name === name,
       );
       const isSource = (key: string): boolean =>
         refOf(key).namespace === objects.scope.clusterResourceNamespace &&
         spec.sources.some((source) => source[type]?.name === name);
-      const keep = async (key: string): Promise<boolean | Hold> =>
+      const keep = async (key: string): Promise<boolean | Diagnostic> =>
         isSource(key) || !plan
           ? {
               reason: 'SecretConflict',
@@ -210,7 +215,7 @@ export class BundleController implements Controller {
             }
           : this.#targets.keep(plan, refOf(key).namespace ?? '');
       return [
-        ...[...wanted].map((key) => ({ what: targetName(type, key), run: () => keep(key) })),
+        ...[...desired].map((key) => ({ what: targetName(type, key), run: () => keep(key) })),
         ...stale.map((key) => ({
           what: targetName(type, key),
           run: () => this.#targets.drop(type, key).then(() => true),
@@ -218,14 +223,14 @@ export class BundleController implements Controller {
       ];
     });
 
-    const [pending, holds] = [jobs.values(), [] as Hold[]];
+    const [pending, holds] = [jobs.values(), [] as Diagnostic[]];
     let writes = 0;
     const work = async (): Promise<void> => {
       for (const { what, run } of pending) {
         if (signal.aborted) return;
         const result = await run()
           .catch((error: unknown) => (failedWith(error, 'Conflict') ? run() : Promise.reject(error as Error)))
-          .catch((error: unknown): Hold | false => {
+          .catch((error: unknown): Diagnostic | false => {
             if (!(error instanceof StoreError)) throw error;
             return (
               error.code !== 'NamespaceTerminating' && {

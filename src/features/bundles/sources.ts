@@ -6,7 +6,7 @@ import { kinds } from '../../api/kinds.ts';
 import { readRootMemory, rememberedRoots } from '../../core/ca/replacement.ts';
 import { issuerKeysOf, specOf } from '../../core/references.ts';
 import { markedHolder } from '../../core/secret/claim.ts';
-import { readStored } from '../../core/secret/current.ts';
+import { readCurrent } from '../../core/secret/current.ts';
 import { readCerts, type Cert } from '../../pki/cert.ts';
 import { isSelfSigned } from '../../pki/chain.ts';
 import { failedWith, keyOf, listAll, type Resource } from '../../runtime/store.ts';
@@ -39,13 +39,13 @@ async function fromIssuer({ objects, signers }: Context, ref: NonNullable<Bundle
   const keys = issuerKeysOf(ref, objects.scope.clusterResourceNamespace);
   const key = keys.find((candidate) => objects.issuer(candidate)) ?? keys[0] ?? '';
   const name = `${objects.issuerCache(key).kind.kind} ${key}`;
-  const { issuer, signer, hold } = await signers.open(key);
+  const { issuer, signer, blocker } = await signers.open(key);
   if (!issuer) throw new Broken(`${name} does not exist. Create it, or correct the reference.`);
   if (signer?.authority) return signer.authority.roots;
   if (signer ?? specOf(issuer)?.acme)
     throw new Broken(`${name} has no roots to tell. Name the issuer that signs with the root, or the root's Secret.`);
   const memory = readRootMemory(issuer.metadata.annotations?.[annotations.roots]);
-  if (!memory) throw new Broken(`${name} is not ready: ${hold.message}`);
+  if (!memory) throw new Broken(`${name} is not ready: ${blocker.message}`);
   return rememberedRoots(memory);
 }
 
@@ -74,7 +74,7 @@ async function objectsFor(
 
 function fromObject(type: TargetType, object: Resource, { key }: ObjectSource): Cert[] {
   const name = `${targetKinds[type].kind} ${keyOf(object.metadata)}`;
-  const { leaf, record, roots, altered } = readStored(type === 'secret' ? object : undefined);
+  const { leaf, record, roots, altered } = readCurrent(type === 'secret' ? object : undefined);
   if (altered) throw new Broken(`${name} was changed by someone else. Waiting for its Certificate to repair it.`);
   // tls.crt of one of our roots would miss Stage.
   if (record && leaf && isSelfSigned(leaf) && (key ?? 'tls.crt') === 'tls.crt') return roots;

@@ -1,9 +1,8 @@
 /** Writes one ConfigMap or Secret of a Bundle, or takes it away. */
 import { annotations } from '../../api/annotations.ts';
-import type { Note } from '../../api/reasons.ts';
+import type { Diagnostic } from '../../api/reasons.ts';
 import { Contention } from '../../cluster/contention.ts';
 import { slimMetadata } from '../../cluster/secrets.ts';
-import type { Hold } from '../../core/certificate/input.ts';
 import { claimantName, markedHolder, refuseClaim } from '../../core/secret/claim.ts';
 import { refuseKeys } from '../../core/secret/trust-secret.ts';
 import { diff } from '../../runtime/merge-patch.ts';
@@ -15,7 +14,7 @@ import { targetKinds } from './sources.ts';
 
 export const targetName = (type: TargetType, key: string): string => `${targetKinds[type].kind} ${key}`;
 
-const written: Note = { reason: 'Published', message: '' };
+const written: Diagnostic = { reason: 'Published', message: '' };
 
 export class BundleTargets {
   readonly contention = new Contention();
@@ -29,7 +28,7 @@ export class BundleTargets {
   }
 
   /** Returns whether it wrote, or what stands in the way. */
-  async keep(plan: TargetPlan, namespace: string): Promise<boolean | Hold> {
+  async keep(plan: TargetPlan, namespace: string): Promise<boolean | Diagnostic> {
     const { objects, store, clock } = this.context;
     const { type, bundle } = plan;
     const ref = { namespace, name: bundle.metadata.name };
@@ -49,7 +48,7 @@ export class BundleTargets {
       };
     if (found?.immutable && !holdsFiles(plan, found))
       return { reason: 'SecretImmutable', warning: true, message: `${name} is immutable. Delete it.` };
-    const { until } = this.contention.hold(name, undefined, clock.now()) ?? {};
+    const { until } = this.contention.blocker(name, undefined, clock.now()) ?? {};
     if (until)
       return {
         reason: 'SecretContested',
@@ -97,7 +96,7 @@ export class BundleTargets {
     { bundle: claimant }: TargetPlan,
     key: string,
     secret: Target | undefined,
-  ): Promise<Hold | undefined> {
+  ): Promise<Diagnostic | undefined> {
     const { objects } = this.context;
     if (markedHolder(secret) === claimantName(claimant)) return undefined;
     if (objects.signingWith(key).length > 0)

@@ -1,23 +1,23 @@
 import { keystoreFormats } from '../../api/keystores.ts';
 import { kinds } from '../../api/kinds.ts';
 import { describeProblems } from '../../api/problems.ts';
-import type { Note } from '../../api/reasons.ts';
+import type { Diagnostic } from '../../api/reasons.ts';
 import { Contention } from '../../cluster/contention.ts';
 import { report } from '../../cluster/status.ts';
 import { certificateName } from '../../cluster/trust.ts';
 import { causesOf } from '../../core/certificate/checks.ts';
-import { decide, type Holds, type Wait, type Write } from '../../core/certificate/decide.ts';
-import type { IssuerState, Situation } from '../../core/certificate/input.ts';
+import { decide, type Blockers, type Wait, type Write } from '../../core/certificate/decide.ts';
+import type { IssuerState, Input } from '../../core/certificate/input.ts';
 import { issuerKeyOf, secretKeyOf, specOf, type Certificate } from '../../core/references.ts';
-import { keyTypeOf, readWanted, type Wanted } from '../../core/request/desired.ts';
+import { keyTypeOf, readDesired, type Desired } from '../../core/request/desired.ts';
 import { afterRevoking, requestedReason } from '../../core/revocation/eligibility.ts';
 import { refuseClaim } from '../../core/secret/claim.ts';
-import { readStored } from '../../core/secret/current.ts';
+import { readCurrent } from '../../core/secret/current.ts';
 import { passwordOf, type Passwords } from '../../core/secret/keystores.ts';
 import { protectCA } from '../../core/secret/safeguards.ts';
-import { backoff, failAgain, failureIn, inputsOf, type Failure } from '../../core/status/backoff.ts';
+import { backoff, failAgain, backoffIn, inputsOf, type Backoff } from '../../core/status/backoff.ts';
 import { blocked, outcomeOf } from '../../core/status/outcome.ts';
-import type { Opened } from '../../issuance/open-issuers.ts';
+import type { OpenIssuer } from '../../issuance/open-issuers.ts';
 import { Fault } from '../../issuers/fault.ts';
 import { isKeyOf, sameSigner } from '../../pki/chain.ts';
 import { groupSize } from '../../pki/key-line.ts';
@@ -31,18 +31,18 @@ import { Deletion } from './deletion.ts';
 import { Signings, type Carried, type Result } from './issue.ts';
 import { limitHold, requestOf } from './order-book.ts';
 import { OrderKeeper, specHash, type Orders } from './orders.ts';
-import { Advice, type Sought } from './renewal-info.ts';
+import { RenewalInfo, type Sought } from './renewal-info.ts';
 import { notRevoked, revocability, revoke } from './revoke.ts';
 
 /** What one run carries from step to step. */
 interface Run extends Carried {
-  failure?: Failure;
+  failure?: Backoff;
 }
 
 interface Observed {
   certificate: Certificate;
-  situation: Situation;
-  opened: Opened;
+  input: Input;
+  opened: OpenIssuer;
   orders: Orders;
 }
 
@@ -50,7 +50,13 @@ interface Observed {
 const mostSteps = 20;
 
 /** The holds through which an order is kept. */
-const ordering: Note['reason'][] = ['OrderPending', 'RateLimited', 'IssuanceFailed', 'WriteFailed', 'IssuerNotReady'];
+const ordering: Diagnostic['reason'][] = [
+  'OrderPending',
+  'RateLimited',
+  'IssuanceFailed',
+  'WriteFailed',
+  'IssuerNotReady',
+];
 
 /** How often a revocation may fail while it holds up a renewal that is due. Expiry is worse. */
 const revocationTries = 5;
@@ -61,7 +67,7 @@ const sooner = (next: Next, time: number | undefined): Next =>
 export class CertificateController implements Controller {
   readonly name = kinds.Certificate.kind;
   readonly contention = new Contention();
-  readonly #advice = new Advice();
+  readonly #renewalInfo = new RenewalInfo();
   readonly #orders: OrderKeeper;
   readonly #signings: Signings;
   readonly #deletion: Deletion;
@@ -77,7 +83,7 @@ export class CertificateController implements Controller {
     const { objects } = this.context;
     const certificate = objects.certificates.get(key);
     const issuerKey = certificate && issuerKeyOf(certificate);
-    const server = issuerKey && objects.serverDriverOf(objects.issuer(issuerKey));
+    const server = issuerKey && objects.remoteDriverOf(objects.issuer(issuerKey));
     if (server) return { name: `issuer ${issuerKey}`, workers: server.workers };
     if (this.#orders.has(key)) return { name: 'cleaning up', workers: 32 };
     const type = keyTypeOf(certificate?.spec?.privateKey ?? undefined);
@@ -90,7 +96,7 @@ export class CertificateController implements Controller {
 
   async reconcile(key: string, priority: Priority): Promise<Next> {
     const { objects, trust } = this.context;
-    const run: Run = { priority, failure: failureIn((await objects.certificates.read(key))?.status ?? {}) };
+    const run: Run = { priority, failure: backoffIn((await objects.certificates.read(key))?.status ?? {}) };
     try {
       for (let step = 0; step < mostSteps; step++) {
         const certificate = await objects.certificates.read(key);
@@ -105,7 +111,7 @@ export class CertificateController implements Controller {
   }
 
   async #deleted(key: string): Promise<Next> {
-    this.#advice.forget(key);
+    this.#renewalInfo.forget(key);
     const tidyAt = await this.#orders.tidy(key);
     const certificate = await this.context.objects.certificates.read(key);
     if (certificate?.metadata.deletionTimestamp) return sooner(await this.#deletion.finish(certificate), tidyAt);
@@ -115,19 +121,19 @@ export class CertificateController implements Controller {
 
   /** Reads, decides and makes one write. Returns nothing if there may be more to do. */
   async #step(certificate: Certificate, run: Run): Promise<Next | undefined> {
-    const { value: wanted, problems } = readWanted(certificate);
-    if (!wanted)
+    const { value: desired, problems } = readDesired(certificate);
+    if (!desired)
       return this.#block(certificate, { reason: 'InvalidSpec', message: describeProblems(problems), warning: true });
-    const observed = await this.#observe(certificate, wanted);
-    const { situation, opened } = observed;
+    const observed = await this.#observe(certificate, desired);
+    const { input, opened } = observed;
     // The first answer queues it again. Until then, the status that it has is better than any that it could get.
-    if (opened.hold?.reason === 'Connecting') return { idle: 'needs-a-change' };
-    const refusal = this.#refusal(certificate, situation);
+    if (opened.blocker?.reason === 'Connecting') return { idle: 'needs-a-change' };
+    const refusal = this.#refusal(certificate, input);
     if (refusal) return this.#block(certificate, refusal);
 
-    const inputs = (): string => inputsOf(situation, opened.inputs);
-    const failed = run.failure ? backoff(run.failure, inputs(), situation.now) : {};
-    const decision = decide(situation, this.#holds(observed, failed));
+    const inputs = (): string => inputsOf(input, opened.inputs);
+    const failed = run.failure ? backoff(run.failure, inputs(), input.now) : {};
+    const decision = decide(input, this.#holds(observed, failed));
     if (decision.action === 'wait') return this.#wait(observed, decision, run);
 
     let result: Result;
@@ -142,40 +148,40 @@ export class CertificateController implements Controller {
       if (failedWith(error, 'Conflict', 'NotFound') || this.context.signal.aborted) throw error;
       if (failedWith(error, 'NamespaceTerminating'))
         return this.#block(certificate, { reason: 'NamespaceTerminating', message: 'The namespace is being deleted.' });
-      const setback: Note =
+      const setback: Diagnostic =
         error instanceof StoreError
-          ? { reason: 'WriteFailed', message: `Cannot write Secret ${wanted.spec.secretName}: ${error.message}` }
-          : { reason: 'IssuanceFailed', message: `${wanted.issuer} could not sign: ${messageOf(error)}` };
+          ? { reason: 'WriteFailed', message: `Cannot write Secret ${desired.spec.secretName}: ${error.message}` }
+          : { reason: 'IssuanceFailed', message: `${desired.issuer} could not sign: ${messageOf(error)}` };
       result = { setback };
     }
     if (result && 'setback' in result)
-      run.failure = failAgain(run.failure, result.setback, inputs(), { ...situation, now: this.context.clock.now() });
+      run.failure = failAgain(run.failure, result.setback, inputs(), { ...input, now: this.context.clock.now() });
     return undefined;
   }
 
-  async #observe(certificate: Certificate, wanted: Wanted): Promise<Observed> {
+  async #observe(certificate: Certificate, desired: Desired): Promise<Observed> {
     const { objects, signers, trust, queue, clock } = this.context;
     const [key, secretKey, issuerKey] = [
       keyOf(certificate.metadata),
       secretKeyOf(certificate),
       issuerKeyOf(certificate),
     ];
-    const passwords = wanted.spec.keystores && (await this.#passwords(wanted));
+    const passwords = desired.spec.keystores && (await this.#passwords(desired));
     const secret = await objects.secrets.read(secretKey);
-    const orders = objects.serverDriverOf(objects.issuer(issuerKey)) ? await this.#orders.read(key) : { book: {} };
+    const orders = objects.remoteDriverOf(objects.issuer(issuerKey)) ? await this.#orders.read(key) : { book: {} };
     // The issuer is read last, so that nothing is signed with a key that a rotation has dropped meanwhile.
     const opened = await signers.open(issuerKey);
     const wake = (): void => queue.add(this, key, 'due');
     const dependants = trust.dependants({ secretKey, issuerKeys: objects.signingWith(secretKey) }, wake);
     const revision = certificate.status?.revision ?? 0;
-    const issuer = issuerState(wanted, opened);
+    const issuer = issuerState(desired, opened);
     return {
       certificate,
       opened,
       orders,
-      situation: {
-        wanted,
-        stored: readStored(secret),
+      input: {
+        desired,
+        current: readCurrent(secret),
         issuer,
         dependants,
         passwords,
@@ -186,14 +192,14 @@ export class CertificateController implements Controller {
     };
   }
 
-  async #passwords(wanted: Wanted): Promise<Passwords> {
+  async #passwords(desired: Desired): Promise<Passwords> {
     const passwords: Passwords = {};
     for (const format of keystoreFormats) {
-      const { create, passwordSecretRef: ref } = wanted.spec.keystores?.[format] ?? {};
+      const { create, passwordSecretRef: ref } = desired.spec.keystores?.[format] ?? {};
       if (!create) continue;
-      const key = ref && keyOf({ namespace: wanted.metadata.namespace, name: ref.name });
+      const key = ref && keyOf({ namespace: desired.metadata.namespace, name: ref.name });
       passwords[format] = passwordOf(
-        wanted,
+        desired,
         format,
         key ? await this.context.objects.secrets.readWhole(key) : undefined,
       );
@@ -201,58 +207,56 @@ export class CertificateController implements Controller {
     return passwords;
   }
 
-  #refusal(certificate: Certificate, situation: Situation): Note | undefined {
+  #refusal(certificate: Certificate, input: Input): Diagnostic | undefined {
     const { objects } = this.context;
-    const { wanted, stored } = situation;
-    const name = wanted.spec.secretName;
+    const { desired, current } = input;
+    const name = desired.spec.secretName;
     const secretKey = secretKeyOf(certificate);
     const readers = objects.reading(secretKey).map((key) => `${objects.issuerCache(key).kind.kind} ${key}`);
     const signs = objects.signingWith(secretKey).length > 0;
     if (signs && objects.signsItself(certificate)) {
-      const message = `spec.secretName "${name}" holds the CA that ${wanted.issuer} depends on, so the certificate would overwrite its own signer. Choose another secretName, or another issuerRef.`;
+      const message = `spec.secretName "${name}" holds the CA that ${desired.issuer} depends on, so the certificate would overwrite its own signer. Choose another secretName, or another issuerRef.`;
       return { reason: 'IssuerCycle', message, warning: true };
     }
     const claimant = { kind: kinds.Certificate, metadata: certificate.metadata };
-    const claim = { name, secret: stored.secret, claimant, rivals: objects.rivalsFor(secretKey), readers };
+    const claim = { name, secret: current.secret, claimant, rivals: objects.rivalsFor(secretKey), readers };
     return (
-      refuseClaim({ ...claim, adoptsCA: wanted.isCA && signs, types: ['kubernetes.io/tls', 'Opaque'] }) ??
-      protectCA(situation, signs)
+      refuseClaim({ ...claim, adoptsCA: desired.isCA && signs, types: ['kubernetes.io/tls', 'Opaque'] }) ??
+      protectCA(input, signs)
     );
   }
 
-  #holds({ certificate, situation, opened, orders }: Observed, failed: Holds): Holds {
-    const { wanted, stored, now } = situation;
-    const message = opened.signer?.refuses?.(wanted);
-    const current =
-      orders.book.current?.request === (orders.book.current && requestOf(situation, specHash(opened.issuer)));
-    const waiting = current && now < (orders.waiting?.until ?? 0) ? orders.waiting : undefined;
+  #holds({ certificate, input, opened, orders }: Observed, failed: Blockers): Blockers {
+    const { desired, current, now } = input;
+    const message = opened.signer?.refuses?.(desired);
+    const same = orders.book.current?.request === (orders.book.current && requestOf(input, specHash(opened.issuer)));
+    const waiting = same && now < (orders.waiting?.until ?? 0) ? orders.waiting : undefined;
     const refused = message ? ({ reason: 'RequestRefused', warning: true, message } as const) : undefined;
     return {
       revoking: failed.revoking,
-      writing: failed.writing ?? this.contention.hold(secretKeyOf(certificate), stored.secret, now),
-      issuing: refused ?? limitHold(situation, orders.book) ?? failed.issuing ?? waiting,
+      writing: failed.writing ?? this.contention.blocker(secretKeyOf(certificate), current.secret, now),
+      issuing: refused ?? limitHold(input, orders.book) ?? failed.issuing ?? waiting,
     };
   }
 
-  async #revoke({ situation, opened }: Observed, run: Run): Promise<Result> {
+  async #revoke({ input, opened }: Observed, run: Run): Promise<Result> {
     if (!opened.signer) return undefined;
-    const result = await revoke(this.context, situation.stored, opened.signer, requestedReason(situation));
+    const result = await revoke(this.context, input.current, opened.signer, requestedReason(input));
     const overdue =
-      (run.failure?.attempts ?? 0) >= revocationTries &&
-      causesOf(situation).some(({ reason }) => reason === 'RenewalDue');
+      (run.failure?.attempts ?? 0) >= revocationTries && causesOf(input).some(({ reason }) => reason === 'RenewalDue');
     if ('setback' in result && !overdue) return result;
     const why = 'It kept failing, and the renewal cannot wait.';
-    const note = 'note' in result ? result.note : notRevoked(situation.stored.leaf?.serialNumber, why);
-    const secret = afterRevoking(situation, note.reason === 'Revoked');
+    const note = 'note' in result ? result.note : notRevoked(input.current.leaf?.serialNumber, why);
+    const secret = afterRevoking(input, note.reason === 'Revoked');
     run.failure = undefined;
     return secret && { action: 'write', secret, note };
   }
 
-  async #write({ certificate, situation }: Observed, { secret, note }: Write): Promise<void> {
+  async #write({ certificate, input }: Observed, { secret, note }: Write): Promise<void> {
     const { objects, events, revocationLists } = this.context;
     const secretKey = secretKeyOf(certificate);
-    const { leaf: cert, key, secret: before } = situation.stored;
-    const successor = cert?.isCA ? readStored(secret).leaf : undefined;
+    const { leaf: cert, key, secret: before } = input.current;
+    const successor = cert?.isCA ? readCurrent(secret).leaf : undefined;
     if (cert && key && successor && isKeyOf(key, cert) && !sameSigner(cert, successor)) {
       await revocationLists.signLast(secretKey, { cert, key }).catch((error: unknown) => {
         // A CA that could never be replaced would be worse than a missing CRL.
@@ -262,11 +266,11 @@ export class CertificateController implements Controller {
       });
     }
     await objects.secrets.write(before, secret);
-    this.contention.wrote(secretKey, note, situation.now);
+    this.contention.wrote(secretKey, note, input.now);
     events.record(kinds.Certificate, certificate, note);
   }
 
-  async #block(certificate: Certificate, note: Note): Promise<Next> {
+  async #block(certificate: Certificate, note: Diagnostic): Promise<Next> {
     const next = await report(
       this.context,
       this.context.objects.certificates,
@@ -277,37 +281,37 @@ export class CertificateController implements Controller {
   }
 
   async #wait(observed: Observed, wait: Wait, run: Run): Promise<Next | undefined> {
-    const { certificate, situation, opened } = observed;
+    const { certificate, input, opened } = observed;
     const key = keyOf(certificate.metadata);
-    const underWay = wait.hold && ordering.includes(wait.hold.reason) && !run.orderFailed;
+    const underWay = wait.blocker && ordering.includes(wait.blocker.reason) && !run.orderFailed;
     const tidy = (): Promise<number | undefined> =>
       this.#orders.tidy(
         key,
-        ({ request }) => underWay === true && request === requestOf(situation, specHash(opened.issuer)),
+        ({ request }) => underWay === true && request === requestOf(input, specHash(opened.issuer)),
       );
     // Whoever sees a new certificate Ready finds its challenge records gone.
-    if (!wait.hold) await tidy();
-    const outcome = outcomeOf(situation, wait, run.failure);
-    const verdicts = { ...outcome.verdicts, Revocable: revocability(certificate, opened, situation.wanted.issuer) };
-    const next = await report(this.context, this.context.objects.certificates, certificate, { ...outcome, verdicts });
+    if (!wait.blocker) await tidy();
+    const outcome = outcomeOf(input, wait, run.failure);
+    const conditions = { ...outcome.conditions, Revocable: revocability(certificate, opened, input.desired.issuer) };
+    const next = await report(this.context, this.context.objects.certificates, certificate, { ...outcome, conditions });
     const tidyAt = await tidy();
     const { write, againAt } =
-      wait.causes.length > 0 || wait.hold ? ({} as Sought) : await this.#advice.seek(key, situation, opened.signer);
+      wait.causes.length > 0 || wait.blocker ? ({} as Sought) : await this.#renewalInfo.seek(key, input, opened.signer);
     if (!write) return sooner(sooner(next, tidyAt), againAt);
     await this.#write(observed, write).catch((error: unknown) => {
-      this.#advice.forget(key);
+      this.#renewalInfo.forget(key);
       throw error;
     });
     return undefined;
   }
 }
 
-function issuerState({ issuer }: Wanted, { signer, hold }: Opened): IssuerState {
+function issuerState({ issuer }: Desired, { signer, blocker }: OpenIssuer): IssuerState {
   if (signer?.authority) return { kind: 'ca', authority: signer.authority };
   if (signer) return signer.origin ? { kind: 'public', origin: signer.origin } : { kind: 'self-signed' };
-  if (hold.reason === 'IssuerNotFound') return { kind: 'unavailable', note: hold };
+  if (blocker.reason === 'IssuerNotFound') return { kind: 'unavailable', note: blocker };
   return {
     kind: 'unavailable',
-    note: { reason: 'IssuerNotReady', message: `${issuer} is not ready: ${hold.message}` },
+    note: { reason: 'IssuerNotReady', message: `${issuer} is not ready: ${blocker.message}` },
   };
 }

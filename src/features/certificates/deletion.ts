@@ -1,16 +1,16 @@
 /** `deletionPolicy: Revoke`: the finalizer, and what is done before it lets a Certificate go. */
 import { annotations, revokeFinalizer } from '../../api/annotations.ts';
 import { kinds } from '../../api/kinds.ts';
-import type { Note } from '../../api/reasons.ts';
+import type { Diagnostic } from '../../api/reasons.ts';
 import { iso, minute } from '../../api/time.ts';
 import { report } from '../../cluster/status.ts';
 import { issuerKeyOf, secretKeyOf, type Certificate } from '../../core/references.ts';
 import { revocable } from '../../core/revocation/eligibility.ts';
 import { claimantName, markedHolder } from '../../core/secret/claim.ts';
-import { readStored, type Secret, type Stored } from '../../core/secret/current.ts';
-import { failAgain, failureIn, type Failure, type Setback } from '../../core/status/backoff.ts';
+import { readCurrent, type Secret, type Current } from '../../core/secret/current.ts';
+import { failAgain, backoffIn, type Backoff, type Setback } from '../../core/status/backoff.ts';
 import { blocked } from '../../core/status/outcome.ts';
-import type { Opened } from '../../issuance/open-issuers.ts';
+import type { OpenIssuer } from '../../issuance/open-issuers.ts';
 import type { Next } from '../../runtime/reconcile.ts';
 import { failedWith, keyOf } from '../../runtime/store.ts';
 import type { Context } from '../feature.ts';
@@ -25,7 +25,7 @@ export class Deletion {
   /** Deleting a namespace deletes its Secrets as early as its Certificates. These are they, by Certificate. */
   readonly #lost = new Map<string, Secret>();
   /** What came of revoking, by Certificate, so that a write that has to be repeated does not repeat it. */
-  readonly #settled = new Map<string, { uid?: string; note?: Note }>();
+  readonly #settled = new Map<string, { uid?: string; note?: Diagnostic }>();
 
   constructor(private readonly context: Context) {
     const { objects } = context;
@@ -36,13 +36,13 @@ export class Deletion {
   }
 
   /** Adds or removes the finalizer. Returns whether that took a write. */
-  async keepFinalizer(certificate: Certificate, wanted = revokes(certificate)): Promise<boolean> {
+  async keepFinalizer(certificate: Certificate, desired = revokes(certificate)): Promise<boolean> {
     const { objects } = this.context;
     const found = certificate.metadata.finalizers ?? [];
     if (this.#lost.size > 0 && objects.secrets.cached(secretKeyOf(certificate)))
       this.#lost.delete(keyOf(certificate.metadata));
-    if (found.includes(revokeFinalizer) === wanted) return false;
-    const finalizers = wanted ? [...found, revokeFinalizer] : found.filter((name) => name !== revokeFinalizer);
+    if (found.includes(revokeFinalizer) === desired) return false;
+    const finalizers = desired ? [...found, revokeFinalizer] : found.filter((name) => name !== revokeFinalizer);
     try {
       await objects.certificates.patch(certificate, {
         metadata: { finalizers: finalizers.length > 0 ? finalizers : null },
@@ -83,53 +83,60 @@ export class Deletion {
     return { idle: 'deleted' };
   }
 
-  async #revoke(certificate: Certificate, found?: Secret, own?: Secret): Promise<{ note?: Note } | { next: Next }> {
-    const { signers, servers, clock } = this.context;
+  async #revoke(
+    certificate: Certificate,
+    found?: Secret,
+    own?: Secret,
+  ): Promise<{ note?: Diagnostic } | { next: Next }> {
+    const { signers, remotes, clock } = this.context;
     const { metadata, status = {} } = certificate;
     const terminating = (): Promise<boolean> => this.#isTerminating(metadata.namespace);
-    const stored = readStored(found ? own : (await terminating()) ? this.#lost.get(keyOf(metadata)) : undefined);
-    const serialNumber = stored.leaf?.serialNumber ?? status.serialNumber;
-    const letGo = (why: string): { note?: Note } => ({
+    const current = readCurrent(found ? own : (await terminating()) ? this.#lost.get(keyOf(metadata)) : undefined);
+    const serialNumber = current.leaf?.serialNumber ?? status.serialNumber;
+    const letGo = (why: string): { note?: Diagnostic } => ({
       note: serialNumber ? notRevoked(serialNumber, why) : undefined,
     });
     if (found && !own) return letGo(`Secret ${found.metadata.name} is no longer this Certificate's.`);
-    const pair = revocable(stored, undefined, clock.now());
+    const pair = revocable(current, undefined, clock.now());
     if (typeof pair === 'string') return letGo(pair);
 
     const issuerKey = issuerKeyOf(certificate);
     const opened = await signers.open(issuerKey);
-    if (opened.hold?.reason === 'Connecting') return { next: { idle: 'needs-a-change' } };
+    if (opened.blocker?.reason === 'Connecting') return { next: { idle: 'needs-a-change' } };
     if (!opened.issuer) {
       // An Issuer goes with its namespace too, and what we knew of it is good for one try.
-      const last = (await terminating()) && servers.lastSigner(issuerKey);
-      const result = last && (await revoke(this.context, stored, last, 'cessationOfOperation'));
+      const last = (await terminating()) && remotes.lastSigner(issuerKey);
+      const result = last && (await revoke(this.context, current, last, 'cessationOfOperation'));
       return result && 'note' in result ? result : letGo('Its issuer is gone.');
     }
 
-    const before = failureIn(status);
+    const before = backoffIn(status);
     const failure = before?.reason === 'RevocationFailed' ? before : undefined;
     const deadline = Date.parse(metadata.deletionTimestamp ?? '') + patience;
     const resting = failure?.inputs === opened.identity && failure.at <= clock.now() && clock.now() < failure.retryAt;
-    const result = resting ? undefined : await this.#attempt(stored, opened);
+    const result = resting ? undefined : await this.#attempt(current, opened);
     if (result && 'note' in result) return result;
     const now = clock.now();
     if (now >= deadline && (await terminating()))
       return letGo(
         `Its namespace is being deleted, and revoking has failed since ${metadata.deletionTimestamp ?? ''}.`,
       );
-    const next = result ? failAgain(failure, result.setback, opened.identity, { stored, now }) : failure;
+    const next = result ? failAgain(failure, result.setback, opened.identity, { current, now }) : failure;
     if (result && next) await this.#report(certificate, next);
     return {
       next: { wakeAt: Math.min(next?.retryAt ?? Infinity, pair.leaf.notAfter, now < deadline ? deadline : Infinity) },
     };
   }
 
-  async #attempt(stored: Stored, { signer, hold }: Opened): Promise<{ note: Note } | { setback: Setback }> {
-    if (signer) return revoke(this.context, stored, signer, 'cessationOfOperation');
-    return { setback: revocationFailed(stored.leaf?.serialNumber, `Its issuer is not ready: ${hold.message}`) };
+  async #attempt(
+    current: Current,
+    { signer, blocker }: OpenIssuer,
+  ): Promise<{ note: Diagnostic } | { setback: Setback }> {
+    if (signer) return revoke(this.context, current, signer, 'cessationOfOperation');
+    return { setback: revocationFailed(current.leaf?.serialNumber, `Its issuer is not ready: ${blocker.message}`) };
   }
 
-  async #report(certificate: Certificate, failure: Failure): Promise<void> {
+  async #report(certificate: Certificate, failure: Backoff): Promise<void> {
     const message = `${failure.message} To delete the Certificate without revoking, change spec.deletionPolicy.`;
     const outcome = blocked({ ...failure, message }, certificate.status);
     const fields = {
@@ -153,5 +160,5 @@ export class Deletion {
 function isOwn({ metadata, status }: Certificate, secret: Secret): boolean {
   const marked = markedHolder(secret);
   if (marked) return marked === claimantName({ kind: kinds.Certificate, metadata });
-  return status?.fingerprint !== undefined && readStored(secret).leaf?.fingerprint === status.fingerprint;
+  return status?.fingerprint !== undefined && readCurrent(secret).leaf?.fingerprint === status.fingerprint;
 }

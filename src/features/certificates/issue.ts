@@ -2,11 +2,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isTheirs, marked } from '../../api/cert-manager.ts';
 import { afterSigning, type Issue, type Write } from '../../core/certificate/decide.ts';
-import type { Situation } from '../../core/certificate/input.ts';
+import type { Input } from '../../core/certificate/input.ts';
 import { issuerKeyOf, type Certificate } from '../../core/references.ts';
 import { templateOf } from '../../core/request/request.ts';
 import type { Setback } from '../../core/status/backoff.ts';
-import type { Opened } from '../../issuance/open-issuers.ts';
+import type { OpenIssuer } from '../../issuance/open-issuers.ts';
 import { Fault } from '../../issuers/fault.ts';
 import type { Signer, Signing } from '../../issuers/issuer.ts';
 import type { Cert } from '../../pki/cert.ts';
@@ -30,8 +30,8 @@ export interface Carried {
 
 export interface Attempt {
   certificate: Certificate;
-  situation: Situation;
-  opened: Opened;
+  input: Input;
+  opened: OpenIssuer;
   orders: Orders;
   issue: Issue;
   run: Carried;
@@ -47,29 +47,30 @@ export class Signings {
   ) {}
 
   async attempt(attempt: Attempt): Promise<Result> {
-    const { certificate, situation, opened, orders, issue, run } = attempt;
-    const { wanted, stored, issuer } = situation;
-    const reserving = this.context.signers.reserve(issuerKeyOf(certificate), wanted.duration);
+    const { certificate, input, opened, orders, issue, run } = attempt;
+    const { desired, current, issuer } = input;
+    const reserving = this.context.signers.reserve(issuerKeyOf(certificate), desired.duration);
     if (reserving || !opened.signer) return reserving?.then(() => undefined);
     const order = this.#resumable(attempt);
     let key = order?.key ?? ('key' in issue.key ? issue.key.key : undefined);
     if (!key && 'type' in issue.key) {
       const made = run.spareKey && isDeepStrictEqual(run.spareKey.type, issue.key.type);
-      if (!made) run.spareKey = await this.context.makeKey(issue.key.type, wanted, run.priority);
+      if (!made) run.spareKey = await this.context.makeKey(issue.key.type, desired, run.priority);
       if (!made && issue.key.type.algorithm === 'RSA') return undefined;
       [key, run.spareKey] = [run.spareKey, undefined];
     }
     if (!key) return undefined;
 
-    const ours = issuer.kind === 'public' && stored.record && (stored.record.origin ?? issuer.origin) === issuer.origin;
+    const ours =
+      issuer.kind === 'public' && current.record && (current.record.origin ?? issuer.origin) === issuer.origin;
     const job = {
-      wanted,
+      desired,
       state: order?.state,
-      replaces: ours && situation.now < (stored.leaf?.notAfter ?? 0) ? stored.leaf : undefined,
+      replaces: ours && input.now < (current.leaf?.notAfter ?? 0) ? current.leaf : undefined,
     };
     let signing: Signing;
     try {
-      signing = await opened.signer.sign(templateOf(situation, key), key, job);
+      signing = await opened.signer.sign(templateOf(input, key), key, job);
     } catch (error) {
       if (!(error instanceof Fault) || this.context.signal.aborted) throw error;
       return this.#failed(attempt, error);
@@ -79,48 +80,48 @@ export class Signings {
 
     const { wakeAt: until, state, message } = signing.pending;
     const issuerSpec = specHash(opened.issuer);
-    const placedWith = isTheirs(issuerKeyOf(certificate)) ? marked(wanted.issuer) : wanted.issuer;
-    const current = { request: requestOf(situation, issuerSpec), issuer: placedWith, issuerSpec, state };
-    const book = order ? orders.book : ending(orders.book, situation.now);
+    const placedWith = isTheirs(issuerKeyOf(certificate)) ? marked(desired.issuer) : desired.issuer;
+    const placed = { request: requestOf(input, issuerSpec), issuer: placedWith, issuerSpec, state };
+    const book = order ? orders.book : ending(orders.book, input.now);
     const waiting = { reason: 'OrderPending', message, until } as const;
     await this.orders.save(
       keyOf(certificate.metadata),
       orders,
-      { ...book, current },
+      { ...book, current: placed },
       { key, waiting, signer: opened.signer },
     );
     return undefined;
   }
 
   /** The stored order, if it asks for what is wanted now, with a key that may be used. */
-  #resumable({ situation, opened, orders, issue }: Attempt): { key: PrivateKey; state: string } | undefined {
+  #resumable({ input, opened, orders, issue }: Attempt): { key: PrivateKey; state: string } | undefined {
     const { book, key } = orders;
-    if (!key || book.current?.request !== requestOf(situation, specHash(opened.issuer))) return undefined;
+    if (!key || book.current?.request !== requestOf(input, specHash(opened.issuer))) return undefined;
     const same = (other: PrivateKey | undefined): boolean => other?.publicKey.der.equals(key.publicKey.der) ?? false;
     const fits =
       'key' in issue.key
         ? same(issue.key.key)
-        : isDeepStrictEqual(key.type, issue.key.type) && !same(situation.stored.key);
+        : isDeepStrictEqual(key.type, issue.key.type) && !same(input.current.key);
     return fits ? { key, state: book.current.state } : undefined;
   }
 
-  async #failed({ certificate, situation, orders, run }: Attempt, { message, outlook }: Fault): Promise<Result> {
+  async #failed({ certificate, input, orders, run }: Attempt, { message, outlook }: Fault): Promise<Result> {
     const { retryAt = 0, final } = outlook;
-    const said = `${situation.wanted.issuer} could not sign: ${message}`;
+    const said = `${input.desired.issuer} could not sign: ${message}`;
     if (final || retryAt <= this.context.clock.now()) {
       run.orderFailed = final;
       return { setback: { reason: 'IssuanceFailed', message: said, costly: final, notBefore: retryAt } };
     }
     await this.orders.save(keyOf(certificate.metadata), orders, {
       ...orders.book,
-      limit: limitOf(situation, retryAt, said),
+      limit: limitOf(input, retryAt, said),
     });
     return undefined;
   }
 
   async #issued(attempt: Attempt, { authority }: Signer, key: PrivateKey, leaf: Cert, chain: Cert[]): Promise<Result> {
     const { certificate, orders, issue, run } = attempt;
-    const { servers, signers, clock } = this.context;
+    const { remotes, signers, clock } = this.context;
     const issuerKey = issuerKeyOf(certificate);
     const now = clock.now();
     const refuse = (message: string): Result => {
@@ -130,12 +131,12 @@ export class Signings {
     if (authority?.remote && isKeyOf(key, leaf) && !signed(authority.signer, leaf)) {
       // A new root has to spread before anything that it signed is served, so this leaf is dropped.
       if (run.sawOtherSigner)
-        return refuse(`${attempt.situation.wanted.issuer} signs with another CA than the one that its server names.`);
+        return refuse(`${attempt.input.desired.issuer} signs with another CA than the one that its server names.`);
       run.sawOtherSigner = true;
-      await servers.sawOtherSigner(issuerKey, leaf, chain);
+      await remotes.sawOtherSigner(issuerKey, leaf, chain);
       return undefined;
     }
-    const write = afterSigning({ ...attempt.situation, now }, issue, { leaf, key }, chain);
+    const write = afterSigning({ ...attempt.input, now }, issue, { leaf, key }, chain);
     if ('refused' in write) return refuse(write.refused);
     // A server may grant more than it was asked for, and its root must be trusted for as long.
     if (authority?.remote) await signers.reserveAll(issuerKey, leaf.notAfter - leaf.notBefore);

@@ -5,9 +5,10 @@
  */
 import * as z from 'zod';
 import { annotations, managedLabel, orderSecretType } from '../../api/annotations.ts';
+import type { Diagnostic } from '../../api/reasons.ts';
 import { hour, iso } from '../../api/time.ts';
-import type { Hold, Situation } from '../../core/certificate/input.ts';
-import { shortHash, summariseWanted } from '../../core/request/summary.ts';
+import type { Input } from '../../core/certificate/input.ts';
+import { shortHash, summariseDesired } from '../../core/request/summary.ts';
 import { fileText, type Secret } from '../../core/secret/current.ts';
 import { readJson, stableJson } from '../../core/secret/record.ts';
 import { base64 } from '../../core/secret/render.ts';
@@ -65,8 +66,14 @@ export function renderOrderBook(
 }
 
 /** An order is of use for as long as this stays the same. */
-export const requestOf = ({ wanted, stored }: Situation, issuerSpec: string): string =>
-  shortHash([summariseWanted(wanted), wanted.issuer, issuerSpec, stored.leaf?.fingerprint, wanted.metadata.labels]);
+export const requestOf = ({ desired, current }: Input, issuerSpec: string): string =>
+  shortHash([
+    summariseDesired(desired),
+    desired.issuer,
+    issuerSpec,
+    current.leaf?.fingerprint,
+    desired.metadata.labels,
+  ]);
 
 export const ending = ({ current, ...orders }: OrderBook, at: number): OrderBook =>
   current
@@ -80,19 +87,23 @@ export const ending = ({ current, ...orders }: OrderBook, at: number): OrderBook
     : orders;
 
 /** A CA counts by names, so neither a request to renew nor another edit gets around its limit. */
-const limitedRequest = ({ wanted, issuer }: Situation): string =>
-  shortHash([wanted.names.map(({ value }) => value).sort(), wanted.issuer, issuer.kind === 'public' && issuer.origin]);
+const limitedRequest = ({ desired, issuer }: Input): string =>
+  shortHash([
+    desired.names.map(({ value }) => value).sort(),
+    desired.issuer,
+    issuer.kind === 'public' && issuer.origin,
+  ]);
 
-export function limitOf(situation: Situation, retryAt: number, message: string): OrderBook['limit'] {
-  const { stored, now } = situation;
+export function limitOf(input: Input, retryAt: number, message: string): OrderBook['limit'] {
+  const { current, now } = input;
   // A server's word never outranks expiry: a wait that would pass it is broken by a try, though none within the hour.
-  const left = (stored.leaf?.notAfter ?? now) - now;
+  const left = (current.leaf?.notAfter ?? now) - now;
   const until = left > 0 && retryAt >= now + left ? Math.min(retryAt, now + Math.max(left / 2, hour)) : retryAt;
-  return { request: limitedRequest(situation), until: Math.ceil(until / 1000) * 1000, message };
+  return { request: limitedRequest(input), until: Math.ceil(until / 1000) * 1000, message };
 }
 
-export function limitHold(situation: Situation, { limit }: OrderBook): Hold | undefined {
-  if (!limit || situation.now >= limit.until || limit.request !== limitedRequest(situation)) return undefined;
+export function limitHold(input: Input, { limit }: OrderBook): Diagnostic | undefined {
+  if (!limit || input.now >= limit.until || limit.request !== limitedRequest(input)) return undefined;
   const message = `${limit.message} It asked for a pause, so the next try is at ${iso(limit.until)}.`;
   return { reason: 'RateLimited', warning: true, until: limit.until, message };
 }

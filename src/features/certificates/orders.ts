@@ -1,10 +1,10 @@
 /** Stores what each Certificate has under way with a server, and sees that an order leaves nothing behind. */
 import { annotations, orderSecretType } from '../../api/annotations.ts';
 import { kinds } from '../../api/kinds.ts';
+import type { Diagnostic } from '../../api/reasons.ts';
 import { day, minute, second } from '../../api/time.ts';
-import type { Hold } from '../../core/certificate/input.ts';
 import { shortHash } from '../../core/request/summary.ts';
-import { readStored, type Secret } from '../../core/secret/current.ts';
+import { readCurrent, type Secret } from '../../core/secret/current.ts';
 import { Fault } from '../../issuers/fault.ts';
 import type { Signer } from '../../issuers/issuer.ts';
 import type { PrivateKey } from '../../pki/private-key.ts';
@@ -20,13 +20,13 @@ export interface Orders {
   /** The key of the current order. */
   key?: PrivateKey;
   /** What the current order last said that it waits for. */
-  waiting?: Hold;
+  waiting?: Diagnostic;
 }
 
 interface Known {
   /** A namespace that is deleted takes the Secret with it, and the challenge records must still go. */
   book: OrderBook;
-  waiting?: Hold;
+  waiting?: Diagnostic;
   /** The signer that last worked on an order, with the credentials that it had then. */
   signer?: Signer;
   failures: number;
@@ -39,10 +39,10 @@ const isEmpty = ({ current, ended = [], limit }: OrderBook): boolean => !current
 
 export class OrderKeeper {
   readonly #known = new Map<string, Known>();
-  readonly #stored: (certificateKey: string) => ReadonlySet<string>;
+  readonly #secretsOf: (certificateKey: string) => ReadonlySet<string>;
 
   constructor(private readonly context: Context) {
-    this.#stored = context.objects.secrets.index(({ metadata: { namespace, annotations: notes } }) => {
+    this.#secretsOf = context.objects.secrets.index(({ metadata: { namespace, annotations: notes } }) => {
       const name = notes?.[annotations.order];
       return name ? [keyOf({ namespace, name })] : [];
     });
@@ -50,7 +50,7 @@ export class OrderKeeper {
 
   /** Cheap enough to ask of every Certificate. */
   has(key: string): boolean {
-    return this.#known.has(key) || this.#stored(key).size > 0;
+    return this.#known.has(key) || this.#secretsOf(key).size > 0;
   }
 
   async read(key: string): Promise<Orders> {
@@ -59,7 +59,7 @@ export class OrderKeeper {
     if (secret?.type !== orderSecretType) return { secret, book: ending(known?.book ?? {}, this.context.clock.now()) };
     const book = readOrderBook(secret);
     this.#remember(key, book);
-    return { secret, book, key: readStored(secret).key, waiting: book.current && known?.waiting };
+    return { secret, book, key: readCurrent(secret).key, waiting: book.current && known?.waiting };
   }
 
   /** Writes only what has changed. */
@@ -74,8 +74,8 @@ export class OrderKeeper {
       const message = `Secret ${secret.metadata.name} is in the place where its order is kept. Rename that Secret, or the Certificate.`;
       throw new Fault('IssuanceFailed', message);
     }
-    const wanted = renderOrderBook(refOf(key), secret, book, more.key);
-    if (diff(secret ?? {}, wanted)) await secrets.write(secret, wanted);
+    const desired = renderOrderBook(refOf(key), secret, book, more.key);
+    if (diff(secret ?? {}, desired)) await secrets.write(secret, desired);
     const known = this.#remember(key, book);
     Object.assign(known, { waiting: more.waiting, signer: more.signer ?? known.signer });
   }
@@ -145,10 +145,10 @@ export class OrderKeeper {
 
   /** By the issuer as it is now, or else as it was. Returns what went wrong. */
   async #undo(key: string, issuerKey: string, { issuer, state }: Ended, earlier?: Signer): Promise<Fault | undefined> {
-    const { servers, signers } = this.context;
-    const { hold } = await signers.open(issuerKey);
+    const { remotes, signers } = this.context;
+    const { blocker } = await signers.open(issuerKey);
     const faults: Fault[] = [];
-    for (const signer of [await servers.connection(issuerKey), earlier]) {
+    for (const signer of [await remotes.connection(issuerKey), earlier]) {
       try {
         if (signer) return void (await signer.cleanUp?.(refOf(key), state));
       } catch (error) {
@@ -156,7 +156,7 @@ export class OrderKeeper {
         if (!['CredentialMissing', 'CleanUpFailed'].includes((error as Fault).reason)) break;
       }
     }
-    const stranded = `An order with ${issuer} may have left _acme-challenge records. ${hold?.message ?? ''}`;
+    const stranded = `An order with ${issuer} may have left _acme-challenge records. ${blocker?.message ?? ''}`;
     return faults.find(({ outlook }) => !outlook.final) ?? faults[0] ?? new Fault('CleanUpFailed', stranded.trim());
   }
 

@@ -1,8 +1,8 @@
 /** Asks a CA now and then when it would like each certificate renewed, and puts an answer that matters in the record. */
 import { hour, iso, minute } from '../../api/time.ts';
 import type { Write } from '../../core/certificate/decide.ts';
-import type { Situation } from '../../core/certificate/input.ts';
-import { adviceFrom } from '../../core/certificate/renewal-info.ts';
+import type { Input } from '../../core/certificate/input.ts';
+import { earlyRenewal } from '../../core/certificate/renewal-info.ts';
 import { renewalDisabled } from '../../core/certificate/schedule.ts';
 import { stableJson } from '../../core/secret/record.ts';
 import { withRecord } from '../../core/secret/render.ts';
@@ -14,31 +14,31 @@ export interface Sought {
   againAt?: number;
 }
 
-export class Advice {
+export class RenewalInfo {
   readonly #asked = new Map<string, { fingerprint: string; againAt: number; failures: number }>();
 
   /** For a certificate that needs nothing. It never fails: without advice, the clock still renews. */
-  async seek(key: string, situation: Situation, signer: Signer | undefined): Promise<Sought> {
-    const { wanted, stored, now } = situation;
-    const { leaf, record, secret } = stored;
+  async seek(key: string, input: Input, signer: Signer | undefined): Promise<Sought> {
+    const { desired, current, now } = input;
+    const { leaf, record, secret } = current;
     if (
-      !signer?.advise ||
+      !signer?.renewalInfo ||
       !leaf ||
       !record ||
       !secret ||
-      wanted.paused ||
-      renewalDisabled(wanted) ||
+      desired.paused ||
+      renewalDisabled(desired) ||
       now >= leaf.notAfter
     )
       return {};
     const { fingerprint } = leaf;
     const last = this.#asked.get(key);
     if (last?.fingerprint === fingerprint && now < last.againAt) return { againAt: last.againAt };
-    const reply = await signer.advise(leaf).catch(() => undefined);
+    const reply = await signer.renewalInfo(leaf).catch(() => undefined);
     const failures = reply ? 0 : (last?.failures ?? 0) + 1;
     const againAt = reply?.askAgainAt ?? now + doubling(failures, minute, 6 * hour);
     this.#asked.set(key, { fingerprint, againAt, failures });
-    const advice = reply?.window ? adviceFrom(situation, leaf, reply.window) : record.advice;
+    const advice = reply?.window ? earlyRenewal(input, leaf, reply.window) : record.advice;
     if (stableJson({ advice }) === stableJson({ advice: record.advice })) return { againAt };
     const message = advice
       ? `The CA advises a renewal at ${iso(advice.at)}.`

@@ -1,12 +1,12 @@
 /** Has an issuer revoke what a Secret holds. */
 import { revokeFinalizer, type RevocationReason } from '../../api/annotations.ts';
-import type { Note } from '../../api/reasons.ts';
+import type { Diagnostic } from '../../api/reasons.ts';
 import { specOf, type Certificate } from '../../core/references.ts';
 import { revocable } from '../../core/revocation/eligibility.ts';
-import type { Stored } from '../../core/secret/current.ts';
+import type { Current } from '../../core/secret/current.ts';
 import type { Setback } from '../../core/status/backoff.ts';
-import { conditionOf, type Verdict } from '../../core/status/conditions.ts';
-import type { Opened } from '../../issuance/open-issuers.ts';
+import { conditionOf, type ConditionState } from '../../core/status/conditions.ts';
+import type { OpenIssuer } from '../../issuance/open-issuers.ts';
 import { Fault } from '../../issuers/fault.ts';
 import type { Signer } from '../../issuers/issuer.ts';
 import { messageOf } from '../../runtime/log.ts';
@@ -16,7 +16,7 @@ import type { Context } from '../feature.ts';
 const subject = (serialNumber: string | undefined): string =>
   `The certificate with the serial number ${serialNumber ?? '(unknown)'}`;
 
-export const notRevoked = (serialNumber: string | undefined, why: string): Note => ({
+export const notRevoked = (serialNumber: string | undefined, why: string): Diagnostic => ({
   reason: 'NotRevoked',
   warning: true,
   message: `${subject(serialNumber)} was not revoked. ${why}`,
@@ -31,13 +31,13 @@ export const revocationFailed = (serialNumber: string | undefined, why: string, 
 /** A note ends the matter, whether or not it was revoked. A setback is worth another try. */
 export async function revoke(
   { clock, signal }: Context,
-  stored: Stored,
+  current: Current,
   signer: Signer,
   reason: RevocationReason,
-): Promise<{ note: Note } | { setback: Setback }> {
+): Promise<{ note: Diagnostic } | { setback: Setback }> {
   const { authority, origin, cannotRevoke = 'Its issuer cannot revoke.' } = signer;
-  const serialNumber = stored.leaf?.serialNumber;
-  const pair = revocable(stored, authority, clock.now());
+  const serialNumber = current.leaf?.serialNumber;
+  const pair = revocable(current, authority, clock.now());
   if (typeof pair === 'string' || !signer.revoke)
     return { note: notRevoked(serialNumber, typeof pair === 'string' ? pair : cannotRevoke) };
   try {
@@ -45,7 +45,7 @@ export async function revoke(
       ...pair,
       reason,
       authority,
-      recorded: origin !== undefined && stored.record?.origin === origin,
+      recorded: origin !== undefined && current.record?.origin === origin,
     });
   } catch (error) {
     if (signal.aborted || failedWith(error, 'Conflict')) throw error;
@@ -57,7 +57,11 @@ export async function revoke(
 }
 
 /** Says while the Certificate lives whether `deletionPolicy: Revoke` will work. */
-export function revocability(certificate: Certificate, { signer, issuer }: Opened, name: string): Verdict | undefined {
+export function revocability(
+  certificate: Certificate,
+  { signer, issuer }: OpenIssuer,
+  name: string,
+): ConditionState | undefined {
   if (certificate.spec?.deletionPolicy !== 'Revoke') return undefined;
   if (!certificate.metadata.finalizers?.includes(revokeFinalizer)) {
     const message = `The finalizer ${revokeFinalizer} was refused. Let the operator patch Certificates.`;
@@ -65,7 +69,9 @@ export function revocability(certificate: Certificate, { signer, issuer }: Opene
   }
   if (!signer) {
     const last = conditionOf(certificate, 'Revocable');
-    return last && { holds: last.status === 'True', reason: last.reason as Note['reason'], message: last.message };
+    return (
+      last && { holds: last.status === 'True', reason: last.reason as Diagnostic['reason'], message: last.message }
+    );
   }
   if (signer.cannotRevoke ?? !signer.revoke) {
     const message = `spec.deletionPolicy is Revoke, but ${name} cannot revoke. ${signer.cannotRevoke ?? ''}`.trim();

@@ -1,19 +1,19 @@
 /** Keeps the Certificates that the Ingresses or the Gateways ask for. */
 import { certManager, isTheirs, marked, realReference } from '../../api/cert-manager.ts';
 import { group, kinds } from '../../api/kinds.ts';
-import type { Note } from '../../api/reasons.ts';
+import type { Diagnostic } from '../../api/reasons.ts';
 import { declarationChanged, type Cache } from '../../runtime/cache.ts';
 import { diff } from '../../runtime/merge-patch.ts';
 import type { Controller, Next } from '../../runtime/reconcile.ts';
 import { failedWith, keyOf, refOf } from '../../runtime/store.ts';
 import type { Fields, Kind, OwnerReference, Resource } from '../../runtime/store.ts';
 import type { Context } from '../feature.ts';
-import { planEdge, spellingOf, type DefaultIssuer, type EdgePlan } from './plan.ts';
+import { planIngress, spellingOf, type DefaultIssuer, type IngressPlan } from './plan.ts';
 
 /** On our own Certificates that were made here. Others may have an Ingress as their owner for reasons of their own. */
 const madeLabel = `${group}/made-for`;
 
-export class EdgeController implements Controller {
+export class IngressController implements Controller {
   readonly name: string;
   readonly #cache: Cache<Resource>;
   /** The keys of the Certificates that each one owns. */
@@ -27,8 +27,8 @@ export class EdgeController implements Controller {
   ) {
     const { objects, queue } = context;
     this.name = kind.kind;
-    const asks = (edge: Resource): boolean =>
-      spellingOf(edge) === certManager ? objects.standby !== undefined : spellingOf(edge) !== undefined;
+    const asks = (ingress: Resource): boolean =>
+      spellingOf(ingress) === certManager ? objects.standby !== undefined : spellingOf(ingress) !== undefined;
     this.#cache = objects.optedIn(kind, [], asks);
     this.#owned = objects.certificates.index((certificate) => this.#ownerOf(certificate));
     this.#cache.onUpdate(({ key }) => queue.add(this, key, 'due'));
@@ -48,35 +48,36 @@ export class EdgeController implements Controller {
 
   async reconcile(key: string): Promise<Next> {
     const { objects, store, events } = this.context;
-    const edge = this.#cache.refusal ? undefined : await store.get(this.kind, refOf(key));
-    const spelling = edge && spellingOf(edge);
+    const ingress = this.#cache.refusal ? undefined : await store.get(this.kind, refOf(key));
+    const spelling = ingress && spellingOf(ingress);
     const served = spelling !== certManager || (objects.standby && !objects.standby.reason);
     // What it owns goes with it by garbage collection.
-    if (!edge || edge.metadata.deletionTimestamp || !served) return (this.#warned.delete(key), { idle: 'deleted' });
+    if (!ingress || ingress.metadata.deletionTimestamp || !served)
+      return (this.#warned.delete(key), { idle: 'deleted' });
 
-    const plan: EdgePlan = spelling
-      ? planEdge(edge, spelling, this.fallback)
+    const plan: IngressPlan = spelling
+      ? planIngress(ingress, spelling, this.fallback)
       : { specs: new Map(), annotations: {}, faults: [] };
     const inside = (name: string): string => (spelling === certManager ? marked(name) : name);
     try {
       for (const [name, spec] of plan.specs ?? [])
-        plan.faults.push(...(await this.#keep(edge, inside(name), spec, plan)));
+        plan.faults.push(...(await this.#keep(ingress, inside(name), spec, plan)));
     } catch (error) {
       if (failedWith(error, 'NamespaceTerminating')) return { idle: 'deleted' };
       throw error;
     }
-    const wanted = [...(plan.specs?.keys() ?? [])].map(inside);
+    const desired = [...(plan.specs?.keys() ?? [])].map(inside);
     for (const owned of plan.specs ? [...this.#owned(key)] : []) {
       const certificate = objects.certificates.get(owned);
-      if (!certificate || certificate.metadata.deletionTimestamp || wanted.includes(certificate.metadata.name))
+      if (!certificate || certificate.metadata.deletionTimestamp || desired.includes(certificate.metadata.name))
         continue;
       const { name, ...kind } = realReference(kinds.Certificate, certificate.metadata.name);
       await store.delete(kind, { ...certificate.metadata, name });
-      this.#tell(edge, 'Deleted', name);
+      this.#tell(ingress, 'Deleted', name);
     }
     const message = plan.faults.join(' ');
     if (message && this.#warned.get(key) !== message)
-      events.record(this.kind, edge, { reason: 'InvalidSpec', warning: true, message });
+      events.record(this.kind, ingress, { reason: 'InvalidSpec', warning: true, message });
     if (message) this.#warned.set(key, message);
     else this.#warned.delete(key);
     return { idle: 'needs-a-change' };
@@ -92,12 +93,12 @@ export class EdgeController implements Controller {
   }
 
   /** Returns what stands in the way. */
-  async #keep(edge: Resource, inside: string, spec: Fields, { annotations }: EdgePlan): Promise<string[]> {
+  async #keep(ingress: Resource, inside: string, spec: Fields, { annotations }: IngressPlan): Promise<string[]> {
     const { store } = this.context;
     const { name, ...kind } = realReference(kinds.Certificate, inside);
-    const { namespace, labels, uid = '' } = edge.metadata;
+    const { namespace, labels, uid = '' } = ingress.metadata;
     const found = await store.get(kind, { namespace, name });
-    if (found && !this.#ownerOf({ metadata: { ...found.metadata, name: inside } }).includes(keyOf(edge.metadata)))
+    if (found && !this.#ownerOf({ metadata: { ...found.metadata, name: inside } }).includes(keyOf(ingress.metadata)))
       return [
         `Certificate ${name} exists and is not this ${this.name}'s, so it is left alone. Delete it, or choose another Secret.`,
       ];
@@ -105,7 +106,7 @@ export class EdgeController implements Controller {
     const owner = {
       apiVersion: this.kind.apiVersion,
       kind: this.name,
-      name: edge.metadata.name,
+      name: ingress.metadata.name,
       uid,
       controller: true,
     };
@@ -129,11 +130,11 @@ export class EdgeController implements Controller {
     if (found)
       await store.patch(kind, metadata, { ...change, metadata: { ...(change.metadata as Fields), resourceVersion } });
     else await store.create(kind, { metadata, spec });
-    this.#tell(edge, found ? 'Updated' : 'Created', name);
+    this.#tell(ingress, found ? 'Updated' : 'Created', name);
     return [];
   }
 
-  #tell(edge: Resource, reason: Note['reason'], name: string): void {
-    this.context.events.record(this.kind, edge, { reason, message: `${reason} Certificate ${name}.` });
+  #tell(ingress: Resource, reason: Diagnostic['reason'], name: string): void {
+    this.context.events.record(this.kind, ingress, { reason, message: `${reason} Certificate ${name}.` });
   }
 }

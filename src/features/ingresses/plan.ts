@@ -3,12 +3,12 @@ import { certManager } from '../../api/cert-manager.ts';
 import { group, kinds } from '../../api/kinds.ts';
 import { describeProblems } from '../../api/problems.ts';
 import { certificateSpecOf, jsonOrText } from '../../compat/cert-manager/translate.ts';
-import { readWanted } from '../../core/request/desired.ts';
+import { readDesired } from '../../core/request/desired.ts';
 import { normalise } from '../../pki/names.ts';
 import { applyPatch } from '../../runtime/merge-patch.ts';
 import type { Fields, Kind, Resource } from '../../runtime/store.ts';
 
-export const edgeKinds: Kind[] = [
+export const ingressKinds: Kind[] = [
   { apiVersion: 'networking.k8s.io/v1', kind: 'Ingress', plural: 'ingresses', namespaced: true },
   { apiVersion: 'gateway.networking.k8s.io/v1', kind: 'Gateway', plural: 'gateways', namespaced: true },
 ];
@@ -39,7 +39,7 @@ const list = (text: string): string[] =>
 const text = (value: string): string => value;
 const number = (value: string): unknown => (/^\d+$/.test(value) ? Number(value) : value);
 /** From the name of an annotation to the field of the Certificate that it sets. */
-export const edgeFields: Record<string, [path: string, read: (value: string) => unknown]> = {
+export const ingressFields: Record<string, [path: string, read: (value: string) => unknown]> = {
   'common-name': ['commonName', text],
   'email-sans': ['emailAddresses', list],
   'subject-organizations': ['subject.organizations', list],
@@ -62,7 +62,7 @@ export const edgeFields: Record<string, [path: string, read: (value: string) => 
   'secret-template': ['secretTemplate', jsonOrText],
 };
 
-interface EdgeSpec {
+interface IngressSpec {
   tls?: { hosts?: string[]; secretName?: string }[];
   listeners?: {
     hostname?: string;
@@ -72,7 +72,7 @@ interface EdgeSpec {
 
 /** The hosts of each Secret, and the entries that were passed over. */
 function hostsOf({ metadata, spec }: Resource): { hosts: Map<string, string[]>; faults: string[] } {
-  const { tls = [], listeners = [] } = (spec ?? {}) as EdgeSpec;
+  const { tls = [], listeners = [] } = (spec ?? {}) as IngressSpec;
   const [hosts, faults] = [new Map<string, string[]>(), [] as string[]];
   const add = (secretName: string, more: string[]): unknown =>
     hosts.set(secretName, [...new Set([...(hosts.get(secretName) ?? []), ...more])]);
@@ -93,17 +93,17 @@ function hostsOf({ metadata, spec }: Resource): { hosts: Map<string, string[]>; 
   return { hosts, faults };
 }
 
-export interface EdgePlan {
+export interface IngressPlan {
   /** By name. Absent if the annotations do not read, and what exists should be left as it is. */
   specs?: Map<string, Fields>;
   annotations: Record<string, string | undefined>;
   faults: string[];
 }
 
-export function planEdge(edge: Resource, spelling: string, fallback: DefaultIssuer): EdgePlan {
-  const notes = edge.metadata.annotations ?? {};
+export function planIngress(ingress: Resource, spelling: string, fallback: DefaultIssuer): IngressPlan {
+  const notes = ingress.metadata.annotations ?? {};
   const note = (name: string): string | undefined => notes[`${spelling}/${name}`];
-  const refuse = (fault: string): EdgePlan => ({ annotations: {}, faults: [fault] });
+  const refuse = (fault: string): IngressPlan => ({ annotations: {}, faults: [fault] });
   const [issuer, clusterIssuer] = [note('issuer'), note('cluster-issuer')];
   if (issuer && clusterIssuer)
     return refuse(`It has both ${spelling}/issuer and ${spelling}/cluster-issuer. Remove one.`);
@@ -123,7 +123,7 @@ export function planEdge(edge: Resource, spelling: string, fallback: DefaultIssu
     issuerRef,
     ...(spelling === certManager && { usages: ['digital signature', 'key encipherment'] }),
   };
-  for (const [name, [path, read]] of Object.entries(edgeFields)) {
+  for (const [name, [path, read]] of Object.entries(ingressFields)) {
     const value = note(name) ?? (spelling === group ? notes[`${certManager}/${name}`] : undefined);
     if (value !== undefined)
       common = applyPatch(
@@ -131,7 +131,7 @@ export function planEdge(edge: Resource, spelling: string, fallback: DefaultIssu
         path.split('.').reduceRight((inner, field) => ({ [field]: inner }), read(value)) as Fields,
       );
   }
-  const { hosts, faults } = hostsOf(edge);
+  const { hosts, faults } = hostsOf(ingress);
   const specs = new Map<string, Fields>();
   for (const [secretName, all] of hosts) {
     const [ipAddresses, dnsNames] = [all.filter(isIP), all.filter((host) => !isIP(host))];
@@ -141,7 +141,7 @@ export function planEdge(edge: Resource, spelling: string, fallback: DefaultIssu
       ...(dnsNames.length > 0 && { dnsNames }),
       ...(ipAddresses.length > 0 && { ipAddresses }),
     };
-    const { problems = [] } = readWanted({
+    const { problems = [] } = readDesired({
       metadata: { name: secretName },
       spec: spelling === group ? spec : certificateSpecOf(spec),
     });
@@ -151,7 +151,7 @@ export function planEdge(edge: Resource, spelling: string, fallback: DefaultIssu
   }
   const acme = `acme.${certManager}/http01`;
   const annotations = {
-    [`${acme}-override-ingress-name`]: notes[`${acme}-edit-in-place`] === 'true' ? edge.metadata.name : undefined,
+    [`${acme}-override-ingress-name`]: notes[`${acme}-edit-in-place`] === 'true' ? ingress.metadata.name : undefined,
     [`${acme}-override-ingress-class`]: notes[`${acme}-ingress-class`],
   };
   return { specs, annotations, faults };

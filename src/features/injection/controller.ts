@@ -1,5 +1,5 @@
 /** Keeps `caBundle` current in the objects of one kind that ask for it. */
-import type { Note } from '../../api/reasons.ts';
+import type { Diagnostic } from '../../api/reasons.ts';
 import { second } from '../../api/time.ts';
 import { Contention } from '../../cluster/contention.ts';
 import { readCerts } from '../../pki/cert.ts';
@@ -94,36 +94,36 @@ export class InjectionController implements Controller {
     this.#states.set(key, state);
     const rest = (until = state.effectiveAt): Next =>
       until > clock.now() ? { wakeAt: until } : { idle: 'needs-a-change' };
-    const warn = (note: Note, until?: number): Next => {
+    const warn = (note: Diagnostic, until?: number): Next => {
       if (state.warned !== note.message) events.record(kind, object, note);
       state.warned = note.message;
       return rest(until);
     };
 
-    const wanted = typeof found === 'string' ? notInjected(found) : await rootsFrom(objects, source, this.apiServerCa);
-    if (typeof wanted !== 'string') {
+    const desired = typeof found === 'string' ? notInjected(found) : await rootsFrom(objects, source, this.apiServerCa);
+    if (typeof desired !== 'string') {
       // Promote does not wait for what nothing will ever be written to.
-      if (wanted.warning) state.holds = [];
-      return warn(wanted);
+      if (desired.warning) state.holds = [];
+      return warn(desired);
     }
-    if (places.every((place) => place === wanted)) return rest();
+    if (places.every((place) => place === desired)) return rest();
     // An empty one takes a webhook down, so it is always filled at once. One with other roots may be another injector's.
-    const ours = fingerprints(wanted);
+    const ours = fingerprints(desired);
     const rival = state.holds.some((held) => held.length > 0 && !held.some((root) => ours.includes(root)));
     if (rival) this.#contention.touched(key);
-    const { until } = (rival && this.#contention.hold(key, undefined, clock.now())) || {};
+    const { until } = (rival && this.#contention.blocker(key, undefined, clock.now())) || {};
     if (until)
       return warn(
         notInjected('Something else keeps writing its caBundle. Stop that, or remove the annotation.'),
         until,
       );
     try {
-      await this.#cache.patch(object, this.injectable.patch(object, wanted));
+      await this.#cache.patch(object, this.injectable.patch(object, desired));
     } catch (error) {
       if (!failedWith(error, 'Refused')) throw error;
       return warn(notInjected(`Cannot write its caBundle: ${error.message}`), clock.now() + retryAfter);
     }
-    const note: Note = { reason: 'Injected', message: `caBundle holds the roots of ${sourceId(source)}.` };
+    const note: Diagnostic = { reason: 'Injected', message: `caBundle holds the roots of ${sourceId(source)}.` };
     Object.assign(state, { holds: [ours], effectiveAt: clock.now() + takesEffect, warned: undefined });
     this.#contention.wrote(key, note, clock.now());
     events.record(kind, object, note);

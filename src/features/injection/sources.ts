@@ -1,10 +1,10 @@
 /** Where the roots for a `caBundle` come from. */
 import { annotations } from '../../api/annotations.ts';
 import { certManager, isTheirs, marked, unmarked } from '../../api/cert-manager.ts';
-import type { Note } from '../../api/reasons.ts';
+import type { Diagnostic } from '../../api/reasons.ts';
 import type { Objects } from '../../cluster/cluster.ts';
 import { secretKeyOf } from '../../core/references.ts';
-import { certsIn, readStored, type Secret } from '../../core/secret/current.ts';
+import { certsIn, readCurrent, type Secret } from '../../core/secret/current.ts';
 import { base64 } from '../../core/secret/render.ts';
 import { certsToPem, readCerts } from '../../pki/cert.ts';
 import type { Resource } from '../../runtime/store.ts';
@@ -37,11 +37,15 @@ export function sourceOf({ metadata: { annotations: notes = {} } }: Resource, bo
 /** The same for a Certificate of either group, since the annotation of a chart stays when its Certificate moves. */
 export const sourceId = ({ type, key }: Pick<Source, 'type' | 'key'>): string => `${type} ${unmarked(key)}`.trim();
 
-export const notInjected = (message: string, warning = true): Note => ({ reason: 'NotInjected', warning, message });
+export const notInjected = (message: string, warning = true): Diagnostic => ({
+  reason: 'NotInjected',
+  warning,
+  message,
+});
 
-function fromSecret(secret: Secret | undefined, name: string): string | Note {
+function fromSecret(secret: Secret | undefined, name: string): string | Diagnostic {
   // A damaged ca.crt is about to be repaired, and passing it on would take the webhook down meanwhile.
-  if (!secret || readStored(secret).altered)
+  if (!secret || readCurrent(secret).altered)
     return notInjected(`Waiting for the Secret of ${name} to be written.`, false);
   const roots = certsIn(secret, 'ca.crt');
   if (roots.length > 0) return base64(certsToPem(roots));
@@ -53,7 +57,7 @@ export async function rootsFrom(
   objects: Objects,
   source: Source,
   apiServerCa: string | undefined,
-): Promise<string | Note> {
+): Promise<string | Diagnostic> {
   const { type, key, annotation } = source;
   const name = sourceId(source);
   if (type === 'API server') {

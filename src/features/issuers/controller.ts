@@ -19,32 +19,32 @@ export class IssuerController implements Controller {
 
   lane(key: string): Lane | undefined {
     const { objects } = this.context;
-    return objects.serverDriverOf(objects.issuer(key)) && { name: `asking ${key}`, workers: 1 };
+    return objects.remoteDriverOf(objects.issuer(key)) && { name: `asking ${key}`, workers: 1 };
   }
 
   async reconcile(key: string): Promise<Next> {
-    const { objects, signers, servers, clock } = this.context;
+    const { objects, signers, remotes, clock } = this.context;
     let opened = await signers.open(key);
-    const remote = objects.serverDriverOf(opened.issuer) !== undefined;
-    if (remote && (await servers.askIfDue(key))) opened = await signers.open(key);
-    const { issuer, hold, signer, until } = opened;
+    const remote = objects.remoteDriverOf(opened.issuer) !== undefined;
+    if (remote && (await remotes.askIfDue(key))) opened = await signers.open(key);
+    const { issuer, blocker, signer, until } = opened;
     if (!issuer) {
       this.trustSecrets.forget(key);
-      servers.sweep();
+      remotes.sweep();
       return { idle: 'deleted' };
     }
     // What it depends on changed while its server was being asked.
-    if (hold?.reason === 'Connecting') return { wakeAt: clock.now() };
+    if (blocker?.reason === 'Connecting') return { wakeAt: clock.now() };
 
     const published = await this.trustSecrets
       .keep(key, issuer, opened)
       .catch((error: unknown) => this.#unwritten(error));
-    const { answer, askAt = Infinity, fields } = remote ? servers.viewOf(key) : { answer: undefined, fields: {} };
+    const { answer, askAt = Infinity, fields } = remote ? remotes.viewOf(key) : { answer: undefined, fields: {} };
     const now = clock.now();
-    const outcome = issuerOutcome({ hold, authority: signer?.authority, answer, until }, now);
+    const outcome = issuerOutcome({ blocker, authority: signer?.authority, answer, until }, now);
     await report(this.context, objects.issuerCache(key), issuer, {
       ...outcome,
-      verdicts: { ...outcome.verdicts, Published: published.verdict },
+      conditions: { ...outcome.conditions, Published: published.verdict },
       fields: { ...outcome.fields, ...fields },
     });
     const times = [until, askAt, ...published.times];

@@ -1,13 +1,13 @@
 import type { IssuerStatus } from '../../api/issuer.ts';
+import type { Diagnostic } from '../../api/reasons.ts';
 import { day, iso } from '../../api/time.ts';
 import type { Authority } from '../../core/ca/authority.ts';
-import type { Hold } from '../../core/certificate/input.ts';
-import type { Verdict } from '../../core/status/conditions.ts';
+import type { ConditionState } from '../../core/status/conditions.ts';
 import { nextWake, type Outcome } from '../../core/status/outcome.ts';
 import { describeCert } from '../../pki/cert.ts';
 
 interface IssuerView {
-  hold?: Hold;
+  blocker?: Diagnostic;
   authority?: Authority;
   /** What its server said. */
   answer?: string;
@@ -15,12 +15,12 @@ interface IssuerView {
   until: number;
 }
 
-export function issuerOutcome({ hold, authority, answer, until }: IssuerView, now: number): Outcome<IssuerStatus> {
+export function issuerOutcome({ blocker, authority, answer, until }: IssuerView, now: number): Outcome<IssuerStatus> {
   if (!authority) {
-    const ready: Verdict = hold
-      ? { ...hold, holds: false }
+    const ready: ConditionState = blocker
+      ? { ...blocker, holds: false }
       : { holds: true, reason: 'CanSign', message: answer ?? 'Each certificate signs itself.' };
-    return { verdicts: { Ready: ready }, fields: {}, next: nextWake([until], now) };
+    return { conditions: { Ready: ready }, fields: {}, next: nextWake([until], now) };
   }
   const { signer, path, managed, remote } = authority;
   const first = path.reduce((sooner, cert) => (cert.notAfter < sooner.notAfter ? cert : sooner));
@@ -28,7 +28,7 @@ export function issuerOutcome({ hold, authority, answer, until }: IssuerView, no
   // A person has to replace this one, and people need weeks.
   const warnAt = managed ? Infinity : notAfter - Math.min(Math.max((notAfter - notBefore) / 3, 30 * day), 90 * day);
   const ends = `The CA ${describeCert(first)} expires at ${iso(notAfter)}`;
-  const expiring: Verdict =
+  const expiring: ConditionState =
     now >= warnAt
       ? {
           holds: true,
@@ -38,7 +38,7 @@ export function issuerOutcome({ hold, authority, answer, until }: IssuerView, no
         }
       : { holds: false, reason: 'Valid', message: `${ends}.` };
   return {
-    verdicts: {
+    conditions: {
       Ready: { holds: true, reason: 'CanSign', message: `Signs with ${describeCert(signer)}. ${answer ?? ''}`.trim() },
       Expiring: expiring,
     },

@@ -1,17 +1,16 @@
 /** Keeps the Secret that an issuer's `trustSecretName` names. */
 import { annotations } from '../../api/annotations.ts';
 import { kinds } from '../../api/kinds.ts';
-import type { Note } from '../../api/reasons.ts';
+import type { Diagnostic } from '../../api/reasons.ts';
 import { Contention } from '../../cluster/contention.ts';
 import { readRootMemory, rememberedRoots } from '../../core/ca/replacement.ts';
-import type { Hold } from '../../core/certificate/input.ts';
 import { secretKeyOf, specOf } from '../../core/references.ts';
 import { crlsToPublish, signerId } from '../../core/revocation/list.ts';
 import { claimantName, markedHolder, refuseClaim, type Claimant } from '../../core/secret/claim.ts';
 import { certsIn, fileText, type Secret } from '../../core/secret/current.ts';
 import { refuseKeys, renderTrust } from '../../core/secret/trust-secret.ts';
-import type { Verdict } from '../../core/status/conditions.ts';
-import type { Opened } from '../../issuance/open-issuers.ts';
+import type { ConditionState } from '../../core/status/conditions.ts';
+import type { OpenIssuer } from '../../issuance/open-issuers.ts';
 import { Fault } from '../../issuers/fault.ts';
 import { includesCert } from '../../pki/cert.ts';
 import { readCrls, type Crl, type CrlSigner } from '../../pki/crl.ts';
@@ -20,12 +19,15 @@ import { keyOf, refOf, type Resource } from '../../runtime/store.ts';
 import type { Context } from '../feature.ts';
 
 export interface Published {
-  verdict?: Verdict;
+  verdict?: ConditionState;
   times: number[];
 }
 
 const trustName = (secretKey: string): string => `Secret ${secretKey}`;
-const stopped = (hold: Hold): Published => ({ verdict: { ...hold, holds: false }, times: [hold.until ?? Infinity] });
+const stopped = (blocker: Diagnostic): Published => ({
+  verdict: { ...blocker, holds: false },
+  times: [blocker.until ?? Infinity],
+});
 
 export class TrustSecrets {
   readonly contention = new Contention('trustSecretName');
@@ -60,7 +62,7 @@ export class TrustSecrets {
     this.#lastSigners.delete(issuerKey);
   }
 
-  async keep(issuerKey: string, issuer: Resource, opened: Opened): Promise<Published> {
+  async keep(issuerKey: string, issuer: Resource, opened: OpenIssuer): Promise<Published> {
     const { objects, trust } = this.context;
     const secretKey = objects.trustSecretOf(issuer);
     const claimant = { kind: objects.issuerCache(issuerKey).kind, metadata: issuer.metadata };
@@ -78,7 +80,7 @@ export class TrustSecrets {
     issuer: Resource,
     claimant: Claimant,
     secretKey: string,
-    opened: Opened,
+    opened: OpenIssuer,
   ): Promise<Published> {
     const { objects, events, clock } = this.context;
     const { namespace, name } = refOf(secretKey);
@@ -92,32 +94,37 @@ export class TrustSecrets {
 
     const { crls, times = [], fault } = await this.#crls(issuerKey, issuer, opened, secret);
     const rendered = renderTrust(name, secret, claimant, roots, crls);
-    const wanted = { ...rendered, metadata: { ...rendered.metadata, namespace } };
-    const change = diff(secret ?? {}, wanted);
+    const desired = { ...rendered, metadata: { ...rendered.metadata, namespace } };
+    const change = diff(secret ?? {}, desired);
     if (change) {
       const immutable = `Secret ${name} is immutable. Delete it, or choose another spec.trustSecretName.`;
       if (change.data && secret?.immutable)
         return stopped({ reason: 'SecretImmutable', warning: true, message: immutable });
-      const contested = this.contention.hold(secretKey, secret, clock.now());
+      const contested = this.contention.blocker(secretKey, secret, clock.now());
       if (contested) return stopped(contested);
-      await objects.secrets.write(secret, wanted);
-      const files = Object.keys(secret ? (change.data ?? {}) : (wanted.data ?? {})).filter(
-        (file) => secret ?? wanted.data?.[file],
+      await objects.secrets.write(secret, desired);
+      const files = Object.keys(secret ? (change.data ?? {}) : (desired.data ?? {})).filter(
+        (file) => secret ?? desired.data?.[file],
       );
-      const note: Note = {
+      const note: Diagnostic = {
         reason: 'Published',
         message: `Updated ${files.join(', ') || 'the metadata'} in Secret ${name}.`,
       };
       this.contention.wrote(secretKey, note, clock.now());
       events.record(claimant.kind, issuer, note);
     }
-    const what = `${roots.length === 1 ? 'the root' : `${roots.length} roots`}${wanted.data?.['ca.crl'] ? ' and the CRLs' : ''}`;
+    const what = `${roots.length === 1 ? 'the root' : `${roots.length} roots`}${desired.data?.['ca.crl'] ? ' and the CRLs' : ''}`;
     return fault
       ? stopped(fault)
       : { times, verdict: { holds: true, reason: 'Published', message: `Secret ${name} holds ${what}.` } };
   }
 
-  #refusal(issuerKey: string, claimant: Claimant, secretKey: string, secret: Secret | undefined): Hold | undefined {
+  #refusal(
+    issuerKey: string,
+    claimant: Claimant,
+    secretKey: string,
+    secret: Secret | undefined,
+  ): Diagnostic | undefined {
     const { objects } = this.context;
     const { name } = refOf(secretKey);
     const [reader] = [
@@ -139,9 +146,9 @@ export class TrustSecrets {
   async #crls(
     issuerKey: string,
     issuer: Resource,
-    { signer }: Opened,
+    { signer }: OpenIssuer,
     secret: Secret | undefined,
-  ): Promise<{ crls?: Crl[]; times?: number[]; fault?: Hold }> {
+  ): Promise<{ crls?: Crl[]; times?: number[]; fault?: Diagnostic }> {
     const { objects, revocationLists, clock } = this.context;
     const caKey = objects.caSecretOf(issuer);
     if (!signer?.authority || !signer.crlSigners || !caKey)

@@ -2,7 +2,7 @@
 import { annotations } from '../../api/annotations.ts';
 import { minute, second } from '../../api/time.ts';
 import { shortHash } from '../../core/request/summary.ts';
-import { readStored } from '../../core/secret/current.ts';
+import { readCurrent } from '../../core/secret/current.ts';
 import { stableJson } from '../../core/secret/record.ts';
 import type { Cache } from '../../runtime/cache.ts';
 import { IndexMap } from '../../runtime/index-map.ts';
@@ -166,7 +166,7 @@ export class RestartController implements Controller {
     const key = keyOf({ namespace, name });
     const found: Target | undefined = kind === 'Secret' ? objects.secrets.cached(key) : objects.configMaps.get(key);
     if (found?.digest) return { roots: found.digest.roots.map(short) };
-    const { leaf, roots, altered } = readStored(kind === 'Secret' ? found : undefined);
+    const { leaf, roots, altered } = readCurrent(kind === 'Secret' ? found : undefined);
     if (altered || (!leaf && roots.length === 0)) return undefined;
     return {
       leaf: leaf && short(leaf.fingerprint),

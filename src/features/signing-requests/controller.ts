@@ -1,5 +1,5 @@
 /** Approves and signs the CertificateRequests that other programs make. */
-import { certManager, theirKinds } from '../../api/cert-manager.ts';
+import { certManager, certManagerKinds } from '../../api/cert-manager.ts';
 import type { Condition } from '../../api/fields.ts';
 import { group } from '../../api/kinds.ts';
 import { iso, minute, second } from '../../api/time.ts';
@@ -23,11 +23,11 @@ import { keyOf, type Fields, type Resource } from '../../runtime/store.ts';
 import type { Context } from '../feature.ts';
 import { readSigningRequest, type SigningRequest } from './request.ts';
 
-const kind = theirKinds.CertificateRequest;
+const kind = certManagerKinds.CertificateRequest;
 const waiting: Next = { idle: 'needs-a-change' };
 
 /** The reasons are cert-manager's, since the programs that make requests read them. */
-type Verdict = [type: string, holds: boolean, reason: string, message: string];
+type ConditionState = [type: string, holds: boolean, reason: string, message: string];
 
 const refOf = ({ spec }: Resource): { group?: string; kind?: string } =>
   (spec as { issuerRef?: object } | undefined)?.issuerRef ?? {};
@@ -77,7 +77,7 @@ export class RequestController implements Controller {
   lane(key: string): Lane | undefined {
     const request = this.#cache.get(key);
     const issuerKey = request && issuerOf(request);
-    const server = issuerKey && this.context.objects.serverDriverOf(this.context.objects.issuer(issuerKey));
+    const server = issuerKey && this.context.objects.remoteDriverOf(this.context.objects.issuer(issuerKey));
     return server ? { name: `issuer ${issuerKey}`, workers: server.workers } : undefined;
   }
 
@@ -86,7 +86,7 @@ export class RequestController implements Controller {
     const request = await this.#cache.read(key);
     if (!request) this.#failures.delete(key);
     if (!request || this.standby.reason) return waiting;
-    const end = (reason: string, message: string, ...more: Verdict[]): Promise<Next> =>
+    const end = (reason: string, message: string, ...more: ConditionState[]): Promise<Next> =>
       this.#report(request, [...more, ['Ready', false, reason, message]], { failureTime: iso(clock.now()) });
     const pend = (message: string): Promise<Next> => this.#report(request, [['Ready', false, 'Pending', message]]);
     if (holds(request, 'Denied')) return end('Denied', 'An approver denied it.');
@@ -98,9 +98,9 @@ export class RequestController implements Controller {
     if (!['Issuer', 'ClusterIssuer'].includes(refOf(request).kind || 'Issuer'))
       return end('Failed', 'spec.issuerRef.kind is neither Issuer nor ClusterIssuer. Make a new CertificateRequest.');
     const issuerKey = issuerOf(request);
-    const { issuer, signer, hold } = await signers.open(issuerKey);
+    const { issuer, signer, blocker } = await signers.open(issuerKey);
     const spec = specOf(issuer);
-    if (!spec) return pend(`Its issuer is not ready: ${hold?.message ?? ''}`);
+    if (!spec) return pend(`Its issuer is not ready: ${blocker?.message ?? ''}`);
 
     // Also if someone else approved it: the policy is the issuer's.
     const denied =
@@ -114,7 +114,7 @@ export class RequestController implements Controller {
     }
     if (spec.selfSigned ?? spec.acme)
       return end('Failed', 'A selfSigned or acme issuer signs only Certificates. Use one of those, or another issuer.');
-    if (!signer) return hold.reason === 'Connecting' ? waiting : pend(`Its issuer is not ready: ${hold.message}`);
+    if (!signer) return blocker.reason === 'Connecting' ? waiting : pend(`Its issuer is not ready: ${blocker.message}`);
     const constraint = signer.authority && forbidden(asked.template, signer.authority.path);
     if (constraint) return end('Failed', `Its CA may not sign it: ${constraint.why}.`);
 
@@ -144,7 +144,7 @@ export class RequestController implements Controller {
     signer: Signer,
     { csr, template, duration }: SigningRequest,
   ): Promise<Next> {
-    const { signers, servers, clock } = this.context;
+    const { signers, remotes, clock } = this.context;
     const reserving = signers.reserve(issuerKey, duration);
     if (reserving) return reserving.then(() => this.#again(request));
     const { authority } = signer;
@@ -157,7 +157,7 @@ export class RequestController implements Controller {
       throw new Fault('BadReply', "Its issuer returned another key's certificate.");
     const { issued, chain = [] } = signing;
     if (authority && !signed(authority.signer, issued)) {
-      await servers.sawOtherSigner(issuerKey, issued, chain);
+      await remotes.sawOtherSigner(issuerKey, issued, chain);
       throw new Fault('BadReply', 'Its issuer signs with a new CA.');
     }
     if (authority?.remote) await signers.reserveAll(issuerKey, issued.notAfter - issued.notBefore);
@@ -169,9 +169,9 @@ export class RequestController implements Controller {
     return this.#report(request, [['Ready', true, 'Issued', `It is valid until ${iso(issued.notAfter)}.`]], fields);
   }
 
-  async #report(request: Resource, verdicts: Verdict[], fields: Fields = {}): Promise<Next> {
+  async #report(request: Resource, conditions: ConditionState[], fields: Fields = {}): Promise<Next> {
     const { events, clock } = this.context;
-    const fresh = verdicts.filter(([type, , , message]) => conditionOf(request, type)?.message !== message);
+    const fresh = conditions.filter(([type, , , message]) => conditionOf(request, type)?.message !== message);
     if (fresh.length === 0 || this.standby.reason) return waiting;
     const others = ((request.status as { conditions?: Condition[] } | undefined)?.conditions ?? []).filter(
       (found) => !fresh.some(([type]) => type === found.type),

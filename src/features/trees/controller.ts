@@ -1,10 +1,10 @@
 import { annotations } from '../../api/annotations.ts';
 import { kinds } from '../../api/kinds.ts';
 import { describeProblems, type Problem } from '../../api/problems.ts';
-import type { Note } from '../../api/reasons.ts';
+import type { Diagnostic } from '../../api/reasons.ts';
 import { needsReconcile, report } from '../../cluster/status.ts';
 import { holderOf, ownedBy, refuseClaim } from '../../core/secret/claim.ts';
-import { conditionOf, isReady, type Verdict } from '../../core/status/conditions.ts';
+import { conditionOf, isReady, type ConditionState } from '../../core/status/conditions.ts';
 import { declarationChanged, type Cache } from '../../runtime/cache.ts';
 import { diff } from '../../runtime/merge-patch.ts';
 import type { Controller, Next } from '../../runtime/reconcile.ts';
@@ -65,8 +65,8 @@ export class TreeController implements Controller {
     const { trees } = this.context.objects;
     const tree = await trees.read(key);
     if (!tree || tree.metadata.deletionTimestamp) return { idle: 'deleted' };
-    const answer = (ready: Verdict): Promise<Next> =>
-      report(this.context, trees, tree, { verdicts: { Ready: ready }, fields: {}, next: { idle: 'needs-a-change' } });
+    const answer = (ready: ConditionState): Promise<Next> =>
+      report(this.context, trees, tree, { conditions: { Ready: ready }, fields: {}, next: { idle: 'needs-a-change' } });
     try {
       return await answer(await this.#grow(tree));
     } catch (error) {
@@ -78,7 +78,7 @@ export class TreeController implements Controller {
     }
   }
 
-  async #grow(tree: Resource): Promise<Verdict> {
+  async #grow(tree: Resource): Promise<ConditionState> {
     const { value: expansion, problems } = expandTree(tree);
     if (!expansion) return { holds: false, reason: 'InvalidSpec', warning: true, message: describeProblems(problems) };
     const taken = await this.#taken(tree, expansion);
@@ -166,8 +166,8 @@ export class TreeController implements Controller {
 
   async #prune(tree: Resource, children: Child[]): Promise<void> {
     for (const { cache, by } of this.#made) {
-      const wanted = new Set(children.filter(({ kind }) => kind === cache.kind).map((child) => childKey(tree, child)));
-      for (const key of [...by(keyOf(tree.metadata))].filter((made) => !wanted.has(made))) {
+      const desired = new Set(children.filter(({ kind }) => kind === cache.kind).map((child) => childKey(tree, child)));
+      for (const key of [...by(keyOf(tree.metadata))].filter((made) => !desired.has(made))) {
         const found = await cache.read(key);
         if (!found || found.metadata.deletionTimestamp) continue;
         await cache.delete(found);
@@ -176,7 +176,7 @@ export class TreeController implements Controller {
     }
   }
 
-  #tell(tree: Resource, reason: Note['reason'], { kind }: Kind, name: string): void {
+  #tell(tree: Resource, reason: Diagnostic['reason'], { kind }: Kind, name: string): void {
     this.context.events.record(kinds.CertificateTree, tree, { reason, message: `${reason} ${kind} ${name}.` });
   }
 

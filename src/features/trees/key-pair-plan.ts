@@ -1,16 +1,16 @@
 /** A key with no certificate, such as the one that signs service-account tokens. */
-import type { Note } from '../../api/reasons.ts';
+import type { Diagnostic } from '../../api/reasons.ts';
 import { heldBy, markedHolder, type Claimant } from '../../core/secret/claim.ts';
-import { fileText, holdsCA, readStored, type Secret } from '../../core/secret/current.ts';
+import { fileText, holdsCA, readCurrent, type Secret } from '../../core/secret/current.ts';
 import { base64 } from '../../core/secret/render.ts';
 import { readPem, toPem } from '../../pki/pem.ts';
 import { readPrivateKey, type PrivateKey } from '../../pki/private-key.ts';
 import type { KeyPair } from './plan.ts';
 
 /** The key that is there, `new` if one may be made, or why neither. What the old key signed would be lost with it. */
-export function keyOfPair({ secretName }: KeyPair, secret: Secret | undefined): PrivateKey | 'new' | Note {
+export function keyOfPair({ secretName }: KeyPair, secret: Secret | undefined): PrivateKey | 'new' | Diagnostic {
   const name = `Secret ${secretName}`;
-  if (holdsCA(readStored(secret)))
+  if (holdsCA(readCurrent(secret)))
     return { reason: 'SecretHoldsCA', warning: true, message: `${name} holds a CA. Choose another secretName.` };
   const key = readPrivateKey(fileText(secret, 'private.pem'));
   if (typeof key !== 'string') return key;

@@ -1,5 +1,5 @@
 import { kinds } from '../../api/kinds.ts';
-import type { Note } from '../../api/reasons.ts';
+import type { Diagnostic } from '../../api/reasons.ts';
 import { claimantName, markedHolder, type Claimant } from '../../core/secret/claim.ts';
 import { generateKey, PrivateKey } from '../../pki/private-key.ts';
 import { diff } from '../../runtime/merge-patch.ts';
@@ -22,10 +22,10 @@ export class KeyPairs {
   }
 
   /** Makes what is missing and removes what is no longer declared. Returns what stands in the way of any. */
-  async keep(tree: Resource, pairs: KeyPair[]): Promise<Note[]> {
+  async keep(tree: Resource, pairs: KeyPair[]): Promise<Diagnostic[]> {
     const { secrets } = this.context.objects;
     const claimant = { kind: kinds.CertificateTree, metadata: tree.metadata };
-    const faults: Note[] = [];
+    const faults: Diagnostic[] = [];
     for (const pair of pairs) faults.push(...(await this.#keepOne(tree, claimant, pair)));
     for (const key of [...this.#heldBy(`${tree.metadata.namespace ?? ''} ${claimantName(claimant)}`)]) {
       const secret = await secrets.read(key);
@@ -41,19 +41,19 @@ export class KeyPairs {
     return faults;
   }
 
-  async #keepOne(tree: Resource, claimant: Claimant, pair: KeyPair): Promise<Note[]> {
+  async #keepOne(tree: Resource, claimant: Claimant, pair: KeyPair): Promise<Diagnostic[]> {
     const { objects, events } = this.context;
     const name = `Secret ${pair.secretName}`;
     const secret = await objects.secrets.read(keyOf({ namespace: tree.metadata.namespace, name: pair.secretName }));
     const found = keyOfPair(pair, secret);
     if (found !== 'new' && !(found instanceof PrivateKey)) return [found];
-    const wanted = renderKeyPair(
+    const desired = renderKeyPair(
       pair,
       claimant,
       secret,
       found === 'new' ? await generateKey(pair.type, { signal: this.context.signal }) : found,
     );
-    const change = diff(secret ?? {}, wanted);
+    const change = diff(secret ?? {}, desired);
     if (!change) return [];
     if (change.data && secret?.immutable)
       return [
@@ -63,8 +63,8 @@ export class KeyPairs {
           message: `${name} is immutable. Delete it, or choose another secretName.`,
         },
       ];
-    await objects.secrets.write(secret, wanted);
-    const note: Note =
+    await objects.secrets.write(secret, desired);
+    const note: Diagnostic =
       found === 'new'
         ? { reason: 'Created', message: `Made a key pair in ${name}.` }
         : { reason: 'Updated', message: `Updated ${name}. The key stays.` };

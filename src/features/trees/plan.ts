@@ -4,7 +4,7 @@ import type { CertificateSpec } from '../../api/certificate.ts';
 import { kinds } from '../../api/kinds.ts';
 import { check, didYouMean, suggest, type Checked, type Path, type Problem } from '../../api/problems.ts';
 import { mostEntries, mostLevels, treeSpec, type TreeSpec } from '../../api/tree.ts';
-import { keyProblems, keyTypeOf, readWanted } from '../../core/request/desired.ts';
+import { keyProblems, keyTypeOf, readDesired } from '../../core/request/desired.ts';
 import type { KeyType } from '../../pki/public-key.ts';
 import { applyPatch, isFields } from '../../runtime/merge-patch.ts';
 import { keyOf, type Fields, type Kind, type Resource } from '../../runtime/store.ts';
@@ -136,7 +136,7 @@ function expand(tree: string, { defaults, certificates = [], keyPairs: pairs = [
     const name = `${tree}-${short}`;
     const { secretName = name, issuerRef = { name: `${tree}-${signedBy}` } } = fields;
     const spec: CertificateSpec = { ...fields, secretName, issuerRef };
-    for (const problem of name.length > 253 ? [] : (readWanted({ metadata: { name }, spec }).problems ?? [])) {
+    for (const problem of name.length > 253 ? [] : (readDesired({ metadata: { name }, spec }).problems ?? [])) {
       const [, field = '', ...rest] = problem.path;
       const inherited = field in (defaults ?? {}) && !(field in (certificates[index] ?? {}));
       problems.push({

@@ -5,12 +5,12 @@ import { iso, minute, parseDuration } from '../../api/time.ts';
 import { IndexMap } from '../../runtime/index-map.ts';
 import type { Metadata, Ref } from '../../runtime/store.ts';
 import { during } from '../fault.ts';
-import type { Host } from '../issuer.ts';
-import { DnsProver } from './dns/solver.ts';
-import { HttpProver } from './http01/solver.ts';
+import type { DriverContext } from '../issuer.ts';
+import { Dns01Solver } from './dns/solver.ts';
+import { Http01Solver } from './http01/solver.ts';
 import type { Challenge, OrderState } from './state.ts';
 
-export interface Proof extends Challenge {
+export interface ActiveChallenge extends Challenge {
   /** The id of its order. */
   order: string;
   certificate: Ref & Pick<Metadata, 'uid'>;
@@ -25,12 +25,12 @@ export interface Waiting {
 }
 
 /** One type of challenge. `put` and `remove` may be repeated. */
-export interface Prover {
-  put(proof: Proof): Promise<void>;
+export interface ChallengeSolver {
+  put(challenge: ActiveChallenge): Promise<void>;
   /** What to wait for before the CA is asked to look. `since` is when the proof was first put out. */
-  check(proof: Proof, since: number): Promise<Waiting | undefined>;
+  check(challenge: ActiveChallenge, since: number): Promise<Waiting | undefined>;
   /** `shared` says that another order still needs the same answer. */
-  remove(proof: Proof, shared: boolean): Promise<void>;
+  remove(challenge: ActiveChallenge, shared: boolean): Promise<void>;
 }
 
 /** A proof that cannot be seen is put out again this often, in case something took it away. */
@@ -42,20 +42,20 @@ async function all<T>(work: Promise<T>[]): Promise<T[]> {
   return Promise.all(work);
 }
 
-export class Proofs {
-  readonly #dns: DnsProver;
-  readonly #http: HttpProver;
+export class Challenges {
+  readonly #dns: Dns01Solver;
+  readonly #http: Http01Solver;
   /** When this process put each order's proofs out, first and last. */
   readonly #presented = new Map<string, { first: number; last: number }>();
   /** A CA gives two orders for one name the same token. */
   readonly #users = new IndexMap();
 
   constructor(
-    private readonly host: Host,
+    private readonly context: DriverContext,
     private readonly thumbprint: string,
   ) {
-    this.#dns = new DnsProver(host);
-    this.#http = new HttpProver(host);
+    this.#dns = new Dns01Solver(context);
+    this.#http = new Http01Solver(context);
   }
 
   async recordFor(name: string, { dns01 }: Solver): Promise<string | undefined> {
@@ -66,67 +66,69 @@ export class Proofs {
 
   async present(
     state: OrderState,
-    certificate: Proof['certificate'],
+    certificate: ActiveChallenge['certificate'],
   ): Promise<(Waiting & { since: number }) | undefined> {
-    const proofs = this.#claim(state, certificate);
+    const challenges = this.#claim(state, certificate);
     let times = this.#presented.get(state.id);
-    if (!times || this.host.now() >= times.last + repeatAfter) {
-      await all(proofs.map((proof) => this.#put(proof)));
-      const now = this.host.now();
+    if (!times || this.context.now() >= times.last + repeatAfter) {
+      await all(challenges.map((challenge) => this.#put(challenge)));
+      const now = this.context.now();
       this.#presented.set(state.id, (times = { first: times?.first ?? now, last: now }));
     }
     const { first } = times;
-    const waits = await all(proofs.map((proof) => this.#check(proof, first)));
+    const waits = await all(challenges.map((challenge) => this.#check(challenge, first)));
     const waiting = waits.find((wait) => wait !== undefined);
     return waiting && { ...waiting, since: first };
   }
 
   /** While the CA validates. DNS records outlive a restart, but what this process serves does not. */
-  async resume(state: OrderState, certificate: Proof['certificate']): Promise<void> {
+  async resume(state: OrderState, certificate: ActiveChallenge['certificate']): Promise<void> {
     const served = this.#claim(state, certificate).filter(({ solver }) => solver.http01);
     if (this.#presented.has(state.id)) return;
-    await all(served.map((proof) => this.#put(proof)));
-    this.#presented.set(state.id, { first: this.host.now(), last: this.host.now() });
+    await all(served.map((challenge) => this.#put(challenge)));
+    this.#presented.set(state.id, { first: this.context.now(), last: this.context.now() });
   }
 
   async remove(state: OrderState, certificate: Ref): Promise<void> {
     this.#presented.delete(state.id);
     await all(
-      this.#proofsOf(state, certificate).map((proof) => {
-        this.#users.remove(proof.token, state.id);
-        const what = proof.record
-          ? `the TXT value "${proof.digest}" at ${proof.record}`
-          : `the route for ${proof.name}`;
-        const shared = this.#users.get(proof.token).size > 0;
-        return during(`Removing ${what}`, () => this.#proverOf(proof).remove(proof, shared));
+      this.#activate(state, certificate).map((challenge) => {
+        this.#users.remove(challenge.token, state.id);
+        const what = challenge.record
+          ? `the TXT value "${challenge.digest}" at ${challenge.record}`
+          : `the route for ${challenge.name}`;
+        const shared = this.#users.get(challenge.token).size > 0;
+        return during(`Removing ${what}`, () => this.#solverOf(challenge).remove(challenge, shared));
       }),
     );
   }
 
-  #put(proof: Proof): Promise<void> {
-    const what = proof.record ? `Adding the dns-01 record ${proof.record}` : 'Making the http-01 route';
-    return during(`${what} for ${proof.name}`, () => this.#proverOf(proof).put(proof));
+  #put(challenge: ActiveChallenge): Promise<void> {
+    const what = challenge.record ? `Adding the dns-01 record ${challenge.record}` : 'Making the http-01 route';
+    return during(`${what} for ${challenge.name}`, () => this.#solverOf(challenge).put(challenge));
   }
 
-  async #check(proof: Proof, since: number): Promise<Waiting | undefined> {
-    const wait = parseDuration(proof.solver.waitInsteadOfSelfCheck);
+  async #check(challenge: ActiveChallenge, since: number): Promise<Waiting | undefined> {
+    const wait = parseDuration(challenge.solver.waitInsteadOfSelfCheck);
     if (wait === undefined)
-      return during(`Checking the proof for ${proof.name}`, () => this.#proverOf(proof).check(proof, since));
+      return during(`Checking the proof for ${challenge.name}`, () =>
+        this.#solverOf(challenge).check(challenge, since),
+      );
     const until = since + wait;
-    const message = `Waiting until ${iso(until)} for the proof for ${proof.name} to spread.`;
-    return this.host.now() < until ? { message, until } : undefined;
+    const message = `Waiting until ${iso(until)} for the proof for ${challenge.name} to spread.`;
+    return this.context.now() < until ? { message, until } : undefined;
   }
 
-  #proverOf({ solver }: Proof): Prover {
+  #solverOf({ solver }: ActiveChallenge): ChallengeSolver {
     return solver.dns01 ? this.#dns : this.#http;
   }
 
-  #claim(state: OrderState, certificate: Proof['certificate']): Proof[] {
+  #claim(state: OrderState, certificate: ActiveChallenge['certificate']): ActiveChallenge[] {
     for (const { token } of state.challenges ?? []) this.#users.add(token, state.id);
-    return this.#proofsOf(state, certificate);
+    return this.#activate(state, certificate);
   }
 
-  #proofsOf({ id, challenges = [] }: OrderState, certificate: Proof['certificate']): Proof[] {
+  #activate({ id, challenges = [] }: OrderState, certificate: ActiveChallenge['certificate']): ActiveChallenge[] {
     return challenges.map((challenge) => {
       const keyAuthorization = `${challenge.token}.${this.thumbprint}`;
       return {

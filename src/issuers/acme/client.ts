@@ -5,7 +5,7 @@ import type { AcmeConfig } from '../../api/acme.ts';
 import type { PrivateKey } from '../../pki/private-key.ts';
 import { Fault } from '../fault.ts';
 import { Http, type Reply } from '../http.ts';
-import type { Host } from '../issuer.ts';
+import type { DriverContext } from '../issuer.ts';
 import { account, describeProblem, directory, problem, problemCode, url as webUrl } from './resources.ts';
 import type { Directory } from './resources.ts';
 
@@ -43,11 +43,11 @@ export class Client {
 
   constructor(
     private readonly config: AcmeConfig,
-    private readonly host: Host,
+    private readonly context: DriverContext,
     private readonly key: PrivateKey,
   ) {
     const caBundle = { field: 'spec.acme.caBundle', text: config.caBundle };
-    this.#http = new Http('acme', host, { caBundle, insecure: config.skipTLSVerify });
+    this.#http = new Http('acme', context, { caBundle, insecure: config.skipTLSVerify });
   }
 
   async directory({ fresh = false } = {}): Promise<Directory> {
@@ -117,7 +117,7 @@ export class Client {
     const binding = this.config.externalAccountBinding;
     if (!binding) return undefined;
     const field = 'spec.acme.externalAccountBinding.keySecretRef';
-    const secret = await this.host.credential(field, binding.keySecretRef);
+    const secret = await this.context.credential(field, binding.keySecretRef);
     if (!/^[-\w+/]{2,}=*$/.test(secret))
       throw new Fault('CredentialMissing', `The key that ${field} names is not base64url. Store it as the CA gave it.`);
     const header = { alg: binding.keyAlgorithm ?? 'HS256', kid: binding.keyID, url };

@@ -3,27 +3,27 @@ import { revocationReasons } from '../../api/annotations.ts';
 import { shortHash } from '../../core/request/summary.ts';
 import { generateKey, readPrivateKey, type PrivateKey } from '../../pki/private-key.ts';
 import { during, Fault } from '../fault.ts';
-import type { Answer, Connection, Host, Revocation } from '../issuer.ts';
-import { Proofs } from './challenges.ts';
+import type { Answer, Connection, DriverContext, Revocation } from '../issuer.ts';
+import { Challenges } from './challenges.ts';
 import { Client } from './client.ts';
 import { OrderRun, type OrderContext } from './order.ts';
-import { askForAdvice } from './renewal-info.ts';
+import { fetchRenewalInfo } from './renewal-info.ts';
 import { acmeRefusal } from './selection.ts';
 import { seal, unseal } from './state.ts';
 
 const noRevocation = 'The directory of the CA has no revokeCert.';
 
-async function accountKey(config: AcmeConfig, host: Host): Promise<PrivateKey> {
+async function accountKey(config: AcmeConfig, context: DriverContext): Promise<PrivateKey> {
   const { name, key: file = 'tls.key' } = config.privateKeySecretRef;
   // RSA, because that is the only kind of account key that cert-manager can take back.
   const make = async (): Promise<Record<string, string>> => ({
-    [file]: (await generateKey({ algorithm: 'RSA', size: 2048 }, { signal: host.signal })).encoded('PKCS1').pem,
+    [file]: (await generateKey({ algorithm: 'RSA', size: 2048 }, { signal: context.signal })).encoded('PKCS1').pem,
   });
-  if (!config.disableAccountKeyGeneration) await host.ensureSecret(name, make);
-  const key = readPrivateKey(await host.credential('spec.acme.privateKeySecretRef', { name, key: file }));
+  if (!config.disableAccountKeyGeneration) await context.ensureSecret(name, make);
+  const key = readPrivateKey(await context.credential('spec.acme.privateKeySecretRef', { name, key: file }));
   if (typeof key !== 'string') return key;
   const cure = "Store the account's private key there as PEM, or delete the Secret to get a new account.";
-  throw new Fault('CredentialMissing', `${file} in Secret ${host.namespace}/${name} is ${key}. ${cure}`);
+  throw new Fault('CredentialMissing', `${file} in Secret ${context.namespace}/${name} is ${key}. ${cure}`);
 }
 
 async function ask({ config, client }: OrderContext): Promise<Answer> {
@@ -69,32 +69,33 @@ async function revoke({ client }: OrderContext, { leaf, key, reason, recorded }:
   throw (refusal ?? new Fault('CannotRevoke', noRevocation)).amended('', { final: true });
 }
 
-export async function connect(config: AcmeConfig, host: Host): Promise<Connection> {
-  const account = await accountKey(config, host);
-  const client = new Client(config, host, account);
-  const context = { config, host, client, proofs: new Proofs(host, await client.thumbprint()) };
+export async function connect(config: AcmeConfig, context: DriverContext): Promise<Connection> {
+  const account = await accountKey(config, context);
+  const client = new Client(config, context, account);
+  const acme = { config, context, client, solvers: new Challenges(context, await client.thumbprint()) };
   return {
     origin: shortHash(config.server),
-    ask: () => ask(context),
-    refuses: (wanted) =>
-      acmeRefusal(config.solvers ?? [], wanted, host.http01 !== undefined, Object.keys(host.customDnsProviders)),
-    revoke: (revocation) => revoke(context, revocation),
-    advise: config.renewalInformationSource === 'None' ? undefined : (leaf) => askForAdvice(client, leaf, host.now()),
+    ask: () => ask(acme),
+    refuses: (desired) =>
+      acmeRefusal(config.solvers ?? [], desired, context.http01 !== undefined, Object.keys(context.customDnsProviders)),
+    revoke: (revocation) => revoke(acme, revocation),
+    renewalInfo:
+      config.renewalInformationSource === 'None' ? undefined : (leaf) => fetchRenewalInfo(client, leaf, context.now()),
     async sign(template, key, job) {
-      const { metadata } = job.wanted;
+      const { metadata } = job.desired;
       const state = unseal(account, metadata, job.state);
       if (job.state !== undefined && !state)
         throw new Fault('IssuanceFailed', 'The stored order is damaged, or belongs to another account.', {
           final: true,
         });
-      const progress = await new OrderRun(context, { ...job, template, key }).advance(state);
+      const progress = await new OrderRun(acme, { ...job, template, key }).advance(state);
       return 'issued' in progress
         ? progress
         : { pending: { ...progress, state: seal(account, metadata, progress.state) } };
     },
     async cleanUp(certificate, text) {
       const state = unseal(account, certificate, text);
-      if (state) return context.proofs.remove(state, certificate);
+      if (state) return acme.solvers.remove(state, certificate);
       const message = 'The stored order is damaged, or belongs to another account. Look for _acme-challenge records.';
       throw new Fault('CleanUpFailed', message, { final: true });
     },

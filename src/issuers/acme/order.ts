@@ -10,9 +10,9 @@ import type { Template } from '../../pki/sign.ts';
 import { attributes, readSubject, valuesOf } from '../../pki/subject.ts';
 import { during, Fault } from '../fault.ts';
 import type { Reply } from '../http.ts';
-import type { Host, Job } from '../issuer.ts';
+import type { DriverContext, Job } from '../issuer.ts';
 import { requestFor } from '../request.ts';
-import type { Proofs } from './challenges.ts';
+import type { Challenges } from './challenges.ts';
 import type { Client } from './client.ts';
 import { certificateId } from './renewal-info.ts';
 import { authorization, describeProblem, order, url as webUrl, type Authorization, type Order } from './resources.ts';
@@ -28,9 +28,9 @@ export type Progress = Pending | { issued: Cert; chain: Cert[] };
 
 export interface OrderContext {
   config: AcmeConfig;
-  host: Host;
+  context: DriverContext;
   client: Client;
-  proofs: Proofs;
+  solvers: Challenges;
 }
 
 /** After this, a wait counts as a failure, and is retried as one. The order stays. */
@@ -46,12 +46,12 @@ function nameIn({ identifier: { type, value }, wildcard }: Authorization): Name 
 
 export class OrderRun {
   constructor(
-    private readonly context: OrderContext,
+    private readonly acme: OrderContext,
     private readonly request: Job & { template: Template; key: PrivateKey },
   ) {}
 
   async advance(state: OrderState | undefined): Promise<Progress> {
-    const now = this.context.host.now();
+    const now = this.acme.context.now();
     const next = (known: OrderState): Progress => ({ state: known, wakeAt: now, message: 'Placing an order.' });
     // The key is stored first. If that cannot be done, no order is spent on finding out.
     if (!state) return next({ id: randomBytes(8).toString('hex'), began: now, since: now });
@@ -59,14 +59,14 @@ export class OrderRun {
     if (!state.url) return next({ ...state, ...(await this.#place()), began: now });
     if (!state.challenges) {
       const challenges = await this.#challenges(state.authorizations ?? []);
-      return next({ ...state, challenges, authorizations: undefined, since: this.context.host.now() });
+      return next({ ...state, challenges, authorizations: undefined, since: this.acme.context.now() });
     }
     return state.accepted || state.challenges.length === 0 ? this.#finish(state, state.url) : this.#prove(state);
   }
 
   /** A request about the order. If the CA refuses one, it will refuse it again. */
   #post(step: string, url: string, payload?: object, accept?: string): Promise<Reply> {
-    return this.context.client.post(url, payload, accept).catch((error: unknown) => {
+    return this.acme.client.post(url, payload, accept).catch((error: unknown) => {
       if (!(error instanceof Fault)) throw error;
       const passing =
         error.reason !== 'ServerRefused' || ['badNonce', 'orderNotReady'].includes(error.outlook.code ?? '');
@@ -80,17 +80,17 @@ export class OrderRun {
   }
 
   get #names(): string {
-    return firstFew(namesOf(this.request.wanted).map(({ value }) => value));
+    return firstFew(namesOf(this.request.desired).map(({ value }) => value));
   }
 
   async #place(): Promise<Pick<OrderState, 'url' | 'authorizations'>> {
-    const { config, client, host } = this.context;
-    const { wanted, replaces } = this.request;
+    const { config, client, context } = this.acme;
+    const { desired, replaces } = this.request;
     const { newOrder, renewalInfo } = await client.directory();
     const request = {
-      identifiers: namesOf(wanted),
+      identifiers: namesOf(desired),
       profile: config.profile,
-      notAfter: config.enableDurationFeature ? iso(host.now() + wanted.duration) : undefined,
+      notAfter: config.enableDurationFeature ? iso(context.now() + desired.duration) : undefined,
     };
     const place = (fields: object): Promise<Pick<OrderState, 'url' | 'authorizations'>> =>
       this.#read(
@@ -117,8 +117,8 @@ export class OrderRun {
   }
 
   async #challenges(authorizations: string[]): Promise<Challenge[]> {
-    const { config, proofs } = this.context;
-    const { wanted } = this.request;
+    const { config, solvers } = this.acme;
+    const { desired } = this.request;
     const challenges: Challenge[] = [];
     for (const url of authorizations) {
       const found = await this.#authorization(url);
@@ -126,18 +126,18 @@ export class OrderRun {
       if (found.status !== 'pending') throw over(whyInvalid(found));
       const name = nameIn(found);
       // The issuer's credentials write only for names that were asked for.
-      if (!namesOf(wanted).some(({ value }) => value === name.value || value === `*.${name.value}`))
+      if (!namesOf(desired).some(({ value }) => value === name.value || value === `*.${name.value}`))
         throw new Fault('BadReply', `The CA wants proof of a name that is not among ${this.#names}.`, { final: true });
       const offered = (found.challenges ?? []).filter(({ token }) => token);
       const solver = solverFor(
         config.solvers ?? [],
         name,
-        wanted,
+        desired,
         offered.map(({ type }) => type),
       );
       const challenge = solver && offered.find(({ type }) => type === challengeType(solver));
       if (!solver || !challenge?.token) throw over(noSolverFor(name));
-      const record = await proofs.recordFor(name.value, solver);
+      const record = await solvers.recordFor(name.value, solver);
       challenges.push({
         ...{ name: name.value, url: challenge.url, authorization: url, token: challenge.token, record },
         solver: { ...solver, selector: undefined },
@@ -147,8 +147,8 @@ export class OrderRun {
   }
 
   async #prove(state: OrderState): Promise<Progress> {
-    const { proofs, host } = this.context;
-    const waiting = await proofs.present(state, this.request.wanted.metadata).catch((error: unknown) => {
+    const { solvers, context } = this.acme;
+    const waiting = await solvers.present(state, this.request.desired.metadata).catch((error: unknown) => {
       // A provider that throttles is something to wait for, and no failure.
       if (!(error instanceof Fault) || error.reason !== 'OrderPending') throw error;
       return { message: error.message, until: error.outlook.retryAt, since: state.since };
@@ -165,7 +165,7 @@ export class OrderRun {
         if (status === 'pending' && challenges?.find((found) => found.url === url)?.status === 'pending') throw error;
       }
     }
-    return this.#wait({ ...state, accepted: true, since: host.now() }, this.#validating, retryAt);
+    return this.#wait({ ...state, accepted: true, since: context.now() }, this.#validating, retryAt);
   }
 
   get #validating(): string {
@@ -173,16 +173,16 @@ export class OrderRun {
   }
 
   async #finish(state: OrderState, url: string): Promise<Progress> {
-    const { proofs, host } = this.context;
-    const { template, key, wanted } = this.request;
-    await proofs.resume(state, wanted.metadata);
+    const { solvers, context } = this.acme;
+    const { template, key, desired } = this.request;
+    await solvers.resume(state, desired.metadata);
     const parse = (reply: Reply): Order & Pick<Reply, 'retryAt'> => ({ ...reply.json(order), retryAt: reply.retryAt });
     let found = await this.#read(`Reading the order for ${this.#names}`, url, parse);
     let { since } = state;
     if (found.status === 'ready') {
-      const csr = requestFor({ ...template, names: namesOf(wanted) }, key, wanted).toString('base64url');
+      const csr = requestFor({ ...template, names: namesOf(desired) }, key, desired).toString('base64url');
       found = await this.#read(`Finalizing the order for ${this.#names}`, found.finalize, parse, { csr });
-      if (found.status !== 'ready') since = host.now();
+      if (found.status !== 'ready') since = context.now();
     }
     if (found.status === 'invalid') throw over(await this.#whyFailed(state, found));
     if (found.status === 'valid' && found.certificate) return this.#download(found.certificate);
@@ -192,7 +192,7 @@ export class OrderRun {
 
   /** The looks come further apart as the wait grows. */
   #wait(state: OrderState, message: string, until = 0): Pending {
-    const now = this.context.host.now();
+    const now = this.acme.context.now();
     const waited = now - state.since;
     if (waited > patience && until <= now)
       throw new Fault('IssuanceFailed', `The order has been stuck since ${iso(state.since)}. ${message}`);
@@ -215,7 +215,7 @@ export class OrderRun {
       const [issued, ...chain] = await during(step, async () => reply.certs(reply.body.toString()));
       return { issued, chain, links: String(reply.headers.link ?? '') };
     };
-    const { preferredChain } = this.context.config;
+    const { preferredChain } = this.acme.config;
     const preferred = ({ issued, chain }: { issued: Cert; chain: Cert[] }): boolean =>
       !preferredChain || valuesOf(readSubject((chain.at(-1) ?? issued).issuer), attributes.CN).includes(preferredChain);
     const first = await fetch(url);

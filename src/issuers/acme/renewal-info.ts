@@ -1,6 +1,6 @@
 /** RFC 9773. */
 import { day, hour, minute } from '../../api/time.ts';
-import type { Window } from '../../core/certificate/renewal-info.ts';
+import type { RenewalWindow } from '../../core/certificate/renewal-info.ts';
 import type { Cert } from '../../pki/cert.ts';
 import { integer, only } from '../../pki/der.ts';
 import { Fault } from '../fault.ts';
@@ -14,11 +14,11 @@ export const certificateId = ({ authorityKeyId, serialNumber }: Cert): string | 
 const afterError = 6 * hour;
 
 /** Throws only for an error that may soon pass. */
-export async function askForAdvice(
+export async function fetchRenewalInfo(
   client: Client,
   leaf: Cert,
   now: number,
-): Promise<{ window?: Window; askAgainAt: number }> {
+): Promise<{ window?: RenewalWindow; askAgainAt: number }> {
   const [base, id] = [(await client.directory()).renewalInfo, certificateId(leaf)];
   const nothing = { askAgainAt: now + afterError };
   if (!base || !id) return nothing;

@@ -1,11 +1,11 @@
 /** Which names an order has, and which solver proves each. */
 import type { Solver } from '../../api/acme.ts';
-import { nameFields, type Wanted } from '../../core/request/desired.ts';
+import { nameFields, type Desired } from '../../core/request/desired.ts';
 import { normalise, type Name } from '../../pki/names.ts';
 import { attributes, valuesOf } from '../../pki/subject.ts';
 
 /** A CA accepts a common name only if it is one of the names, so it is made one. */
-export function namesOf({ names, subject }: Wanted): Name[] {
+export function namesOf({ names, subject }: Desired): Name[] {
   const common = valuesOf(subject, attributes.CN).map((text): Name => {
     const ip = normalise.ip(text);
     return ip ? { type: 'ip', value: ip } : { type: 'dns', value: normalise.dns(text) ?? text };
@@ -28,7 +28,12 @@ function fit({ selector = {} }: Solver, name: string, labels: Record<string, str
 }
 
 /** `offered` are the types of challenge that the CA has for the name, once that is known. */
-export function solverFor(solvers: Solver[], name: Name, { metadata }: Wanted, offered?: string[]): Solver | undefined {
+export function solverFor(
+  solvers: Solver[],
+  name: Name,
+  { metadata }: Desired,
+  offered?: string[],
+): Solver | undefined {
   const able = (solver: Solver): boolean =>
     (solver.dns01 ? name.type === 'dns' : !name.value.startsWith('*.')) &&
     (offered?.includes(challengeType(solver)) ?? true);
@@ -52,9 +57,9 @@ function overridden(solver: Solver, notes: Record<string, string> = {}): Solver 
 }
 
 /** Why a name cannot be proved, if its solver is a DNS provider that is not among `known`. */
-export function solverLack(solvers: Solver[], wanted: Wanted, known: string[] = []): string | undefined {
-  for (const name of namesOf(wanted)) {
-    const provider = solverFor(solvers, name, wanted)?.dns01?.custom?.name;
+export function solverLack(solvers: Solver[], desired: Desired, known: string[] = []): string | undefined {
+  for (const name of namesOf(desired)) {
+    const provider = solverFor(solvers, name, desired)?.dns01?.custom?.name;
     if (provider && !known.includes(provider))
       return `The solver for "${name.value}" is the DNS provider ${provider}, which is not served. Use one of: ${['route53', 'cloudflare', 'rfc2136', ...known].join(', ')}.`;
   }
@@ -69,12 +74,12 @@ export function noSolverFor({ type, value }: Name): string {
 /** Why it would be no use to order. The last two are what the operator was started with. */
 export function acmeRefusal(
   solvers: Solver[],
-  wanted: Wanted,
+  desired: Desired,
   answersHttp = true,
   custom?: string[],
 ): string | undefined {
-  if (wanted.isCA) return 'spec.isCA is not possible with ACME. Remove it, or use another issuer.';
-  const names = namesOf(wanted);
+  if (desired.isCA) return 'spec.isCA is not possible with ACME. Remove it, or use another issuer.';
+  const names = namesOf(desired);
   if (names.length === 0) return 'spec names nobody. Add dnsNames or ipAddresses.';
   for (const name of names) {
     const { type, value } = name;
@@ -84,10 +89,10 @@ export function acmeRefusal(
       return `spec.commonName "${value}" is not a host name, which ACME demands. Remove it, or make it one of the names.`;
     // A CA may need no proof at all.
     if (solvers.length === 0) continue;
-    const solver = solverFor(solvers, name, wanted);
+    const solver = solverFor(solvers, name, desired);
     if (!solver) return noSolverFor(name);
     if (solver.http01 && !answersHttp)
       return `The solver for "${value}" is http01, and nothing answers those. Start the operator with --http01-address.`;
   }
-  return custom && solverLack(solvers, wanted, custom);
+  return custom && solverLack(solvers, desired, custom);
 }

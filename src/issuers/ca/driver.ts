@@ -1,7 +1,7 @@
 import type { IssuerSpec } from '../../api/issuer.ts';
 import { readAuthority } from '../../core/ca/authority.ts';
 import { revocationsName } from '../../core/revocation/list.ts';
-import { readStored } from '../../core/secret/current.ts';
+import { readCurrent } from '../../core/secret/current.ts';
 import { describeCert } from '../../pki/cert.ts';
 import { isKeyOf, signed } from '../../pki/chain.ts';
 import { maySignCrls } from '../../pki/crl.ts';
@@ -12,12 +12,12 @@ import type { LocalDriver, Revocation } from '../issuer.ts';
 export const ca: LocalDriver<NonNullable<IssuerSpec['ca']>> = {
   secrets: ({ secretName }) => [secretName, revocationsName(secretName)],
   open({ secretName, ...urls }, context) {
-    const stored = readStored(context.secrets[0]);
-    const read = readAuthority(stored, `${context.namespace}/${secretName}`, context.now);
-    if ('hold' in read) return read;
+    const current = readCurrent(context.secrets[0]);
+    const read = readAuthority(current, `${context.namespace}/${secretName}`, context.now);
+    if ('blocker' in read) return read;
     const { authority, key } = read;
     const signatory = { key, cert: authority.signer, urls };
-    const { leaf: cert, key: nextKey } = stored.next;
+    const { leaf: cert, key: nextKey } = current.next;
     const staged = cert?.isCA && nextKey && isKeyOf(nextKey, cert) ? [{ cert, key: nextKey }] : [];
     const cannotRevoke = maySignCrls(authority.signer)
       ? undefined

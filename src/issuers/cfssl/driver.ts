@@ -8,7 +8,7 @@ import type { PrivateKey } from '../../pki/private-key.ts';
 import type { Template } from '../../pki/sign.ts';
 import { Fault } from '../fault.ts';
 import { Http, type Reply } from '../http.ts';
-import type { Answer, Connection, Host, Issued, Job, Revocation } from '../issuer.ts';
+import type { Answer, Connection, DriverContext, Issued, Job, Revocation } from '../issuer.ts';
 import { requestFor } from '../request.ts';
 
 const success = z.object({ success: z.literal(true), result: z.object({ certificate: z.string().optional() }) });
@@ -34,10 +34,10 @@ class Cfssl implements Connection {
 
   constructor(
     private readonly config: CfsslConfig,
-    host: Host,
+    context: DriverContext,
     private readonly authKey?: Buffer,
   ) {
-    this.#http = new Http('cfssl', host, { caBundle: { field: 'spec.cfssl.caBundle', text: config.caBundle } });
+    this.#http = new Http('cfssl', context, { caBundle: { field: 'spec.cfssl.caBundle', text: config.caBundle } });
   }
 
   async ask(): Promise<Answer> {
@@ -50,8 +50,8 @@ class Cfssl implements Connection {
     return { ca, message: `CFSSL at ${this.config.url} answers.`, cannotRevoke: revokes ? undefined : noDatabase };
   }
 
-  sign(template: Template, key: PrivateKey, { wanted }: Job): Promise<Issued> {
-    return this.signRequest(template, requestFor(template, key, wanted));
+  sign(template: Template, key: PrivateKey, { desired }: Job): Promise<Issued> {
+    return this.signRequest(template, requestFor(template, key, desired));
   }
 
   async signRequest(_: Template, csr: Buffer): Promise<Issued> {
@@ -96,13 +96,13 @@ class Cfssl implements Connection {
   }
 }
 
-export async function connect(config: CfsslConfig, host: Host): Promise<Connection> {
+export async function connect(config: CfsslConfig, context: DriverContext): Promise<Connection> {
   const field = 'spec.cfssl.authKeySecretRef';
-  const hex = config.authKeySecretRef && (await host.credential(field, config.authKeySecretRef, 'key'));
+  const hex = config.authKeySecretRef && (await context.credential(field, config.authKeySecretRef, 'key'));
   if (hex && !/^([0-9a-f]{2})+$/i.test(hex))
     throw new Fault(
       'CredentialMissing',
       `The key that ${field} names is not hex. Store it as the server's auth_keys has it.`,
     );
-  return new Cfssl(config, host, hex ? Buffer.from(hex, 'hex') : undefined);
+  return new Cfssl(config, context, hex ? Buffer.from(hex, 'hex') : undefined);
 }

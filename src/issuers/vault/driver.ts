@@ -8,7 +8,7 @@ import type { PrivateKey } from '../../pki/private-key.ts';
 import type { Template } from '../../pki/sign.ts';
 import { attributes, readSubject, valuesOf } from '../../pki/subject.ts';
 import { during, Fault } from '../fault.ts';
-import type { Answer, Asker, Connection, Host, Issued, Job, Revocation } from '../issuer.ts';
+import type { Answer, Asker, Connection, DriverContext, Issued, Job, Revocation } from '../issuer.ts';
 import { requestFor } from '../request.ts';
 import { faultOf, Session, trimPath } from './session.ts';
 
@@ -39,7 +39,7 @@ class Vault implements Connection {
   constructor(
     private readonly config: VaultConfig,
     private readonly engine: Engine,
-    private readonly host: Host,
+    private readonly context: DriverContext,
     private readonly session: Session,
   ) {}
 
@@ -60,16 +60,16 @@ class Vault implements Connection {
     };
   }
 
-  sign(template: Template, key: PrivateKey, { wanted }: Job): Promise<Issued> {
-    return this.signRequest(template, requestFor(template, key, wanted), wanted);
+  sign(template: Template, key: PrivateKey, { desired }: Job): Promise<Issued> {
+    return this.signRequest(template, requestFor(template, key, desired), desired);
   }
 
-  async signRequest(template: Template, csr: Buffer, wanted: Asker): Promise<Issued> {
+  async signRequest(template: Template, csr: Buffer, desired: Asker): Promise<Issued> {
     const named = (...types: string[]): string =>
       template.names.flatMap(({ type, value }) => (types.includes(type) ? [value] : [])).join();
     // Vault refuses a lifetime that passes the end of its CA, and counts it from when the request arrives.
-    const capped = template.notAfter - template.notBefore < wanted.duration;
-    const lifetime = capped ? template.notAfter - this.host.now() - capSlack / 2 : wanted.duration;
+    const capped = template.notAfter - template.notBefore < desired.duration;
+    const lifetime = capped ? template.notAfter - this.context.now() - capSlack / 2 : desired.duration;
     const [issued, ...chain] = await this.#certs(this.engine.path, {
       csr: toPem('CERTIFICATE REQUEST', csr),
       ttl: `${Math.max(Math.floor(lifetime / second), 1)}s`,
@@ -114,7 +114,7 @@ class Vault implements Connection {
   }
 }
 
-export async function connect(config: VaultConfig, host: Host): Promise<Connection> {
+export async function connect(config: VaultConfig, context: DriverContext): Promise<Connection> {
   const path = trimPath(config.path);
   const parts = signingPath.exec(path)?.groups;
   if (!parts?.mount)
@@ -122,5 +122,5 @@ export async function connect(config: VaultConfig, host: Host): Promise<Connecti
       'InvalidSpec',
       `spec.vault.path "${path}" does not sign a request. Write it as in "pki/sign/ROLE".`,
     );
-  return new Vault(config, { ...parts, mount: parts.mount, path }, host, await Session.open(config, host));
+  return new Vault(config, { ...parts, mount: parts.mount, path }, context, await Session.open(config, context));
 }

@@ -7,7 +7,7 @@ import { isKeyOf } from '../../pki/chain.ts';
 import { readPrivateKey } from '../../pki/private-key.ts';
 import { Fault } from '../fault.ts';
 import { Http, type Reply, type Tls } from '../http.ts';
-import type { Host } from '../issuer.ts';
+import type { DriverContext } from '../issuer.ts';
 
 const failure = z.object({ errors: z.array(z.string()) });
 const lease = z.object({ auth: z.object({ client_token: z.string().regex(/^[!-~]+$/), lease_duration: z.number() }) });
@@ -27,13 +27,15 @@ export const faultOf = (reply: Reply): Fault =>
       .trim(),
   );
 
-async function identityOf(config: VaultConfig, host: Host): Promise<Tls['identity']> {
+async function identityOf(config: VaultConfig, context: DriverContext): Promise<Tls['identity']> {
   const name = config.auth.clientCertificate?.secretName;
   const field = name ? 'spec.vault.auth.clientCertificate.secretName' : 'spec.vault.clientCertSecretRef';
   const [certRef, keyRef] = name ? [{ name }, { name }] : [config.clientCertSecretRef, config.clientKeySecretRef];
   if (!certRef || !keyRef) return undefined;
-  const cert = await host.credential(field, certRef, 'tls.crt');
-  const key = readPrivateKey(await host.credential(name ? field : 'spec.vault.clientKeySecretRef', keyRef, 'tls.key'));
+  const cert = await context.credential(field, certRef, 'tls.crt');
+  const key = readPrivateKey(
+    await context.credential(name ? field : 'spec.vault.clientKeySecretRef', keyRef, 'tls.key'),
+  );
   const [leaf] = readCerts(cert);
   if (leaf && typeof key !== 'string' && isKeyOf(key, leaf)) return { cert, key: key.pem };
   throw new Fault('CredentialMissing', `${field} does not lead to a certificate and its key. Store both, as PEM.`);
@@ -45,18 +47,18 @@ export class Session {
 
   private constructor(
     private readonly config: VaultConfig,
-    private readonly host: Host,
+    private readonly context: DriverContext,
     private readonly http: Http,
   ) {}
 
-  static async open(config: VaultConfig, host: Host): Promise<Session> {
+  static async open(config: VaultConfig, context: DriverContext): Promise<Session> {
     const { caBundleSecretRef: ref, serverName } = config;
     const field = ref ? 'spec.vault.caBundleSecretRef' : 'spec.vault.caBundle';
-    const caBundle = { field, text: ref ? await host.credential(field, ref, 'ca.crt') : config.caBundle };
+    const caBundle = { field, text: ref ? await context.credential(field, ref, 'ca.crt') : config.caBundle };
     return new Session(
       config,
-      host,
-      new Http('vault', host, { caBundle, serverName, identity: await identityOf(config, host) }),
+      context,
+      new Http('vault', context, { caBundle, serverName, identity: await identityOf(config, context) }),
     );
   }
 
@@ -91,22 +93,22 @@ export class Session {
     if (!end) return {};
     const renewed = renewable ? (await this.attempt('auth/token/renew-self', {})).tryJson(lease) : undefined;
     const left = (renewed?.auth.lease_duration ?? ttl) * second;
-    const askAgainAt = this.host.now() + Math.max(renewed ? left / 2 : left, second);
+    const askAgainAt = this.context.now() + Math.max(renewed ? left / 2 : left, second);
     const ends = Date.parse(end);
     return { askAgainAt, remark: renewed || Number.isNaN(ends) ? undefined : `Its token expires at ${iso(ends)}.` };
   }
 
   async #current(): Promise<string> {
-    if (this.#token && this.host.now() < this.#token.until) return this.#token.value;
+    if (this.#token && this.context.now() < this.#token.until) return this.#token.value;
     return (this.#loggingIn ??= this.#logIn().finally(() => (this.#loggingIn = undefined)));
   }
 
   async #logIn(): Promise<string> {
-    const { host, config } = this;
+    const { context, config } = this;
     const { tokenSecretRef } = config.auth;
     if (tokenSecretRef) {
       const field = 'spec.vault.auth.tokenSecretRef';
-      const token = await host.credential(field, tokenSecretRef, 'token');
+      const token = await context.credential(field, tokenSecretRef, 'token');
       if (/^[!-~]+$/.test(token)) return token;
       throw new Fault('CredentialMissing', `What ${field} names is not a token. Store the token alone, on one line.`);
     }
@@ -118,15 +120,15 @@ export class Session {
       throw new Fault('CredentialRefused', `Logging in failed: ${fault.message} Check spec.vault.auth.${field}.`);
     }
     const { client_token: value, lease_duration: seconds } = reply.json(lease).auth;
-    this.#token = { value: host.conceal(value), until: host.now() + ((seconds || Infinity) * second * 2) / 3 };
+    this.#token = { value: context.conceal(value), until: context.now() + ((seconds || Infinity) * second * 2) / 3 };
     return value;
   }
 
   async #method(): Promise<{ field: string; mount: string; body: object }> {
-    const { host } = this;
+    const { context } = this;
     const { appRole, kubernetes, clientCertificate } = this.config.auth;
     if (appRole) {
-      const secret = await host.credential('spec.vault.auth.appRole.secretRef', appRole.secretRef);
+      const secret = await context.credential('spec.vault.auth.appRole.secretRef', appRole.secretRef);
       return {
         field: 'appRole',
         mount: appRole.path ?? 'approle',
@@ -138,10 +140,10 @@ export class Session {
       return { field: 'clientCertificate', mount: mountPath, body: { name } };
     }
     const { mountPath = 'kubernetes', role, secretRef, serviceAccountRef: account } = kubernetes;
-    const audience = `vault://${[host.issuer.namespace ?? [], host.issuer.name].flat().join('/')}`;
+    const audience = `vault://${[context.issuer.namespace ?? [], context.issuer.name].flat().join('/')}`;
     const jwt = secretRef
-      ? await host.credential('spec.vault.auth.kubernetes.secretRef', secretRef, 'token')
-      : await host.serviceAccountToken(account?.name ?? '', [...(account?.audiences ?? []), audience]);
+      ? await context.credential('spec.vault.auth.kubernetes.secretRef', secretRef, 'token')
+      : await context.serviceAccountToken(account?.name ?? '', [...(account?.audiences ?? []), audience]);
     return { field: 'kubernetes', mount: mountPath, body: { role, jwt } };
   }
 

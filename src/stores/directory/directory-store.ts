@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { orderSecretType } from '../../api/annotations.ts';
-import { theirKinds } from '../../api/cert-manager.ts';
+import { certManagerKinds } from '../../api/cert-manager.ts';
 import { kinds } from '../../api/kinds.ts';
 import type { Clock } from '../../runtime/clock.ts';
 import { eventKind } from '../../runtime/events.ts';
@@ -48,7 +48,7 @@ export class DirectoryStore extends MemoryStore {
 
   /** Reads what an earlier run left. */
   load(): void {
-    for (const kind of [...Object.values(kinds), ...Object.values(theirKinds)]) {
+    for (const kind of [...Object.values(kinds), ...Object.values(certManagerKinds)]) {
       for (const saved of this.state.all(kind)) {
         if (saved.version !== undefined) this.#loadPublished(saved);
         else this.#restore(kind, saved);

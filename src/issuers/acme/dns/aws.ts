@@ -8,7 +8,7 @@ import { minute, second } from '../../../api/time.ts';
 import { doubling } from '../../../runtime/clock.ts';
 import { Fault } from '../../fault.ts';
 import { Http } from '../../http.ts';
-import type { Host } from '../../issuer.ts';
+import type { DriverContext } from '../../issuer.ts';
 
 export type Route53Config = NonNullable<Dns01['route53']>;
 
@@ -37,10 +37,13 @@ const calmAfter = 20 * second;
 const throttled = ['Throttling', 'ThrottlingException', 'PriorRequestNotComplete'];
 
 /** In the place of the SDK's own, which limits neither the time nor the size of a reply. */
-const handlerFor = (host: Host, http = new Http('aws', host)): Route53ClientConfig['requestHandler'] => ({
+const handlerFor = (
+  context: DriverContext,
+  http = new Http('aws', context),
+): Route53ClientConfig['requestHandler'] => ({
   async handle({ protocol, hostname, port, path, query, method, headers, body }: SdkRequest) {
     const token = headers['x-amz-security-token'];
-    if (token) host.conceal(token);
+    if (token) context.conceal(token);
     const search = new URLSearchParams(query).toString().replaceAll('+', '%20');
     const url = `${protocol}//${hostname}${port ? `:${port}` : ''}${path}${search && '?'}${search}`;
     const reply = await http.send(url, { method, headers, body });
@@ -71,12 +74,12 @@ function faultOf(error: unknown): Fault {
 }
 
 /** Nothing stands for the SDK's own search: the environment, the Pod's identity, the node's role. */
-function ownKeys(config: Route53Config, host: Host): (() => Promise<Keys>) | undefined {
+function ownKeys(config: Route53Config, context: DriverContext): (() => Promise<Keys>) | undefined {
   const { accessKeyID: id, accessKeyIDSecretRef: idRef, secretAccessKeySecretRef: secretRef } = config;
   const missing = (message: string): Fault => new Fault('CredentialMissing', message);
   if (!id && !idRef && !secretRef) {
-    const kind = host.issuer.namespace ? 'Issuer' : 'ClusterIssuer';
-    if (host.ambientCredentials[kind]) return undefined;
+    const kind = context.issuer.namespace ? 'Issuer' : 'ClusterIssuer';
+    if (context.ambientCredentials[kind]) return undefined;
     const flag = kind === 'Issuer' ? '--issuer-ambient-credentials' : '--cluster-issuer-ambient-credentials';
     throw missing(
       `route53 has no access key, and this ${kind} may not use the operator's. Give it one, or set ${flag}.`,
@@ -85,18 +88,18 @@ function ownKeys(config: Route53Config, host: Host): (() => Promise<Keys>) | und
   if (!secretRef || !(id ?? idRef))
     throw missing('route53 needs both secretAccessKeySecretRef and the id of that key. Add the other.');
   return async () => ({
-    accessKeyId: idRef ? await host.credential('route53.accessKeyIDSecretRef', idRef) : (id ?? ''),
-    secretAccessKey: await host.credential('route53.secretAccessKeySecretRef', secretRef),
+    accessKeyId: idRef ? await context.credential('route53.accessKeyIDSecretRef', idRef) : (id ?? ''),
+    secretAccessKey: await context.credential('route53.secretAccessKeySecretRef', secretRef),
   });
 }
 
-function clientOf(config: Route53Config, host: Host): Route53Client {
+function clientOf(config: Route53Config, context: DriverContext): Route53Client {
   const { role: RoleArn, auth } = config;
   const region = config.region || process.env.AWS_REGION || process.env.AWS_DEFAULT_REGION || 'us-east-1';
   // The SDK would sleep between tries, and hold a worker meanwhile.
-  const common = { region, maxAttempts: 1, requestHandler: handlerFor(host) };
+  const common = { region, maxAttempts: 1, requestHandler: handlerFor(context) };
   if (auth && !RoleArn) throw new Fault('CredentialMissing', 'route53.auth needs route53.role. Add it.');
-  const credentials = auth ? undefined : ownKeys(config, host);
+  const credentials = auth ? undefined : ownKeys(config, context);
   if (!RoleArn) return new Route53Client({ ...common, credentials });
 
   // With a token, no key is needed, and the SDK must not go looking for ours.
@@ -104,14 +107,14 @@ function clientOf(config: Route53Config, host: Host): Route53Client {
   const assume = async (): Promise<Keys> => {
     const request = { RoleArn, RoleSessionName: 'perennial' };
     const { name, audiences = ['sts.amazonaws.com'] } = auth?.kubernetes.serviceAccountRef ?? {};
-    const WebIdentityToken = name && (await host.serviceAccountToken(name, audiences));
+    const WebIdentityToken = name && (await context.serviceAccountToken(name, audiences));
     const { Credentials: got } = await (WebIdentityToken
       ? sts.send(new AssumeRoleWithWebIdentityCommand({ ...request, WebIdentityToken }))
       : sts.send(new AssumeRoleCommand(request)));
     if (!got?.AccessKeyId || !got.SecretAccessKey)
       throw new Fault('BadReply', 'The reply from AWS has no credentials.');
     const { AccessKeyId: accessKeyId, SessionToken: sessionToken, Expiration: expiration } = got;
-    return { accessKeyId, secretAccessKey: host.conceal(got.SecretAccessKey), sessionToken, expiration };
+    return { accessKeyId, secretAccessKey: context.conceal(got.SecretAccessKey), sessionToken, expiration };
   };
   const assumed = (): Promise<Keys> =>
     assume().catch((error: unknown) => Promise.reject(faultOf(error).amended(`Assuming ${RoleArn} failed: `)));
@@ -129,25 +132,25 @@ export class Aws {
 
   constructor(
     private readonly config: Route53Config,
-    private readonly host: Host,
+    private readonly context: DriverContext,
   ) {}
 
   /** Once Route 53 has throttled one call, every call fails at once until the backoff has passed. */
   async call<T>(send: (client: Route53Client) => Promise<T>): Promise<T> {
-    const { host } = this;
-    const client = (this.#client ??= clientOf(this.config, host));
+    const { context } = this;
+    const client = (this.#client ??= clientOf(this.config, context));
     const now = performance.now();
     const start = Math.max(this.#nextStart, now);
     this.#nextStart = start + pace;
-    await delay(start - now, undefined, { signal: host.signal });
-    if (this.#limited && host.now() < (this.#limited.outlook.retryAt ?? 0)) throw this.#limited;
+    await delay(start - now, undefined, { signal: context.signal });
+    if (this.#limited && context.now() < (this.#limited.outlook.retryAt ?? 0)) throw this.#limited;
     try {
       return await send(client);
     } catch (error) {
       const fault = faultOf(error);
       if (!throttled.includes(fault.outlook.code ?? '')) throw fault;
-      if (host.now() > (this.#limited?.outlook.retryAt ?? 0) + calmAfter) this.#throttles = 0;
-      const retryAt = host.now() + doubling(++this.#throttles, second, minute);
+      if (context.now() > (this.#limited?.outlook.retryAt ?? 0) + calmAfter) this.#throttles = 0;
+      const retryAt = context.now() + doubling(++this.#throttles, second, minute);
       throw (this.#limited = new Fault('OrderPending', fault.message, { retryAt }));
     }
   }

@@ -4,7 +4,7 @@ import { minute } from '../../../api/time.ts';
 import { Fault } from '../../fault.ts';
 import { Http } from '../../http.ts';
 import { Memo } from './memo.ts';
-import { domainsOf, type DnsProvider, type ProviderHost, type TxtValue } from './provider.ts';
+import { domainsOf, type DnsProvider, type ProviderContext, type TxtValue } from './provider.ts';
 
 type Config = NonNullable<Dns01['cloudflare']>;
 
@@ -30,10 +30,10 @@ class Cloudflare implements DnsProvider {
 
   constructor(
     private readonly config: Config,
-    private readonly host: ProviderHost,
+    private readonly context: ProviderContext,
   ) {
-    this.#http = new Http('cloudflare', host);
-    this.#zones = new Memo(host, 10 * minute);
+    this.#http = new Http('cloudflare', context);
+    this.#zones = new Memo(context, 10 * minute);
   }
 
   async add(txt: TxtValue): Promise<void> {
@@ -76,8 +76,8 @@ class Cloudflare implements DnsProvider {
   }
 
   async #call<T>(schema: z.ZodType<T>, method: string, path: string, body?: object): Promise<T> {
-    const { host } = this;
-    if (this.#limited && host.now() < (this.#limited.outlook.retryAt ?? 0)) throw this.#limited;
+    const { context } = this;
+    if (this.#limited && context.now() < (this.#limited.outlook.retryAt ?? 0)) throw this.#limited;
     const base = process.env.CLOUDFLARE_BASE_URL ?? 'https://api.cloudflare.com/client/v4';
     const headers = { ...(await this.#login()), 'Content-Type': 'application/json' };
     const reply = await this.#http.send(`${base.replace(/\/$/, '')}/${path}`, {
@@ -89,13 +89,13 @@ class Cloudflare implements DnsProvider {
     if (reply.ok && !error) return reply.json(schema);
     const fault = reply.refusal(error && `${error.message} (${error.code})`, error && String(error.code));
     if (reply.status !== 429) throw fault;
-    throw (this.#limited = fault.amended('', { retryAt: reply.retryAt ?? host.now() + lockout }));
+    throw (this.#limited = fault.amended('', { retryAt: reply.retryAt ?? context.now() + lockout }));
   }
 
   async #login(): Promise<Record<string, string>> {
     const { apiTokenSecretRef: token, apiKeySecretRef: key, email = '' } = this.config;
     const field = token ? 'cloudflare.apiTokenSecretRef' : 'cloudflare.apiKeySecretRef';
-    const secret = await this.host.credential(field, token ?? key ?? { name: '' });
+    const secret = await this.context.credential(field, token ?? key ?? { name: '' });
     if (!/^[!-~]+$/.test(secret))
       throw new Fault('CredentialMissing', `What ${field} names is not a token. Store the token alone, on one line.`);
     return token ? { Authorization: `Bearer ${secret}` } : { 'X-Auth-Email': email, 'X-Auth-Key': secret };
@@ -108,4 +108,4 @@ const unless =
     if (!(error instanceof Fault) || !codes.includes(error.outlook.code ?? '')) throw error;
   };
 
-export const open = (config: Config, host: ProviderHost): DnsProvider => new Cloudflare(config, host);
+export const open = (config: Config, context: ProviderContext): DnsProvider => new Cloudflare(config, context);

@@ -1,5 +1,5 @@
 import type { Dns01, DnsProviderName } from '../../../api/acme.ts';
-import type { Host } from '../../issuer.ts';
+import type { DriverContext } from '../../issuer.ts';
 import type { Resolver } from './resolver.ts';
 
 export interface TxtValue {
@@ -16,11 +16,11 @@ export interface DnsProvider {
   spread?(txt: TxtValue): Promise<boolean>;
 }
 
-export interface ProviderHost extends Host {
+export interface ProviderContext extends DriverContext {
   resolver: Resolver;
 }
 
-type Load<Config> = () => Promise<{ open(config: Config, host: ProviderHost): DnsProvider }>;
+type Load<Config> = () => Promise<{ open(config: Config, context: ProviderContext): DnsProvider }>;
 
 /** Each is loaded when it is first used. */
 export const providers: { [Name in DnsProviderName]: Load<NonNullable<Dns01[Name]>> } = {

@@ -23,7 +23,7 @@ function recordsIn({ answers = [] }: Response, name: string, type: RecordType): 
 
 export class Resolver {
   constructor(
-    private readonly host: Transport,
+    private readonly context: Transport,
     private readonly settings: Settings['dns01'],
   ) {}
 
@@ -88,7 +88,7 @@ export class Resolver {
       const flags = recursive ? packet.RECURSION_DESIRED : 0;
       const message = packet.encode({ type: 'query', id: randomInt(2 ** 16), flags, questions: [{ name, type }] });
       try {
-        const response = await exchange(this.host, server, message);
+        const response = await exchange(this.context, server, message);
         if (response.rcode === 'NOERROR' || response.rcode === 'NXDOMAIN') return response;
         fault ??= new Fault('ServerRefused', `The name server ${server} answered ${response.rcode} for ${name}.`);
       } catch (error) {

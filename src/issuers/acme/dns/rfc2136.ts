@@ -2,7 +2,7 @@ import { randomInt } from 'node:crypto';
 import packet from 'dns-packet';
 import type { Dns01 } from '../../../api/acme.ts';
 import { Fault } from '../../fault.ts';
-import type { DnsProvider, ProviderHost, TxtValue } from './provider.ts';
+import type { DnsProvider, ProviderContext, TxtValue } from './provider.ts';
 import { exchange } from './transport.ts';
 import { signatureFault, signMessage, type TsigKey } from './tsig.ts';
 
@@ -11,11 +11,11 @@ type Config = NonNullable<Dns01['rfc2136']>;
 const updateOpcode = 5 << 11;
 const classNone = 254;
 
-async function keyOf(config: Config, host: ProviderHost): Promise<TsigKey | undefined> {
+async function keyOf(config: Config, context: ProviderContext): Promise<TsigKey | undefined> {
   const { tsigKeyName: name, tsigSecretSecretRef: ref, tsigAlgorithm = 'HMACMD5' } = config;
   if (!name || !ref) return undefined;
   const field = 'rfc2136.tsigSecretSecretRef';
-  const secret = await host.credential(field, ref);
+  const secret = await context.credential(field, ref);
   if (!/^[A-Za-z0-9+/]{2,}=*$/.test(secret))
     throw new Fault('CredentialMissing', `What ${field} names is not base64. Store it as the name server has it.`);
   return { name, hash: tsigAlgorithm.toLowerCase().replace(/^hmac-?/, ''), secret: Buffer.from(secret, 'base64') };
@@ -33,17 +33,17 @@ function updateOf(zone: string, { name, value }: TxtValue, adding: boolean): Buf
   return message;
 }
 
-export function open(config: Config, host: ProviderHost): DnsProvider {
+export function open(config: Config, context: ProviderContext): DnsProvider {
   const { nameserver, protocol } = config;
   const change = async (txt: TxtValue, adding: boolean): Promise<void> => {
-    const key = await keyOf(config, host);
+    const key = await keyOf(config, context);
     // The server that takes updates knows its zones best, but it may answer no queries.
-    const zone = await host.resolver.zoneOf(txt.name, [nameserver]).catch(async (error: unknown) => {
-      return host.resolver.zoneOf(txt.name).catch(() => Promise.reject(error as Error));
+    const zone = await context.resolver.zoneOf(txt.name, [nameserver]).catch(async (error: unknown) => {
+      return context.resolver.zoneOf(txt.name).catch(() => Promise.reject(error as Error));
     });
     const update = updateOf(zone, txt, adding);
-    const signed = key && signMessage(update, key, host.now());
-    const { rcode, bytes } = await exchange(host, nameserver, signed?.message ?? update, protocol === 'TCP');
+    const signed = key && signMessage(update, key, context.now());
+    const { rcode, bytes } = await exchange(context, nameserver, signed?.message ?? update, protocol === 'TCP');
     const unsound = key && signed && signatureFault(bytes, key, signed.mac);
     if (rcode === 'NOERROR' && !unsound) return;
     const why =

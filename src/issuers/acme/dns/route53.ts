@@ -4,7 +4,7 @@ import { Fault } from '../../fault.ts';
 import { Aws, type Route53Config } from './aws.ts';
 import { HostedZone, plainName } from './hosted-zone.ts';
 import { Memo } from './memo.ts';
-import { domainsOf, type DnsProvider, type ProviderHost, type TxtValue } from './provider.ts';
+import { domainsOf, type DnsProvider, type ProviderContext, type TxtValue } from './provider.ts';
 
 const mostPages = 200;
 const bare = (id = ''): string => id.replace(/^.*\//, '');
@@ -19,11 +19,11 @@ class Route53 implements DnsProvider {
 
   constructor(
     private readonly config: Route53Config,
-    host: ProviderHost,
+    context: ProviderContext,
   ) {
-    this.#aws = new Aws(config, host);
-    this.#publicZones = new Memo(host, minute);
-    this.#inSync = new Memo(host, 2 * second);
+    this.#aws = new Aws(config, context);
+    this.#publicZones = new Memo(context, minute);
+    this.#inSync = new Memo(context, 2 * second);
   }
 
   async add(txt: TxtValue): Promise<void> {
@@ -81,4 +81,4 @@ class Route53 implements DnsProvider {
   }
 }
 
-export const open = (config: Route53Config, host: ProviderHost): DnsProvider => new Route53(config, host);
+export const open = (config: Route53Config, context: ProviderContext): DnsProvider => new Route53(config, context);

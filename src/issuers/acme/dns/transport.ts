@@ -7,9 +7,9 @@ import { second } from '../../../api/time.ts';
 import { measured } from '../../../runtime/measures.ts';
 import { Fault } from '../../fault.ts';
 import { Http } from '../../http.ts';
-import type { Host } from '../../issuer.ts';
+import type { DriverContext } from '../../issuer.ts';
 
-export type Transport = Pick<Host, 'timeout' | 'signal' | 'now'>;
+export type Transport = Pick<DriverContext, 'timeout' | 'signal' | 'now'>;
 export type Response = Packet & { rcode: string; bytes: Buffer };
 
 const longestWait = 5 * second;
@@ -73,17 +73,17 @@ async function limited({ timeout, signal }: Transport, server: string, start: St
   }
 }
 
-export async function exchange(host: Transport, server: string, message: Buffer, tcp = false): Promise<Response> {
+export async function exchange(context: Transport, server: string, message: Buffer, tcp = false): Promise<Response> {
   let bytes: Buffer;
   if (server.startsWith('https://')) {
     const type = 'application/dns-message';
-    ({ body: bytes } = await new Http('dns', host).send(server, {
+    ({ body: bytes } = await new Http('dns', context).send(server, {
       headers: { 'Content-Type': type, Accept: type },
       body: message,
     }));
   } else {
-    bytes = await measured('dns', limited(host, server, (tcp ? overTcp : overUdp)(server, message)));
-    if (!tcp && (bytes[2] ?? 0) & truncated) return exchange(host, server, message, true);
+    bytes = await measured('dns', limited(context, server, (tcp ? overTcp : overUdp)(server, message)));
+    if (!tcp && (bytes[2] ?? 0) & truncated) return exchange(context, server, message, true);
   }
   try {
     return { rcode: '', ...packet.decode(bytes), bytes };

@@ -8,7 +8,7 @@ import { group, kinds } from '../../../api/kinds.ts';
 import { failedWith, StoreError } from '../../../runtime/store.ts';
 import type { Fields, Kind, Metadata, Resource, Store } from '../../../runtime/store.ts';
 import { takingTurns } from '../../../runtime/turns.ts';
-import type { Proof } from '../challenges.ts';
+import type { ActiveChallenge } from '../challenges.ts';
 import { challengePath, type Responder } from './responder.ts';
 
 const kindOf = (apiVersion: string, kind: string, plural: string): Kind => ({
@@ -30,8 +30,9 @@ interface Rule {
   http?: { paths: { backend?: { service?: { name?: string } } }[] };
 }
 
-const nameOf = ({ order, token }: Proof): string => `perennial-acme-${hash('sha256', order + token).slice(0, 12)}`;
-const hostOf = ({ name }: Proof): string | undefined => (isIP(name) ? undefined : name);
+const nameOf = ({ order, token }: ActiveChallenge): string =>
+  `perennial-acme-${hash('sha256', order + token).slice(0, 12)}`;
+const hostOf = ({ name }: ActiveChallenge): string | undefined => (isIP(name) ? undefined : name);
 
 export class Routes {
   /** Edits of the users' own Ingresses take turns, or the names of one order would conflict with each other. */
@@ -42,47 +43,47 @@ export class Routes {
     private readonly responder: Responder,
   ) {}
 
-  async open(proof: Proof): Promise<void> {
-    const { ingress: viaIngress, gatewayHTTPRoute: viaGateway } = proof.solver.http01 ?? {};
+  async open(challenge: ActiveChallenge): Promise<void> {
+    const { ingress: viaIngress, gatewayHTTPRoute: viaGateway } = challenge.solver.http01 ?? {};
     const config = viaIngress ?? viaGateway;
     if (!config) return;
-    await this.#backend(proof, config.serviceType);
-    if (viaGateway) await this.#httpRoute(proof, viaGateway);
-    else if (viaIngress?.name) await this.#edit(proof, viaIngress.name, true);
-    else if (viaIngress) await this.#ingress(proof, viaIngress);
+    await this.#backend(challenge, config.serviceType);
+    if (viaGateway) await this.#httpRoute(challenge, viaGateway);
+    else if (viaIngress?.name) await this.#edit(challenge, viaIngress.name, true);
+    else if (viaIngress) await this.#ingress(challenge, viaIngress);
   }
 
-  async close(proof: Proof): Promise<void> {
-    const { ingress: viaIngress, gatewayHTTPRoute: viaGateway } = proof.solver.http01 ?? {};
+  async close(challenge: ActiveChallenge): Promise<void> {
+    const { ingress: viaIngress, gatewayHTTPRoute: viaGateway } = challenge.solver.http01 ?? {};
     if (!viaIngress && !viaGateway) return;
-    if (viaIngress?.name) await this.#edit(proof, viaIngress.name, false);
-    const ref = { namespace: proof.certificate.namespace, name: nameOf(proof) };
+    if (viaIngress?.name) await this.#edit(challenge, viaIngress.name, false);
+    const ref = { namespace: challenge.certificate.namespace, name: nameOf(challenge) };
     const own = viaGateway ? [httpRoute] : viaIngress?.name ? [] : [ingress];
     for (const kind of [...own, endpointSlice, service]) await this.store.delete(kind, ref);
   }
 
-  async #backend(proof: Proof, type = 'ClusterIP'): Promise<void> {
+  async #backend(challenge: ActiveChallenge, type = 'ClusterIP'): Promise<void> {
     const { host, port } = this.responder.address;
     const ports = [{ name: 'http', port, protocol: 'TCP' }];
     // The API server refuses an endpoint that is loopback, and kube-proxy one that is a name.
     if (!isIP(host) || ipaddr.parse(host).range() === 'loopback') {
       const externalName = isIP(host) === 6 ? 'localhost' : host;
-      return this.#ensure(service, proof, { spec: { type: 'ExternalName', externalName, ports } });
+      return this.#ensure(service, challenge, { spec: { type: 'ExternalName', externalName, ports } });
     }
     const addressType = `IPv${isIP(host)}`;
-    await this.#ensure(service, proof, { spec: { type, ports, ipFamilies: [addressType] } });
-    const labels = { 'kubernetes.io/service-name': nameOf(proof), 'endpointslice.kubernetes.io/managed-by': group };
+    await this.#ensure(service, challenge, { spec: { type, ports, ipFamilies: [addressType] } });
+    const labels = { 'kubernetes.io/service-name': nameOf(challenge), 'endpointslice.kubernetes.io/managed-by': group };
     const endpoints = [{ addresses: [host], conditions: { ready: true } }];
-    await this.#ensure(endpointSlice, proof, { addressType, ports, endpoints }, { labels });
+    await this.#ensure(endpointSlice, challenge, { addressType, ports, endpoints }, { labels });
   }
 
-  #path(proof: Proof): NonNullable<Rule['http']>['paths'][number] & Fields {
-    const backend = { service: { name: nameOf(proof), port: { number: this.responder.address.port } } };
+  #path(challenge: ActiveChallenge): NonNullable<Rule['http']>['paths'][number] & Fields {
+    const backend = { service: { name: nameOf(challenge), port: { number: this.responder.address.port } } };
     // ingress-nginx refuses a dot in an Exact path.
-    return { path: challengePath(proof.token), pathType: 'ImplementationSpecific', backend };
+    return { path: challengePath(challenge.token), pathType: 'ImplementationSpecific', backend };
   }
 
-  #ingress(proof: Proof, config: NonNullable<Http01['ingress']>): Promise<void> {
+  #ingress(challenge: ActiveChallenge, config: NonNullable<Http01['ingress']>): Promise<void> {
     const { labels, annotations: extra } = config.ingressTemplate?.metadata ?? {};
     const annotations = {
       // The CA comes from anywhere, whatever the controller allows by default.
@@ -90,45 +91,48 @@ export class Routes {
       ...(config.class && { 'kubernetes.io/ingress.class': config.class }),
       ...extra,
     };
-    const rules = [{ host: hostOf(proof), http: { paths: [this.#path(proof)] } }];
+    const rules = [{ host: hostOf(challenge), http: { paths: [this.#path(challenge)] } }];
     return this.#ensure(
       ingress,
-      proof,
+      challenge,
       { spec: { ingressClassName: config.ingressClassName, rules } },
       { labels, annotations },
     );
   }
 
-  #httpRoute(proof: Proof, { parentRefs, labels }: NonNullable<Http01['gatewayHTTPRoute']>): Promise<void> {
-    const host = hostOf(proof);
+  #httpRoute(
+    challenge: ActiveChallenge,
+    { parentRefs, labels }: NonNullable<Http01['gatewayHTTPRoute']>,
+  ): Promise<void> {
+    const host = hostOf(challenge);
     const rule = {
-      matches: [{ path: { type: 'Exact', value: challengePath(proof.token) } }],
-      backendRefs: [{ name: nameOf(proof), port: this.responder.address.port }],
+      matches: [{ path: { type: 'Exact', value: challengePath(challenge.token) } }],
+      backendRefs: [{ name: nameOf(challenge), port: this.responder.address.port }],
     };
     return this.#ensure(
       httpRoute,
-      proof,
+      challenge,
       { spec: { parentRefs, hostnames: host && [host], rules: [rule] } },
       { labels },
     );
   }
 
   /** Adds our path to an Ingress of the user's, ahead of theirs, or takes it out again. */
-  #edit(proof: Proof, name: string, adding: boolean): Promise<void> {
-    const ref = { namespace: proof.certificate.namespace, name };
+  #edit(challenge: ActiveChallenge, name: string, adding: boolean): Promise<void> {
+    const ref = { namespace: challenge.certificate.namespace, name };
     const edit = async (): Promise<void> => {
       const found = await this.store.get(ingress, ref);
       if (!found && adding)
         throw new StoreError('Refused', `Ingress ${name} does not exist. Create it, or change http01.ingress.name.`);
       const before = (found?.spec as { rules?: Rule[] } | undefined)?.rules ?? [];
       const rules = before.flatMap((rule): Rule[] => {
-        const paths = rule.http?.paths.filter(({ backend }) => backend?.service?.name !== nameOf(proof));
+        const paths = rule.http?.paths.filter(({ backend }) => backend?.service?.name !== nameOf(challenge));
         return !paths ? [rule] : paths.length > 0 ? [{ ...rule, http: { paths } }] : [];
       });
-      const same = rules.find(({ host, http }) => http && host === hostOf(proof));
-      if (adding && same) same.http?.paths.unshift(this.#path(proof));
-      else if (adding) rules.push({ host: hostOf(proof), http: { paths: [this.#path(proof)] } });
-      if (!found || (!adding && !JSON.stringify(before).includes(nameOf(proof)))) return;
+      const same = rules.find(({ host, http }) => http && host === hostOf(challenge));
+      if (adding && same) same.http?.paths.unshift(this.#path(challenge));
+      else if (adding) rules.push({ host: hostOf(challenge), http: { paths: [this.#path(challenge)] } });
+      if (!found || (!adding && !JSON.stringify(before).includes(nameOf(challenge)))) return;
       await this.store.patch(ingress, ref, {
         metadata: { resourceVersion: found.metadata.resourceVersion },
         spec: { rules },
@@ -139,16 +143,16 @@ export class Routes {
 
   async #ensure(
     kind: Kind,
-    proof: Proof,
+    challenge: ActiveChallenge,
     body: Fields,
     extra: Pick<Metadata, 'labels' | 'annotations'> = {},
   ): Promise<void> {
-    const { namespace, name: owner, uid = '' } = proof.certificate;
+    const { namespace, name: owner, uid = '' } = challenge.certificate;
     const { host, port } = this.responder.address;
     const target = `${host}:${port}`;
     const metadata: Metadata = {
       namespace,
-      name: nameOf(proof),
+      name: nameOf(challenge),
       labels: { ...extra.labels, [`${group}/http01-solver`]: 'true' },
       annotations: { ...extra.annotations, [targetAnnotation]: target },
       ownerReferences: [

@@ -3,8 +3,8 @@ import { second } from '../../../api/time.ts';
 import { StoreError } from '../../../runtime/store.ts';
 import { Fault } from '../../fault.ts';
 import { Http } from '../../http.ts';
-import type { Host } from '../../issuer.ts';
-import type { Proof, Prover, Waiting } from '../challenges.ts';
+import type { DriverContext } from '../../issuer.ts';
+import type { ActiveChallenge, ChallengeSolver, Waiting } from '../challenges.ts';
 import { challengePath } from './responder.ts';
 import { Routes } from './routes.ts';
 
@@ -16,44 +16,48 @@ const asFault = (error: unknown): never => {
   throw error instanceof StoreError ? new Fault('WriteFailed', error.message) : error;
 };
 
-export class HttpProver implements Prover {
+export class Http01Solver implements ChallengeSolver {
   readonly #http: Http;
   readonly #routes: Routes | undefined;
 
-  constructor(private readonly host: Host) {
-    const { store, responder } = host.http01 ?? {};
+  constructor(private readonly context: DriverContext) {
+    const { store, responder } = context.http01 ?? {};
     // The CA checks no certificate when it follows a redirect, since the one that it will issue may be the first.
-    this.#http = new Http('http01', { ...host, timeout: Math.min(host.timeout, 10 * second) }, { insecure: true });
+    this.#http = new Http(
+      'http01',
+      { ...context, timeout: Math.min(context.timeout, 10 * second) },
+      { insecure: true },
+    );
     this.#routes = store && responder && new Routes(store, responder);
   }
 
-  async put(proof: Proof): Promise<void> {
-    const { http01 } = this.host;
+  async put(challenge: ActiveChallenge): Promise<void> {
+    const { http01 } = this.context;
     if (!http01) throw new Fault('RequestRefused', 'Nothing answers it. Start the operator with --http01-address.');
-    http01.responder.answers.set(challengePath(proof.token), proof.keyAuthorization);
-    await this.#routes?.open(proof).catch(asFault);
+    http01.responder.answers.set(challengePath(challenge.token), challenge.keyAuthorization);
+    await this.#routes?.open(challenge).catch(asFault);
   }
 
-  async check(proof: Proof, since: number): Promise<Waiting | undefined> {
-    const { selfCheck, port = 80 } = this.host.http01 ?? {};
-    const { name, token, solver } = proof;
+  async check(challenge: ActiveChallenge, since: number): Promise<Waiting | undefined> {
+    const { selfCheck, port = 80 } = this.context.http01 ?? {};
+    const { name, token, solver } = challenge;
     if (!selfCheck) {
       const until = since + routeSettles;
       const routed = this.#routes && (solver.http01?.ingress ?? solver.http01?.gatewayHTTPRoute);
       const message = `Waiting for the http-01 route for ${name} to take effect.`;
-      return routed && this.host.now() < until ? { message, until } : undefined;
+      return routed && this.context.now() < until ? { message, until } : undefined;
     }
     const url = `http://${isIPv6(name) ? `[${name}]` : name}${port === 80 ? '' : `:${port}`}${challengePath(token)}`;
-    const fault = await this.#fetch(url, proof.keyAuthorization);
+    const fault = await this.#fetch(url, challenge.keyAuthorization);
     const cure = 'If only the outside can reach it, start the operator with --http01-self-check=false.';
     return fault
       ? { message: `Waiting for the http-01 self-check of ${name}, which tried ${url}: ${fault} ${cure}` }
       : undefined;
   }
 
-  async remove(proof: Proof, shared: boolean): Promise<void> {
-    if (!shared) this.host.http01?.responder.answers.delete(challengePath(proof.token));
-    await this.#routes?.close(proof).catch(asFault);
+  async remove(challenge: ActiveChallenge, shared: boolean): Promise<void> {
+    if (!shared) this.context.http01?.responder.answers.delete(challengePath(challenge.token));
+    await this.#routes?.close(challenge).catch(asFault);
   }
 
   /** What went wrong. It never quotes a reply, since whoever owns the name chooses where this looks. */
