@@ -1,5 +1,5 @@
 import { setMaxListeners } from 'node:events';
-import { realReference, certManagerHome } from './api/cert-manager.ts';
+import { certManagerHome, realReference } from './api/cert-manager.ts';
 import { minute } from './api/time.ts';
 import { defaultStandby, Standby, type StandbySettings } from './cluster/cert-manager/standby.ts';
 import { Objects, type Scope } from './cluster/cluster.ts';

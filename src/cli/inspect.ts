@@ -1,5 +1,6 @@
 import { existsSync, statSync } from 'node:fs';
 import { basename, dirname, resolve } from 'node:path';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import type { Command } from 'commander';
 import { kinds } from '../api/kinds.ts';
 import { secretKeyOf } from '../core/references.ts';
@@ -33,7 +34,7 @@ function fromPath(path: string): Files[] {
     return [filesOf(new SecretFiles(dirname(whole), {}).read({ name: basename(whole) })?.data)];
   }
   const bytes = readLimited(path);
-  const secrets: Secret[] = /\bkind"?\s*:/.test(bytes.toString('latin1').replaceAll('\0', ''))
+  const secrets: Secret[] = /\bkind"?\s*:/.test(legacyHookDecode(bytes))
     ? objectsIn(path, bytes).filter(({ kind }) => kind === kinds.Secret.kind)
     : [];
   if (secrets.length > 0) return secrets.map(({ metadata, data }) => filesOf(data, `${metadata.name}/`));

@@ -1,10 +1,10 @@
 /** HTTP to servers that may hang, lie or flood. */
-import http from 'node:http';
-import type { IncomingHttpHeaders } from 'node:http';
+import http, { type IncomingHttpHeaders } from 'node:http';
 import https from 'node:https';
 import { createSecureContext } from 'node:tls';
 import type * as z from 'zod';
 import { day, second } from '../api/time.ts';
+import { fromBase64 } from '../core/secret/current.ts';
 import { certsToPem, readCerts, type Cert } from '../pki/cert.ts';
 import { measured } from '../runtime/measures.ts';
 import { Fault } from './fault.ts';
@@ -86,7 +86,7 @@ export class Reply {
 
 function trustedRoots({ field, text }: NonNullable<Tls['caBundle']>): string | undefined {
   if (!text) return undefined;
-  const roots = readCerts(text.includes('-----') ? text : Buffer.from(text, 'base64').toString());
+  const roots = readCerts(text.includes('-----') ? text : fromBase64(text));
   const readable = roots.filter((root) => root !== undefined);
   if (readable.length > 0) return certsToPem(readable);
   throw new Fault('InvalidSpec', `${field} holds no certificate. Give it the server's root, as PEM in base64.`);

@@ -3,6 +3,7 @@ import { Agent, type AgentOptions } from 'node:https';
 import { join } from 'node:path';
 import { createSecureContext, type SecureContextOptions, type Server } from 'node:tls';
 import { isDeepStrictEqual } from 'node:util';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { readCerts } from '../pki/cert.ts';
 
 /** As PEM. A Secret that holds only trust has only `ca`. */
@@ -36,7 +37,7 @@ function read(path: string): TlsFiles {
   // The kubelet switches all files with this one link, so through it a key and a certificate always belong together.
   const version = existsSync(join(path, '..data')) ? realpathSync(join(path, '..data')) : path;
   const present = Object.entries(names).filter(([, file]) => existsSync(join(version, file)));
-  const texts = present.map(([option, file]) => [option, readFileSync(join(version, file), 'utf8')] as const);
+  const texts = present.map(([option, file]) => [option, legacyHookDecode(readFileSync(join(version, file)))] as const);
   return Object.fromEntries(texts.filter(([, text]) => text !== ''));
 }
 

@@ -5,6 +5,7 @@ import {
   encode,
   expect,
   inside,
+  isMinimal,
   oid,
   only,
   readOid,
@@ -16,7 +17,7 @@ import {
 import { encodeExtensions, readExtensions, type Extensions } from './extensions.ts';
 import { encodeName } from './names.ts';
 import type { PrivateKey } from './private-key.ts';
-import { readPublicKey, type PublicKey } from './public-key.ts';
+import { keyBits, readPublicKey, type PublicKey } from './public-key.ts';
 import { algorithmOf, schemeFor, schemes, schemeWithOid, type SchemeName } from './signature.ts';
 import { readSubject } from './subject.ts';
 
@@ -52,7 +53,7 @@ const [challengePassword, unstructuredName, alternativeNames] = [
 
 /**
  * Or what is wrong with it. A server is sent these very bytes, so whatever another parser might read differently is
- * refused: an extension that is there twice, a second list of them, or a name that we would not encode the same way.
+ * refused: an extension that is there twice, a second list of them, or a name or a length that we would not encode so.
  */
 export function readRequest(der: Buffer): ParsedRequest | string {
   try {
@@ -78,6 +79,9 @@ export function readRequest(der: Buffer): ParsedRequest | string {
     const ids = parts.map(([id]) => readOid(id));
     if (more.length > 0 || requests.some(([id]) => readOid(id) !== extensionRequest) || new Set(ids).size < ids.length)
       return 'has an unknown attribute, or an extension twice';
+    const standard = parts.filter(([id]) => readOid(id).startsWith('2.5.29.')).map((part) => expect(part.at(-1)).body);
+    if (![der, ...standard, ...(type.algorithm === 'RSA' ? [keyBits(publicKey.der)] : [])].every(isMinimal))
+      return 'is not DER: a length is not in its shortest form';
     const extensions = readExtensions(list && only(encode(constructed(3), list.whole)));
     const rawNames = parts[ids.indexOf(alternativeNames)]?.at(-1);
     const spelt = (bytes: Buffer): string =>

@@ -23,9 +23,11 @@ export const tags = {
 export const primitive = (n: number): number => 0x80 | n;
 export const constructed = (n: number): number => 0xa0 | n;
 
+const digitsOf = (length: number): number => (length < 0x80 ? 0 : 4 - (Math.clz32(length) >> 3));
+
 export function encode(tag: number, ...parts: Uint8Array[]): Buffer {
   const length = parts.reduce((sum, part) => sum + part.length, 0);
-  const digits = length < 0x80 ? 0 : 4 - (Math.clz32(length) >> 3);
+  const digits = digitsOf(length);
   const bytes = Buffer.allocUnsafe(2 + digits + length);
   bytes[0] = tag;
   bytes[1] = digits > 0 ? 0x80 | digits : length;
@@ -43,7 +45,8 @@ export const smallInteger = (value: number): Buffer => Buffer.of(tags.integer, 1
 /** One that is not negative. */
 export function integer(value: bigint): Buffer {
   const hex = value.toString(16);
-  return encode(tags.integer, Buffer.from(hex.length % 2 ? `0${hex}` : /^[89a-f]/.test(hex) ? `00${hex}` : hex, 'hex'));
+  const digits = /^[89a-f]/.test(hex) ? `0${hex}` : hex;
+  return encode(tags.integer, Buffer.from(digits.length % 2 ? `0${digits}` : digits, 'hex'));
 }
 export const octets = (bytes: Uint8Array): Buffer => encode(tags.octetString, bytes);
 export const bits = (bytes: Uint8Array, unused = 0): Buffer => encode(tags.bitString, Buffer.of(unused), bytes);
@@ -108,6 +111,13 @@ export function elements(bytes: Buffer): Element[] {
   }
   return found;
 }
+
+/** Whether every length, at any depth, is in its shortest form. Old CAs have signed certificates where it is not. */
+export const isMinimal = (bytes: Buffer): boolean =>
+  elements(bytes).every(
+    ({ tag, whole, body }) =>
+      whole.length === 2 + digitsOf(body.length) + body.length && (!(tag & 0x20) || isMinimal(body)),
+  );
 
 /** The one element that fills `bytes`. */
 export function only(bytes: Buffer): Element {

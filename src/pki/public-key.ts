@@ -24,7 +24,7 @@ export const curves = [
   { size: 521, name: 'secp521r1', oid: '1.3.132.0.35' },
 ] as const;
 
-const keyBits = (der: Buffer): Buffer => expect(inside(only(der))[1], tags.bitString).body.subarray(1);
+export const keyBits = (der: Buffer): Buffer => expect(inside(only(der))[1], tags.bitString).body.subarray(1);
 
 export function readPublicKey(der: Buffer): PublicKey {
   const [algorithm, parameters] = inside(inside(only(der))[0]);
@@ -49,4 +49,4 @@ export function readPublicKey(der: Buffer): PublicKey {
 export const keyIdOf = ({ der }: PublicKey): Buffer => hash('sha1', keyBits(der), 'buffer');
 
 export const describeKey = (type: KeyType | undefined): string =>
-  !type ? 'an unsupported key' : type.algorithm === 'Ed25519' ? 'Ed25519' : `${type.algorithm} ${type.size}`;
+  type?.algorithm === 'Ed25519' ? 'Ed25519' : ((type && `${type.algorithm} ${type.size}`) ?? 'an unsupported key');

@@ -1,6 +1,7 @@
 /** What files of certificates hold, and whether they belong together. Of a private key, only its type gets out of here. */
 import { createPrivateKey } from 'node:crypto';
 import { rootCertificates } from 'node:tls';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { iso } from '../api/time.ts';
 import { certFromBase64, describeCert, includesCert, readCerts, validAt, type Cert } from '../pki/cert.ts';
 import { anchorOf, isKeyOf, isSelfSigned, pathFrom, signed } from '../pki/chain.ts';
@@ -43,23 +44,30 @@ function derKey(der: Buffer): PrivateKey | undefined {
 
 function derItem(der: Buffer): Item | undefined {
   const cert = certFromBase64(der.toString('base64'));
-  const [crl] = cert ? [] : readCrls(toPem('X509 CRL', der));
-  const key = cert || crl ? undefined : derKey(der);
+  if (cert) return { cert };
+  const [crl] = readCrls(toPem('X509 CRL', der));
+  if (crl) return { crl };
+  const key = derKey(der);
+  if (key) return { key };
   const request = readRequest(der);
-  return cert ? { cert } : crl ? { crl } : key ? { key } : typeof request === 'string' ? undefined : { request };
+  return typeof request === 'string' ? undefined : { request };
 }
 
 export function itemsIn(bytes: Buffer): Item[] {
-  const blocks = readPem(bytes.toString('latin1'));
+  const text = legacyHookDecode(bytes);
+  const blocks = readPem(text);
   if (blocks.length === 0) return [derItem(bytes) ?? []].flat();
   return blocks.flatMap(({ label, der }): Item | [] => {
-    if (label.endsWith('PRIVATE KEY') && (label.includes('ENCRYPTED') || bytes.includes('4,ENCRYPTED')))
+    if (label.endsWith('PRIVATE KEY') && (label.includes('ENCRYPTED') || text.includes('4,ENCRYPTED')))
       return { other: 'an encrypted private key' };
     if (der && /PARAMETERS$/.test(label)) return [];
     if (der && /PUBLIC KEY$/.test(label)) return { other: 'a public key' };
     if (der && label.endsWith('CERTIFICATE REQUEST')) return requestItem(der);
     return (
-      (der && derItem(der)) ?? { other: 'a PEM block that is damaged, or of a type that is not known', fault: true }
+      (der && derItem(der)) ?? {
+        other: 'a PEM block that is damaged, not in UTF-8, or of an unknown type',
+        fault: true,
+      }
     );
   });
 }

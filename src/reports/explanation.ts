@@ -1,6 +1,6 @@
 /** Follows the chain of causes from a Certificate to the first one. */
 import * as z from 'zod';
-import { isTheirs, realReference, certManagerKinds, unmarked } from '../api/cert-manager.ts';
+import { certManagerKinds, isTheirs, realReference, unmarked } from '../api/cert-manager.ts';
 import { kinds } from '../api/kinds.ts';
 import { didYouMean, suggest } from '../api/problems.ts';
 import { iso, minute } from '../api/time.ts';

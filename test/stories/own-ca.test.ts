@@ -42,6 +42,7 @@ describe('a CA that the user brings', () => {
   it.each([
     ['CAKeyEncrypted', /openssl pkey/, () => encrypted()],
     ['CAKeyEncrypted', /openssl pkey/, () => encrypted('-traditional')],
+    ['CAUnreadable', /as PEM in UTF-8/, () => mapFiles(opensslCA(), (text) => Buffer.from(text, 'utf16le'))],
     ['CAExpired', /expired at/, () => opensslCA({ days: 1 }), 2 * day],
     ['CANotYetValid', /not yet valid/, () => opensslCA(), -day],
     ['NotACA', /not a CA/, () => opensslCA({ extensions: ['basicConstraints=CA:FALSE'] })],

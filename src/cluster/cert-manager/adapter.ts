@@ -1,5 +1,5 @@
 /** The edge at which cert-manager's objects become ours. No controller behind it asks which group one came from. */
-import { isTheirs, certManagerKinds, unmarked } from '../../api/cert-manager.ts';
+import { certManagerKinds, isTheirs, unmarked } from '../../api/cert-manager.ts';
 import { statusFor, translate, type Status } from '../../compat/cert-manager/translate.ts';
 import { Cache, type Update } from '../../runtime/cache.ts';
 import { applyPatch, diff } from '../../runtime/merge-patch.ts';

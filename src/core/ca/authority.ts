@@ -80,11 +80,14 @@ export function readAuthority(
       `tls.key in ${at} is not a supported key. Use RSA up to 8192 bits, ECDSA on P-256, P-384 or P-521, or Ed25519.`,
     );
   if (!key)
-    return refusal('CAUnreadable', `tls.key in ${at} is ${keyFault}. Store the CA's private key there, as PEM.`);
+    return refusal(
+      'CAUnreadable',
+      `tls.key in ${at} is ${keyFault}. Store the CA's private key there, as PEM in UTF-8.`,
+    );
   if (!first)
     return refusal(
       'CAUnreadable',
-      `tls.crt in ${at} is missing or unreadable. Store the CA's certificate there, as PEM.`,
+      `tls.crt in ${at} is missing or unreadable. Store the CA's certificate there, as PEM in UTF-8.`,
     );
   // Some tools write a chain from the root down.
   const signer = [first, ...current.chain].find((cert) => isKeyOf(key, cert));

@@ -6,7 +6,7 @@ import { distinctCerts, includesCert, type Cert } from '../../pki/cert.ts';
 import { crossesAbove, isKeyOf, isSelfSigned, sameSigner } from '../../pki/chain.ts';
 import { signCert } from '../../pki/sign.ts';
 import { sameSubject } from '../../pki/subject.ts';
-import type { Contents, Pair, Input } from '../certificate/input.ts';
+import type { Contents, Input, Pair } from '../certificate/input.ts';
 import { validityOf } from '../certificate/schedule.ts';
 import type { SecretRecord } from '../secret/record.ts';
 

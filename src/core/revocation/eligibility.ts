@@ -3,8 +3,8 @@ import { revocationReasonIn, type RevocationReason } from '../../api/annotations
 import { iso } from '../../api/time.ts';
 import { anchorOf, isKeyOf, signed } from '../../pki/chain.ts';
 import type { Authority } from '../ca/authority.ts';
-import type { Pair, Input } from '../certificate/input.ts';
-import type { Secret, Current } from '../secret/current.ts';
+import type { Input, Pair } from '../certificate/input.ts';
+import type { Current, Secret } from '../secret/current.ts';
 import { withRecord } from '../secret/render.ts';
 
 /**

@@ -1,4 +1,5 @@
 /** Reads a Secret, believing nothing: any part of it may be missing or damaged. */
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { readCerts, type Cert } from '../../pki/cert.ts';
 import { readPrivateKey, type KeyFault, type PrivateKey } from '../../pki/private-key.ts';
 import { recent } from '../../pki/recent.ts';
@@ -51,8 +52,8 @@ export interface Current {
   altered: boolean;
 }
 
-export const fileText = (secret: Secret | undefined, file: string): string =>
-  Buffer.from(secret?.data?.[file] ?? '', 'base64').toString();
+export const fromBase64 = (base64 = ''): string => legacyHookDecode(Buffer.from(base64, 'base64'));
+export const fileText = (secret: Secret | undefined, file: string): string => fromBase64(secret?.data?.[file]);
 
 /** Where the issuer knows no roots, ca.crt is not ours. */
 export const digestOf = (data: Secret['data'] = {}, { chain }: SecretRecord): string =>

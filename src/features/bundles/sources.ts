@@ -1,5 +1,6 @@
 /** Reads the sources of a Bundle. Only certificates are taken, and encoded anew, so no key can come along. */
 import { rootCertificates } from 'node:tls';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { annotations } from '../../api/annotations.ts';
 import type { BundleSource, BundleSpec, ObjectSource } from '../../api/bundle.ts';
 import { kinds } from '../../api/kinds.ts';
@@ -30,7 +31,8 @@ let publicRoots: Cert[] | undefined;
 function certsOf(text: string, where: string, required = true): Cert[] {
   const found = readCerts(text);
   const certs = found.filter((cert) => cert !== undefined);
-  if (certs.length < found.length) throw new Broken(`${where} has a certificate that does not read. Mend it.`);
+  if (certs.length < found.length)
+    throw new Broken(`${where} has a certificate that does not read. Fix it, as PEM in UTF-8.`);
   if (certs.length === 0 && required) throw new Broken(`${where} holds no certificate. Put them there as PEM.`);
   return certs;
 }
@@ -82,7 +84,7 @@ function fromObject(type: TargetType, object: Resource, { key }: ObjectSource): 
   return keys.flatMap((one) => {
     const value = valueIn(type, object, one);
     if (!value) throw new Broken(`${name} has no key "${one}". Add it, or correct the key.`);
-    return certsOf(value.toString(), `"${one}" in ${name}`, key !== undefined);
+    return certsOf(legacyHookDecode(value), `"${one}" in ${name}`, key !== undefined);
   });
 }
 

@@ -2,6 +2,7 @@
 import type { Diagnostic } from '../../api/reasons.ts';
 import { second } from '../../api/time.ts';
 import { Contention } from '../../cluster/contention.ts';
+import { fromBase64 } from '../../core/secret/current.ts';
 import { readCerts } from '../../pki/cert.ts';
 import { declarationChanged, type Cache } from '../../runtime/cache.ts';
 import type { Controller, Next } from '../../runtime/reconcile.ts';
@@ -88,8 +89,8 @@ export class InjectionController implements Controller {
     }
     const found = this.injectable.read(object);
     const places = typeof found === 'string' ? [] : found;
-    const fingerprints = (value = ''): string[] =>
-      readCerts(Buffer.from(value, 'base64').toString()).map((cert) => cert?.fingerprint ?? '');
+    const fingerprints = (value?: string): string[] =>
+      readCerts(fromBase64(value)).map((cert) => cert?.fingerprint ?? '');
     const state: State = { effectiveAt: 0, ...this.#states.get(key), holds: places.map(fingerprints) };
     this.#states.set(key, state);
     const rest = (until = state.effectiveAt): Next =>

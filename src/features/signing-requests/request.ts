@@ -2,6 +2,7 @@
 import { check, describeProblems } from '../../api/problems.ts';
 import { requestSpec } from '../../api/signing-request.ts';
 import { durationOf, usagesOf } from '../../core/request/desired.ts';
+import { fromBase64 } from '../../core/secret/current.ts';
 import { readRequest, type ParsedRequest } from '../../pki/csr.ts';
 import { readPem } from '../../pki/pem.ts';
 import type { Template } from '../../pki/sign.ts';
@@ -17,9 +18,7 @@ export interface SigningRequest {
 export function readSigningRequest(written: unknown): SigningRequest | string {
   const { value: spec, problems } = check(requestSpec, written, ['spec']);
   if (!spec) return describeProblems(problems);
-  const [block] = readPem(Buffer.from(spec.request, 'base64').toString()).filter(({ label }) =>
-    label.endsWith('CERTIFICATE REQUEST'),
-  );
+  const [block] = readPem(fromBase64(spec.request)).filter(({ label }) => label.endsWith('CERTIFICATE REQUEST'));
   const csr = block?.der ? readRequest(block.der) : 'is not a signing request as PEM in base64';
   if (typeof csr === 'string') return `spec.request ${csr}. Make a new CertificateRequest.`;
   const { isCA = false } = spec;

@@ -1,4 +1,6 @@
 /** Reads the bytes of a manifest file into documents that know their line numbers. */
+import { isUtf8 } from 'node:buffer';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { getHeapStatistics } from 'node:v8';
 import {
   Composer,
@@ -33,22 +35,15 @@ export class ManifestError extends Error {
   }
 }
 
-/** With a byte-order mark or without: a manifest starts with an ASCII character, so its zero byte gives UTF-16 away. */
 function decode(bytes: Buffer): string {
-  const [first, second] = bytes;
-  const littleEndian = (first === 0xff && second === 0xfe) || (first !== 0 && second === 0);
-  const bigEndian = (first === 0xfe && second === 0xff) || (first === 0 && second !== 0);
-  try {
-    const decoder = new TextDecoder(littleEndian || bigEndian ? 'utf-16le' : 'utf-8', { fatal: true });
-    // Files that were joined with cat have a mark at the start of each part.
-    return decoder
-      .decode(bigEndian ? Buffer.from(bytes).swap16() : bytes)
-      .replace(/\r\n?/g, '\n')
-      .replace(/^\uFEFF/gm, '');
-  } catch {
-    const line = bytes.toString().split('\uFFFD', 1).join().split('\n').length;
-    throw new ManifestError(line, 'The file is not UTF-8 or UTF-16 text. Save it as UTF-8.');
-  }
+  // Files that were joined with cat have a byte-order mark at the start of each part.
+  const text = legacyHookDecode(bytes)
+    .replace(/\r\n?/g, '\n')
+    .replace(/^\uFEFF/gm, '');
+  const at = text.search(isUtf8(bytes) ? /\0/ : /[\0\uFFFD]/);
+  if (at < 0) return text;
+  const line = text.slice(0, at).split('\n').length;
+  throw new ManifestError(line, 'The file is not UTF-8 or UTF-16 text with a byte-order mark. Save it as UTF-8.');
 }
 
 /** kubectl reads YAML 1.1, where these are booleans. */

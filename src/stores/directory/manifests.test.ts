@@ -47,7 +47,8 @@ describe('manifests read the same', () => {
     ['joined from files with marks', `\uFEFF${issuer}---\n\uFEFF${certificate}`],
     ['with CRLF', both.replaceAll('\n', '\r\n')],
     ['in UTF-16', Buffer.from(`\uFEFF${both}`, 'utf16le')],
-    ['in big-endian UTF-16 with no mark', Buffer.from(both, 'utf16le').swap16()],
+    ['in big-endian UTF-16', Buffer.from(`\uFEFF${both}`, 'utf16le').swap16()],
+    ['with a replacement character in a comment', `# caf\uFFFD\n${both}`],
     ['with empty documents', `---\n# nothing\n---\n${issuer}---\n---\n${certificate}...\n`],
     [
       'as a List in JSON, indented with tabs',
@@ -120,7 +121,14 @@ describe('an error has its file and line, and the rest is still read', () => {
       [`${certificate}  dnsNames:\n  - *.test\n`, 'b.yaml:12: A value that starts with "*" is an alias'],
       [`${certificate}  isCA: false\n`, 'b.yaml:11: This is not valid YAML or JSON. A field appears twice.'],
       [`${certificate}\turis: []\n`, 'b.yaml:11: This is not valid YAML or JSON.'],
-      [Buffer.from(certificate, 'latin1'), 'b.yaml:6: The file is not UTF-8 or UTF-16 text.'],
+      [Buffer.from(certificate, 'latin1'), 'b.yaml:6: The file is not UTF-8 or UTF-16 text'],
+      [Buffer.from(issuer, 'utf16le'), 'b.yaml:1: The file is not UTF-8 or UTF-16 text with a byte-order mark. Save'],
+      [
+        Buffer.from(issuer, 'utf16le').swap16(),
+        'b.yaml:1: The file is not UTF-8 or UTF-16 text with a byte-order mark.',
+      ],
+      [Buffer.concat([Buffer.from('# one\n'), Buffer.from(issuer, 'utf16le')]), 'b.yaml:2: The file is not UTF-8'],
+      [Buffer.from(`\uFEFF${issuer}`, 'utf16le').subarray(0, -1), 'The file is not UTF-8 or UTF-16 text with a'],
       [
         issuer.replace('selfSigned: {}', 'ca: {secretName: x}'),
         'b.yaml:1: Issuer default/self: metadata.name is already declared at a.yaml:1.',

@@ -2,8 +2,7 @@
 import { randomInt } from 'node:crypto';
 import { getServers } from 'node:dns';
 import { isIPv6 } from 'node:net';
-import packet from 'dns-packet';
-import type { RecordType } from 'dns-packet';
+import packet, { type RecordType } from 'dns-packet';
 import { Fault } from '../../fault.ts';
 import type { Settings } from '../../settings.ts';
 import { domainsOf, type TxtValue } from './provider.ts';

@@ -1,8 +1,7 @@
 /** One DNS message and its answer, over UDP, TCP or HTTPS. */
 import { createSocket } from 'node:dgram';
 import { connect, isIPv6 } from 'node:net';
-import packet from 'dns-packet';
-import type { Packet } from 'dns-packet';
+import packet, { type Packet } from 'dns-packet';
 import { second } from '../../../api/time.ts';
 import { measured } from '../../../runtime/measures.ts';
 import { Fault } from '../../fault.ts';
