@@ -1,16 +1,16 @@
 import { setMaxListeners } from 'node:events';
-import { certManagerHome, realReference } from './api/cert-manager.ts';
+import { certManagerHome } from './api/cert-manager.ts';
 import { minute } from './api/time.ts';
 import { defaultStandby, Standby, type StandbySettings } from './cluster/cert-manager/standby.ts';
-import { Objects, type Scope } from './cluster/cluster.ts';
+import { Cluster, type Scope } from './cluster/cluster.ts';
 import { Trust } from './cluster/trust.ts';
 import type { Context } from './features/feature.ts';
-import { startControllers, type Features } from './features/features.ts';
-import { defaultRestarts, type RestartSettings } from './features/restarts/controller.ts';
+import { startFeatures, type FeatureOptions } from './features/features.ts';
 import type { RequestToken } from './issuance/driver-context.ts';
+import { Issuance } from './issuance/issuance.ts';
 import { OpenIssuers } from './issuance/open-issuers.ts';
 import { RemoteIssuers } from './issuance/remote-issuers.ts';
-import { RevocationLists } from './issuance/revocation-store.ts';
+import { RevocationStore } from './issuance/revocation-store.ts';
 import { builtInDrivers, type Drivers } from './issuers/drivers.ts';
 import { defaultSettings, type Settings } from './issuers/settings.ts';
 import { generateKey } from './pki/private-key.ts';
@@ -22,7 +22,7 @@ import { priorities } from './runtime/reconcile.ts';
 import type { Store } from './runtime/store.ts';
 import type { WatchContext } from './runtime/watcher.ts';
 
-export interface OperatorOptions extends Partial<Scope>, Partial<Omit<Features, 'restarts'>> {
+export interface OperatorOptions extends Partial<Scope>, FeatureOptions {
   store: Store;
   log: Log;
   /** Stands in for both the wall clock and the steady one. */
@@ -33,8 +33,6 @@ export interface OperatorOptions extends Partial<Scope>, Partial<Omit<Features, 
   settings?: Partial<Settings>;
   /** Serves cert-manager's objects too. */
   certManager?: Partial<StandbySettings>;
-  restarts?: Partial<RestartSettings> | false;
-  bundles?: boolean;
   /** Absent without a cluster. */
   requestToken?: RequestToken;
   /** For a store that ends every watch within this time. */
@@ -42,7 +40,7 @@ export interface OperatorOptions extends Partial<Scope>, Partial<Omit<Features, 
 }
 
 export interface Operator {
-  objects: Objects;
+  cluster: Cluster;
   trust: Trust;
   queue: Queue;
   /** Resolves when the caches have synced and the controllers run. */
@@ -60,48 +58,37 @@ export function createOperator(options: OperatorOptions): Operator {
   const { namespace, clusterResourceNamespace = 'perennial', certManagerResourceNamespace = certManagerHome } = options;
   const steady = options.clock ?? steadyClock();
   const queue = new Queue(clock, log, () => steady.now());
-  const events = new Events({ store, clock, log, queue }, 'perennial', realReference);
+  const events = new Events({ store, clock, log, queue }, 'perennial');
   const pulses: WatchContext['pulses'] = new Set();
   const watching = { store, log, random, pulses, clock: steady };
   const standby = options.certManager && new Standby(watching, clock, { ...defaultStandby, ...options.certManager });
-  const objects = new Objects(
-    watching,
-    { namespace, clusterResourceNamespace, certManagerResourceNamespace },
-    drivers,
-    standby,
-  );
-  const trust = new Trust(objects, clock);
+  const scope = { namespace, clusterResourceNamespace, certManagerResourceNamespace };
+  const cluster = new Cluster(watching, { clock, events }, scope, drivers, standby);
+  const trust = new Trust(cluster);
   const running = new AbortController();
-  setMaxListeners(0, running.signal);
-  const base = { signal: running.signal, store, clock, queue, events, objects, trust };
+  const { signal } = running;
+  setMaxListeners(0, signal);
+
+  const base = { signal, store, clock, queue, events, cluster, trust };
   const settings = { ...defaultSettings, ...options.settings };
   const remotes = new RemoteIssuers({ ...base, settings, requestToken: options.requestToken });
-  const issuing = { ...base, remotes, revocationLists: new RevocationLists(base) };
-  startControllers(
-    {
-      ...issuing,
-      signers: new OpenIssuers(issuing),
-      makeKey:
-        options.makeKey ??
-        ((type, _, priority) => generateKey(type, { rank: priorities.indexOf(priority), signal: running.signal })),
-    },
-    {
-      restarts: options.restarts !== false && { ...defaultRestarts, ...options.restarts },
-      approveRequests: options.approveRequests ?? true,
-      injection: options.injection ?? true,
-      ingresses: options.ingresses ?? true,
-      defaultIssuer: options.defaultIssuer ?? {},
-      apiServerCa: options.apiServerCa,
-    },
+  const issuing = { ...base, remotes, revocations: new RevocationStore(base) };
+  const issuers = new OpenIssuers(issuing);
+  const { makeKey = (type, _, priority) => generateKey(type, { rank: priorities.indexOf(priority), signal }) } =
+    options;
+  const features = startFeatures(
+    { ...issuing, issuers, issuance: new Issuance({ ...issuing, issuers }), makeKey },
+    options,
   );
 
   return {
-    objects,
+    cluster,
     trust,
     queue,
     async start() {
-      await objects.start(running.signal, options.bundles);
-      if (!running.signal.aborted) queue.start();
+      await cluster.start(signal);
+      for (const feature of features) await feature.synced?.();
+      if (!signal.aborted) queue.start();
     },
     faults() {
       const { watchTimeout = Infinity } = options;

@@ -1,7 +1,9 @@
 import * as z from 'zod';
+import { certManager } from './cert-manager.ts';
 import { certificateFields } from './certificate.ts';
 import { conditions, dataKey, namespaceName, objectName } from './fields.ts';
 import { asciiPassword, pkcs12Profile } from './keystores.ts';
+import { group } from './kinds.ts';
 import { choice } from './server-fields.ts';
 
 const labelSelector = z.strictObject({
@@ -51,7 +53,7 @@ const source = choice(
         namespace: namespaceName
           .describe("Of an Issuer. Default: the operator's --cluster-resource-namespace.")
           .optional(),
-        group: z.literal('perennial.dev').describe('The API group of the issuer.').optional(),
+        group: z.enum([group, certManager]).describe('The API group of the issuer. Default: perennial.dev.').optional(),
       })
       .describe("An issuer's roots, through every step of a rotation.")
       .optional(),

@@ -1,7 +1,4 @@
-/**
- * cert-manager's kinds. Inside the operator, such an object is one of our own kind whose name ends in `mark`, which no
- * real name can. So one kind of key serves both groups, and two objects of one name stay two.
- */
+/** cert-manager's kinds. */
 import { kinds } from './kinds.ts';
 
 export const certManager = 'cert-manager.io';
@@ -13,22 +10,6 @@ export const certManagerKinds = {
   ClusterIssuer: { ...kinds.ClusterIssuer, apiVersion },
   CertificateRequest: { apiVersion, kind: 'CertificateRequest', plural: 'certificaterequests', namespaced: true },
 } as const;
-
-const mark = `@${certManager}`;
-
-export const isTheirs = (name: string): boolean => name.endsWith(mark);
-export const marked = (name: string): string => name + mark;
-export const unmarked = (name: string): string => (isTheirs(name) ? name.slice(0, -mark.length) : name);
-
-/** An object as the API server knows it. */
-export const realReference = <Kind extends { apiVersion: string }>(
-  kind: Kind,
-  name: string,
-): Kind & { name: string } => ({
-  ...kind,
-  ...(isTheirs(name) && { apiVersion }),
-  name: unmarked(name),
-});
 
 /** Where their ClusterIssuers keep their Secrets, unless the operator is told otherwise. */
 export const certManagerHome = 'cert-manager';

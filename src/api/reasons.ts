@@ -70,3 +70,12 @@ export interface Diagnostic {
   /** Of a reason to issue: the Secret is not Ready as it is. */
   breaks?: boolean;
 }
+
+export const warning = (reason: Reason, message: string, until?: number): Diagnostic => ({
+  reason,
+  message,
+  warning: true,
+  ...(until !== undefined && { until }),
+});
+
+export const terminating: Diagnostic = { reason: 'NamespaceTerminating', message: 'The namespace is being deleted.' };

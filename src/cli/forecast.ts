@@ -3,7 +3,7 @@ import { kinds } from '../api/kinds.ts';
 import { day, iso, parseDuration, roughly } from '../api/time.ts';
 import { counted } from '../api/words.ts';
 import { readRecord } from '../core/secret/record.ts';
-import type { Forecast, Happening, Premises } from '../reports/forecast.ts';
+import type { Forecast, ForecastEvent, Premises } from '../reports/forecast.ts';
 import { applyPatch } from '../runtime/merge-patch.ts';
 import { keyOf, type Resource } from '../runtime/store.ts';
 import { withExamples } from './examples.ts';
@@ -57,7 +57,7 @@ function describe({ from, until, complete, problems, events, assumptions }: Fore
       ? []
       : [`  ${moment(time)}  ${steps[type].slice(0, 9)}${name} ${steps[type].slice(9)}`],
   );
-  const renewals = new Map<string, Happening[]>();
+  const renewals = new Map<string, ForecastEvent[]>();
   for (const event of events)
     if (event.type === 'renewal' && !renewals.get(event.name)?.push(event)) renewals.set(event.name, [event]);
   const dates = [...renewals]

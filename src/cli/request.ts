@@ -1,24 +1,21 @@
 /** What `renew`, `rotate` and `revoke` share: leaving a request on a Certificate, and saying what will come of it. */
 import { annotations, requestAnnotation, type Request, type RevocationReason } from '../api/annotations.ts';
-import { realReference, unmarked } from '../api/cert-manager.ts';
-import { kinds } from '../api/kinds.ts';
 import { describeProblems } from '../api/problems.ts';
 import { iso, roughly } from '../api/time.ts';
 import { stagingTimes } from '../core/certificate/schedule.ts';
-import { issuerKeyOf, type Certificate } from '../core/references.ts';
+import { issuerRefOf, kindOf, type Certificate } from '../core/references.ts';
 import { readDesired, type Desired } from '../core/request/desired.ts';
 import { conditionOf } from '../core/status/conditions.ts';
 import { selfSignedCannotRevoke } from '../issuers/self-signed/driver.ts';
 import { isFields } from '../runtime/merge-patch.ts';
-import { keyOf, refOf, type Kind } from '../runtime/store.ts';
+import { describeRef, refTo } from '../runtime/refs.ts';
 import { findCertificate, openTarget, type Target, type TargetOptions } from './target.ts';
 import { print } from './terminal.ts';
 
 /** Absent if the issuer cannot be read, which whoever may annotate a Certificate need not be allowed to. */
 async function isSelfSigned(target: Target, certificate: Certificate): Promise<boolean | undefined> {
-  const ref = refOf(issuerKeyOf(certificate));
-  const { name, ...kind } = realReference<Kind>(ref.namespace ? kinds.Issuer : kinds.ClusterIssuer, ref.name);
-  const issuer = await target.get(kind, { ...ref, name }).catch(() => undefined);
+  const ref = issuerRefOf(certificate);
+  const issuer = await target.get(kindOf(ref), ref).catch(() => undefined);
   return isFields(issuer?.spec) ? 'selfSigned' in issuer.spec : undefined;
 }
 
@@ -46,9 +43,12 @@ function stepsOf(desired: Desired, certificate: Certificate, request: Request, n
       ? [`         It also waits for every Secret below to trust the new root, until ${iso(latest)} at most.`]
       : []),
     retire,
-    `To skip the wait: perennial rotate ${unmarked(desired.metadata.name)} --now`,
+    `To skip the wait: perennial rotate ${desired.metadata.name} --now`,
   ];
 }
+
+const stillValid =
+  'The old certificate stays valid until it expires. To end trust in it, revoke it, or rotate its root with --compromised.';
 
 function consequences(
   desired: Desired,
@@ -69,13 +69,11 @@ function consequences(
     return [`${desired.issuer} cannot be read from here. The request waits until that issuer is Ready.`];
   return [
     `Now: ${desired.issuer} reissues it${desired.isCA ? ', and then all below it is reissued' : ''}. The root stays, so nothing has to wait.`,
-    ...(request === 'rotate-compromised'
-      ? [
-          'The old certificate stays valid until it expires. To end trust in it, revoke it, or rotate its root with --compromised.',
-        ]
-      : []),
+    ...(request === 'rotate-compromised' ? [stillValid] : []),
   ];
 }
+
+const nouns: Partial<Record<Request, string>> = { renew: 'renewal', revoke: 'revocation' };
 
 export async function leaveRequest(
   name: string,
@@ -85,23 +83,20 @@ export async function leaveRequest(
 ): Promise<void> {
   const target = await openTarget(options);
   const certificate = await findCertificate(target, name);
-  const { namespace } = certificate.metadata;
-  const { name: found, ...kind } = realReference(kinds.Certificate, certificate.metadata.name);
-  const label = `Certificate ${keyOf({ namespace, name: found })}`;
+  const ref = refTo(certificate);
+  const label = describeRef(ref);
   const { value: desired, problems } = readDesired(certificate);
   if (!desired) throw new Error(`${label}: ${describeProblems(problems)}`);
   const selfSigned = await isSelfSigned(target, certificate);
-  if (selfSigned && request === 'revoke') throw new Error(`${label}: ${selfSignedCannotRevoke.replace('NAME', found)}`);
+  if (selfSigned && request === 'revoke')
+    throw new Error(`${label}: ${selfSignedCannotRevoke.replace('NAME', ref.name)}`);
   const value = [new Date().toISOString(), reason ?? []].flat().join(' ');
-  await target.patch(
-    kind,
-    { namespace, name: found },
-    { metadata: { annotations: { [requestAnnotation(request)]: value } } },
-  );
+  const metadata = { annotations: { [requestAnnotation(request)]: value } };
+  await target.patch(kindOf(ref), { namespace: ref.namespace, name: ref.name }, { metadata });
   const keepsKey =
     desired.spec.privateKey?.rotationPolicy === 'Never' && request !== 'rotate-compromised' && request !== 'revoke';
   print([
-    `${label}: ${request === 'renew' ? 'renewal' : request === 'revoke' ? 'revocation' : 'rotation'} requested.`,
+    `${label}: ${nouns[request] ?? 'rotation'} requested.`,
     ...(desired.paused
       ? [`It is paused, so nothing happens until the annotation ${annotations.paused} is removed. Then:`]
       : []),

@@ -20,8 +20,9 @@ export function addRotate(program: Command): void {
         'stop trusting every older root at once; handshakes fail until all have reloaded',
       ).conflicts('now'),
     )
-    .action((name: string, { now, compromised, ...options }: RotateOptions) =>
-      leaveRequest(name, compromised ? 'rotate-compromised' : now ? 'rotate-now' : 'rotate', options),
-    );
+    .action((name: string, { now, compromised, ...options }: RotateOptions) => {
+      const planned = now ? 'rotate-now' : 'rotate';
+      return leaveRequest(name, compromised ? 'rotate-compromised' : planned, options);
+    });
   withExamples(command, 'perennial rotate root -n shop', 'perennial rotate root --now --out certs');
 }

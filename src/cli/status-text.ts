@@ -17,7 +17,7 @@ function bar(branch: Branch, now: number): string {
   const { used, due } = sharesOf(branch, now);
   if (Number.isNaN(used)) return ' '.repeat(barWidth);
   const [filled, mark] = [Math.round(used * barWidth), Math.min(Math.round(due * barWidth), barWidth - 1)];
-  const cells = Array.from({ length: barWidth }, (_, at) => (at < filled ? '█' : at === mark ? '│' : '░')).join('');
+  const cells = '█'.repeat(filled) + `${'░'.repeat(mark)}│`.padEnd(barWidth, '░').slice(filled);
   return paint(cells.slice(0, filled), colourOf[branch.level]) + paint(cells.slice(filled), 'dim');
 }
 

@@ -2,12 +2,14 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { Option, type Command } from 'commander';
 import { certManagerKinds } from '../api/cert-manager.ts';
 import { kinds } from '../api/kinds.ts';
+import { asOurs } from '../compat/cert-manager/translate.ts';
 import { conditionOf } from '../core/status/conditions.ts';
 import { forestOf, type Forest } from '../reports/forest.ts';
 import { faultOf } from '../reports/health.ts';
 import { pageOf } from '../reports/page.ts';
-import { asOurs, issuersIn } from '../reports/reader.ts';
-import { failedWith, keyOf, type Resource } from '../runtime/store.ts';
+import { listed } from '../reports/reader.ts';
+import type { ApiObject } from '../runtime/refs.ts';
+import { failedWith, keyOf } from '../runtime/store.ts';
 import { withExamples } from './examples.ts';
 import { statusText } from './status-text.ts';
 import { homesOf, openTarget, withHome, withTarget, type Target, type TargetOptions } from './target.ts';
@@ -21,7 +23,7 @@ interface StatusOptions extends TargetOptions {
 }
 
 interface Look {
-  items: Resource[];
+  items: ApiObject[];
   forest: Forest;
   errors: string[];
 }
@@ -35,7 +37,7 @@ async function look(target: Target, namespace: string | undefined, command: Comm
   const [theirs = [], trees = []] = await Promise.all(
     [certManagerKinds.Certificate, kinds.CertificateTree].map((kind) => target.list(kind, namespace).catch(() => [])),
   );
-  const issuers = await issuersIn(target, namespace);
+  const issuers = await listed(target, namespace, 'Issuer', 'ClusterIssuer');
   // Only those that we serve have this condition. A cluster may well have cert-manager for the rest.
   const items = [...ours, ...theirs.filter((certificate) => conditionOf(certificate, 'Rotating'))];
   const now = Date.now();

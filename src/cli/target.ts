@@ -4,11 +4,12 @@ import { certManagerHome, certManagerKinds } from '../api/cert-manager.ts';
 import { namespaceName, objectName } from '../api/fields.ts';
 import { kinds } from '../api/kinds.ts';
 import { didYouMean, suggest } from '../api/problems.ts';
-import { translate } from '../compat/cert-manager/translate.ts';
+import { asOurs } from '../compat/cert-manager/translate.ts';
 import type { Certificate, Homes } from '../core/references.ts';
 import type { Reader } from '../reports/reader.ts';
 import { Cache } from '../runtime/cache.ts';
 import { steadyClock } from '../runtime/clock.ts';
+import { typed, type ApiObject } from '../runtime/refs.ts';
 import { keyOf, listAll, refOf, selects, type Fields, type Kind, type Ref, type Resource } from '../runtime/store.ts';
 import { Lock } from '../stores/directory/lock.ts';
 import { SecretFiles } from '../stores/directory/secret-files.ts';
@@ -76,13 +77,13 @@ function folderTarget(out: string, namespace = 'default'): Target {
     list: async (kind, only) =>
       state
         .all(kind)
-        .map(({ object }) => object)
+        .map(({ object }) => typed(kind, object))
         .filter((object) => selects({ namespace: only }, object)),
     async get(kind, ref) {
       const saved = state.read(kind, ref);
-      if (saved?.version === undefined) return saved?.object;
+      if (saved?.version === undefined) return saved && typed(kind, saved.object);
       const files = new SecretFiles(out, {}).read(ref);
-      return files && { ...saved.object, data: files.data };
+      return files && typed(kind, { ...saved.object, data: files.data });
     },
     patch: async (kind, ref, patch) => state.leaveRequest({ kind, ref, patch }),
   };
@@ -97,17 +98,17 @@ export async function openTarget(options: TargetOptions, following = false): Pro
   ]);
   const credentials = new Credentials(options);
   const store = new KubernetesStore(credentials);
-  const slim = (kind: Kind, object: Resource): Resource => ({
+  const slim = (kind: Kind, object: Resource): ApiObject => ({
     ...{ apiVersion: kind.apiVersion, kind: kind.kind, ...object },
     metadata: { ...object.metadata, managedFields: undefined },
   });
-  const list = async (kind: Kind, namespace: string | undefined): Promise<Resource[]> => {
-    const objects: Resource[] = [];
+  const list = async (kind: Kind, namespace: string | undefined): Promise<ApiObject[]> => {
+    const objects: ApiObject[] = [];
     await listAll(store, kind, { namespace }, (object) => objects.push(slim(kind, object)));
     return objects;
   };
-  const caches = new Map<Kind, Promise<Cache<Resource>>>();
-  const follow = async (kind: Kind, namespace: string | undefined): Promise<Cache<Resource>> => {
+  const caches = new Map<Kind, Promise<Cache<ApiObject>>>();
+  const follow = async (kind: Kind, namespace: string | undefined): Promise<Cache<ApiObject>> => {
     // A cache would try for ever, where a command has to say what is wrong.
     await store.list(kind, { namespace }, { limit: 1 });
     const context = { store, clock: steadyClock(), random: Math.random, log: { info: tell, warn: tell, error: tell } };
@@ -115,7 +116,7 @@ export async function openTarget(options: TargetOptions, following = false): Pro
     await cache.start(new AbortController().signal);
     return cache;
   };
-  const followed = async (kind: Kind, namespace: string | undefined): Promise<Resource[]> => {
+  const followed = async (kind: Kind, namespace: string | undefined): Promise<ApiObject[]> => {
     const cache = caches.get(kind) ?? follow(kind, namespace);
     caches.set(kind, cache);
     return [...(await cache).values()];
@@ -124,7 +125,7 @@ export async function openTarget(options: TargetOptions, following = false): Pro
     namespace: options.namespace ?? credentials.namespace,
     errors: () => [],
     list: following ? followed : list,
-    get: store.get.bind(store),
+    get: (kind, ref) => store.get(kind, ref).then((object) => object && typed(kind, object)),
     patch: store.patch.bind(store),
   };
 }
@@ -141,7 +142,7 @@ export async function findCertificate(target: Target, written: string): Promise<
   const certificate = ref && (await target.get(kinds.Certificate, ref));
   if (certificate) return certificate;
   const theirs = ref && (await target.get(certManagerKinds.Certificate, ref).catch(() => undefined));
-  if (theirs) return translate(kinds.Certificate.kind, theirs);
+  if (theirs) return asOurs(theirs);
   const others = ref ? await target.list(kinds.Certificate, ref.namespace).catch(() => []) : [];
   const [name, names] = [ref?.name ?? '', others.map(({ metadata }) => metadata.name)];
   const near = suggest(name, names) ?? names.find((other) => other.endsWith(`-${name}`));

@@ -1,11 +1,10 @@
 import { managedLabel } from '../api/annotations.ts';
 import { kinds } from '../api/kinds.ts';
 import { knownFiles, type Secret } from '../core/secret/current.ts';
-import { digestOf, isBundleTarget } from '../features/bundles/plan.ts';
+import { isBundleTarget, targetDigest } from '../core/secret/targets.ts';
 import { recent } from '../pki/recent.ts';
 import { Cache, type Update } from '../runtime/cache.ts';
-import { diff } from '../runtime/merge-patch.ts';
-import { fieldManager, keyOf, refOf, type Fields, type Metadata, type Resource } from '../runtime/store.ts';
+import { fieldManager, refOf, type Metadata, type Resource } from '../runtime/store.ts';
 import type { WatchContext } from '../runtime/watcher.ts';
 
 /** The Secrets under one root have the same ca.crt, and so share one string. */
@@ -13,35 +12,11 @@ const shared = recent(64, (text: string) => text);
 
 /** Leaves out managedFields, and kubectl's copy of the whole object. */
 export function slimMetadata(metadata: Metadata): Metadata {
-  const {
-    name,
-    namespace,
-    uid,
-    resourceVersion,
-    generation,
-    creationTimestamp,
-    deletionTimestamp,
-    labels,
-    ownerReferences,
-    finalizers,
-  } = metadata;
   const notes = Object.entries(metadata.annotations ?? {}).filter(
     ([key]) => key !== 'kubectl.kubernetes.io/last-applied-configuration',
   );
   const annotations = notes.length > 0 ? Object.fromEntries(notes) : undefined;
-  return {
-    name,
-    namespace,
-    uid,
-    resourceVersion,
-    generation,
-    creationTimestamp,
-    deletionTimestamp,
-    labels,
-    annotations,
-    ownerReferences,
-    finalizers,
-  };
+  return { ...metadata, managedFields: undefined, annotations };
 }
 
 /** The cached Secrets that had other keys too, each with all of itself once that has been asked for. */
@@ -50,7 +25,7 @@ const wholes = new WeakMap<Secret, Secret | undefined>();
 function slimSecret(secret: Secret): Secret {
   const { metadata, type, immutable, data: all = {} } = secret;
   const data: Secret['data'] = {};
-  const digest = isBundleTarget(secret) && digestOf('secret', secret);
+  const digest = isBundleTarget(secret) && targetDigest('secret', secret);
   for (const file of digest ? knownFiles.filter((known) => !(known in digest.values)) : knownFiles)
     if (all[file] !== undefined) data[file] = file === 'ca.crt' ? shared(all[file]) : all[file];
   const others = metadata.managedFields?.filter(({ manager }) => manager !== fieldManager);
@@ -60,9 +35,11 @@ function slimSecret(secret: Secret): Secret {
   return slim;
 }
 
-const nameOnly = ({ metadata: { name, namespace, resourceVersion } }: Resource): Resource => ({
+export const nameOnly = ({ metadata: { name, namespace, resourceVersion } }: Resource): Resource => ({
   metadata: { name, namespace, resourceVersion },
 });
+
+export type SecretUpdate = Pick<Update<Secret>, 'key' | 'source'>;
 
 /** Our Secrets are cached. Everyone else's are watched as names and versions, and fetched only if something names them. */
 export class Secrets {
@@ -92,7 +69,7 @@ export class Secrets {
     await Promise.all([this.#ours.start(signal), this.#others.start(signal)]);
   }
 
-  onUpdate(listener: (update: Pick<Update<Secret>, 'key' | 'source'>) => void): void {
+  onUpdate(listener: (update: SecretUpdate) => void): void {
     this.#ours.onUpdate(listener);
     // When we adopt a Secret it leaves the other watch, which is no news.
     this.#others.onUpdate((update) => this.#ours.get(update.key) ?? listener(update));
@@ -137,31 +114,16 @@ export class Secrets {
     return whole;
   }
 
-  /** One write, which fails if the Secret is no longer `before`. */
-  async write(before: Secret | undefined, after: Secret): Promise<void> {
-    const key = keyOf(after.metadata);
+  /** For the `Writer` alone. */
+  async change(key: string, job: (cache: Cache<Secret>) => Promise<void>): Promise<void> {
+    const wasOurs = this.#ours.get(key) !== undefined;
     this.#fetched.delete(key);
     try {
-      if (before) await this.#ours.patch(before, diff(before, after) ?? {});
-      else await this.#ours.create(after);
-      if (!after.metadata.labels?.[managedLabel]) this.#others.doubt(key);
+      await job(this.#ours);
+      if (!wasOurs && !this.#ours.get(key)) this.#others.doubt(key);
     } catch (error) {
       this.#others.doubt(key);
       throw error;
     }
-  }
-
-  /** For a writer that does not hold the values which it replaces. */
-  async patch(before: Secret, patch: Fields): Promise<void> {
-    const key = keyOf(before.metadata);
-    this.#fetched.delete(key);
-    await this.#ours.patch(before, patch).catch((error: unknown) => {
-      this.#others.doubt(key);
-      throw error;
-    });
-  }
-
-  delete(secret: Secret): Promise<void> {
-    return this.#ours.delete(secret);
   }
 }

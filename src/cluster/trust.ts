@@ -2,11 +2,11 @@
 import type { Dependants } from '../core/certificate/input.ts';
 import { secretKeyOf, type Certificate } from '../core/references.ts';
 import { durationOf } from '../core/request/desired.ts';
+import { isHeldBy } from '../core/secret/claim.ts';
 import { certsIn, type Secret } from '../core/secret/current.ts';
 import { includesCert, type Cert } from '../pki/cert.ts';
-import type { Clock } from '../runtime/clock.ts';
-import { keyOf } from '../runtime/store.ts';
-import type { Objects } from './cluster.ts';
+import { RefMap, refTo, type ObjectRef } from '../runtime/refs.ts';
+import type { Cluster } from './cluster.ts';
 
 export interface Below {
   certificate: Certificate;
@@ -19,113 +19,75 @@ export interface Below {
 /** Where a walk starts: the Secret of a root, if the root is ours, and the issuers that sign with it. */
 export interface Top {
   secretKey?: string;
-  issuerKeys: string[];
+  issuers: ObjectRef[];
 }
 
-/**
- * Names the copies of trust that hold one of `current` but not `next`. A controller that copies roots somewhere adds one
- * of these and calls `Trust.changed` with such a name when it has written there. Promote then waits for it.
- */
-export type TrustHolder = (next: Cert, current: Cert[], scope: Top & { below: Below[] }) => string[];
+/** Names what holds one of `current` but not yet `next`. Whatever copies roots has one, and Promote waits for it. */
+export type RotationGate = (next: Cert, current: Cert[], scope: Top & { below: Below[] }) => ObjectRef[];
 
-export const certificateName = (key: string): string => `Certificate ${key}`;
+export const lacksRoot = (roots: Cert[], next: Cert, current: Cert[]): boolean =>
+  !includesCert(roots, next) && current.some((root) => includesCert(roots, root));
 
 const mostListened = 20;
 
 export class Trust {
-  readonly #holders: TrustHolder[] = [];
-  readonly #waiters = new Map<string, Map<string, () => void>>();
+  readonly #gates: RotationGate[] = [];
+  /** By laggard, and then by who waits for it. */
+  readonly #waiters = new RefMap<RefMap<() => void>>();
 
-  constructor(
-    private readonly objects: Objects,
-    clock: Clock,
-  ) {
-    this.addHolder(secretsBelow(clock));
+  constructor(private readonly cluster: Cluster) {}
+
+  addGate(gate: RotationGate): void {
+    this.#gates.push(gate);
   }
 
-  addHolder(holder: TrustHolder): void {
-    this.#holders.push(holder);
+  /** `wake` is called when it is worth asking again. */
+  waitFor(laggards: ObjectRef[] = [], waiter: ObjectRef, wake: () => void): void {
+    // All of them must catch up, so of many it is enough to listen for those that are likely to be done last.
+    for (const ref of laggards.slice(-mostListened))
+      (this.#waiters.get(ref) ?? this.#waiters.set(ref, new RefMap())).set(waiter, wake);
   }
 
-  changed(name: string): void {
-    const waiters = this.#waiters.get(name);
-    this.#waiters.delete(name);
-    for (const wake of waiters?.values() ?? []) wake();
+  changed(laggard: ObjectRef): void {
+    const waiters = this.#waiters.get(laggard);
+    if (waiters) this.#waiters.delete(laggard);
+    for (const [, wake] of waiters ?? []) wake();
   }
 
-  /** If something turns out to lag, `wake` is called when it is worth asking again. */
-  dependants(top: Top, wake: () => void): Dependants {
+  dependants(top: Top): Dependants {
     let walked: Below[] | undefined;
-    const below = (): Below[] => (walked ??= this.#walk(top.issuerKeys));
+    const below = (): Below[] => (walked ??= this.#walk(top.issuers));
+    const most = (measure: (one: Below) => number): number =>
+      below().reduce((max, one) => Math.max(max, measure(one)), 0);
     return {
-      depth: () =>
-        below().reduce(
-          (most, { depth, certificate }) => Math.max(most, depth + Number(certificate.spec?.isCA === true)),
-          0,
-        ),
-      longest: () =>
-        below().reduce(
-          (most, { depth, certificate }) => (depth > 1 ? most : Math.max(most, durationOf(certificate.spec?.duration))),
-          0,
-        ),
-      lacking: (next, current) => {
-        const names = this.#holders.flatMap((holder) => holder(next, current, { ...top, below: below() }));
-        // All of them must catch up, so of many it is enough to listen for those that are likely to be done last.
-        for (const name of names.slice(-mostListened)) {
-          const waiters = this.#waiters.get(name) ?? new Map<string, () => void>();
-          this.#waiters.set(name, waiters.set(JSON.stringify(top), wake));
-        }
-        return names;
-      },
+      depth: () => most(({ depth, certificate }) => depth + Number(certificate.spec?.isCA === true)),
+      longest: () => most(({ depth, certificate }) => (depth > 1 ? 0 : durationOf(certificate.spec?.duration))),
+      laggards: (next, current) => this.#gates.flatMap((gate) => gate(next, current, { ...top, below: below() })),
       find: (fingerprint) => {
-        for (const { secret } of below()) {
-          const found = [...certsIn(secret, 'ca.crt'), ...certsIn(secret, 'tls.crt')].find(
-            (cert) => cert.fingerprint === fingerprint,
-          );
-          if (found) return found;
-        }
+        for (const { secret } of below())
+          for (const cert of [...certsIn(secret, 'ca.crt'), ...certsIn(secret, 'tls.crt')])
+            if (cert.fingerprint === fingerprint) return cert;
         return undefined;
       },
     };
   }
 
-  #walk(issuerKeys: string[]): Below[] {
-    const { objects } = this;
+  #walk(issuers: ObjectRef[]): Below[] {
+    const { cluster } = this;
     const found: Below[] = [];
-    const depths = new Map(issuerKeys.map((key) => [key, 1]));
+    const depths = new RefMap<number>();
+    for (const issuer of issuers) depths.set(issuer, 1);
     // A map visits the entries that are added while it is walked, and each key once.
-    for (const [issuerKey, depth] of depths) {
-      for (const key of objects.signedBy(issuerKey)) {
-        const certificate = objects.certificates.get(key);
-        if (!certificate) continue;
-        const secret = objects.secrets.cached(secretKeyOf(certificate));
-        const held = objects.holding(secret) === certificate;
+    for (const [issuer, depth] of depths) {
+      for (const certificate of cluster.signedBy(issuer)) {
+        const secret = cluster.secrets.cached(secretKeyOf(certificate));
+        const held = isHeldBy(secret, certificate);
         found.push({ certificate, secret: held ? secret : undefined, depth });
         // What an intermediate signed is still below it while its Secret is missing.
-        for (const reader of held || !secret ? objects.signingWith(secretKeyOf(certificate)) : [])
-          if (!depths.has(reader)) depths.set(reader, depth + 1);
+        for (const reader of held || !secret ? cluster.signingWith(secretKeyOf(certificate)).map(refTo) : [])
+          if (!depths.get(reader)) depths.set(reader, depth + 1);
       }
     }
     return found;
   }
 }
-
-const secretsBelow =
-  (clock: Clock): TrustHolder =>
-  (next, current, { below }) => {
-    const conditions = new Map<string | undefined, boolean>();
-    const lacks = (secret: Secret): boolean => {
-      const roots = certsIn(secret, 'ca.crt');
-      return !includesCert(roots, next) && current.some((root) => includesCert(roots, root));
-    };
-    return below.flatMap(({ certificate, secret }) => {
-      if (!secret) return [];
-      const file = secret.data?.['ca.crt'];
-      if (!conditions.has(file)) conditions.set(file, lacks(secret));
-      // Reading thousands of certificates would stall everything else, so one is read only if its status says "expired".
-      const alive = (): boolean =>
-        clock.now() < Date.parse(certificate.status?.notAfter ?? '') ||
-        clock.now() < (certsIn(secret, 'tls.crt')[0]?.notAfter ?? 0);
-      return conditions.get(file) && alive() ? [certificateName(keyOf(certificate.metadata))] : [];
-    });
-  };

@@ -1,13 +1,15 @@
-/** How objects refer to each other, by key. These work on a spec that has not been checked. */
+/** How objects refer to each other. These work on a spec that has not been checked. */
 import type { BundleSource } from '../api/bundle.ts';
-import { certManager, isTheirs, marked } from '../api/cert-manager.ts';
+import { certManager, certManagerKinds } from '../api/cert-manager.ts';
 import type { CertificateSpec, CertificateStatus } from '../api/certificate.ts';
 import { issuerSpec, type IssuerSpec } from '../api/issuer.ts';
+import { group, kinds } from '../api/kinds.ts';
 import { check } from '../api/problems.ts';
-import { keyOf, type Resource } from '../runtime/store.ts';
+import { describeRef, groupOf, type ApiObject, type ObjectRef } from '../runtime/refs.ts';
+import { keyOf, type Kind, type Ref, type Resource } from '../runtime/store.ts';
 
-/** The spec's type is only a hope until `readWanted` has seen it. */
-export interface Certificate extends Resource {
+/** The spec's type is only a hope until `readDesired` has seen it. */
+export interface Certificate extends ApiObject {
   spec?: Partial<CertificateSpec>;
   status?: CertificateStatus;
 }
@@ -22,16 +24,30 @@ export interface Homes {
 export const secretKeyOf = ({ metadata: { namespace }, spec }: Certificate): string =>
   keyOf({ namespace, name: String(spec?.secretName) });
 
-/** A ClusterIssuer's key has no namespace, so one kind of key serves both kinds of issuer. */
-export function issuerKeyOf({ metadata: { namespace }, spec }: Certificate): string {
-  const { kind, group, name: written } = spec?.issuerRef ?? {};
-  // Or a ClusterIssuer named "other/ca" would be another namespace's Issuer.
-  const name = String(written).replace(/[/@]/g, '?');
-  return keyOf({
-    namespace: kind === 'ClusterIssuer' ? undefined : namespace,
-    name: group === certManager ? marked(name) : name,
-  });
+/** Whatever the reference says, it stays within the namespace of the object that makes it. */
+export function issuerRefOf({
+  metadata,
+  spec,
+}: {
+  metadata: Ref;
+  spec?: { issuerRef?: Partial<ObjectRef> };
+}): ObjectRef {
+  const { kind, group: written, name } = spec?.issuerRef ?? {};
+  const ref = { group: written === certManager ? certManager : group, name: String(name) };
+  return kind === kinds.ClusterIssuer.kind
+    ? { ...ref, kind }
+    : { ...ref, kind: kinds.Issuer.kind, namespace: metadata.namespace };
 }
+
+/** Of a Certificate or an issuer, in either group. */
+export function kindOf(ref: ObjectRef): Kind {
+  const { Certificate, Issuer, ClusterIssuer } = ref.group === certManager ? certManagerKinds : kinds;
+  return [Issuer, ClusterIssuer].find(({ kind }) => kind === ref.kind) ?? Certificate;
+}
+
+/** For a message in which it matters that two groups can each have an object of one name. */
+export const withGroup = (ref: ObjectRef): string =>
+  `${ref.group === certManager ? "cert-manager's " : ''}${describeRef(ref)}`;
 
 const specs = new WeakMap<object, IssuerSpec | undefined>();
 
@@ -42,21 +58,23 @@ export function specOf(issuer: Resource | undefined): IssuerSpec | undefined {
 }
 
 /** Where an issuer's Secrets are. */
-export function homeOf(issuer: Resource | undefined, homes: Homes): string {
-  const { namespace, name = '' } = issuer?.metadata ?? {};
-  return namespace ?? homes[isTheirs(name) ? 'certManagerResourceNamespace' : 'clusterResourceNamespace'];
-}
+export const homeOf = (issuer: ApiObject, homes: Homes): string =>
+  issuer.metadata.namespace ??
+  homes[groupOf(issuer) === certManager ? 'certManagerResourceNamespace' : 'clusterResourceNamespace'];
 
-export function caSecretKeyOf(issuer: Resource | undefined, homes: Homes): string | undefined {
+export function caSecretKeyOf(issuer: ApiObject | undefined, homes: Homes): string | undefined {
   const name = specOf(issuer)?.ca?.secretName;
-  return name && keyOf({ namespace: homeOf(issuer, homes), name });
+  return issuer && name && keyOf({ namespace: homeOf(issuer, homes), name });
 }
 
-/** The keys that a Bundle's reference may mean, the preferred one first. */
-export function issuerKeysOf(
-  { name, kind, namespace }: NonNullable<BundleSource['issuerRef']>,
-  home: string,
-): string[] {
-  const namespaced = keyOf({ namespace: namespace ?? home, name });
-  return kind === 'ClusterIssuer' ? [name] : (kind ?? namespace) ? [namespaced] : [name, namespaced];
+/** The issuers that a Bundle's reference may mean, the preferred one first. */
+export function issuerRefsOf(
+  written: NonNullable<BundleSource['issuerRef']>,
+  homes: Homes,
+): [ObjectRef, ...ObjectRef[]] {
+  const { name, kind, namespace = homes.clusterResourceNamespace } = written;
+  const clusterWide = { group: written.group ?? group, kind: kinds.ClusterIssuer.kind, name };
+  const namespaced = { ...clusterWide, kind: kinds.Issuer.kind, namespace };
+  if (kind === kinds.ClusterIssuer.kind) return [clusterWide];
+  return (kind ?? written.namespace) ? [namespaced] : [clusterWide, namespaced];
 }

@@ -1,29 +1,48 @@
-import type { Objects } from '../cluster/cluster.ts';
-import type { Trust } from '../cluster/trust.ts';
+/** What a feature is, and what it is given. Adding one takes a folder here, its schema, and a row in `features.ts`. */
+import { needsReconcile } from '../cluster/status.ts';
+import type { RotationGate } from '../cluster/trust.ts';
 import type { Desired } from '../core/request/desired.ts';
-import type { OpenIssuers } from '../issuance/open-issuers.ts';
-import type { RemoteIssuers } from '../issuance/remote-issuers.ts';
-import type { RevocationLists } from '../issuance/revocation-store.ts';
+import type { Issuance } from '../issuance/issuance.ts';
+import type { IssuingContext, OpenIssuers } from '../issuance/open-issuers.ts';
 import type { PrivateKey } from '../pki/private-key.ts';
 import type { KeyType } from '../pki/public-key.ts';
-import type { Clock } from '../runtime/clock.ts';
-import type { Events } from '../runtime/events.ts';
+import type { Collection } from '../runtime/collection.ts';
 import type { Queue } from '../runtime/queue.ts';
-import type { Priority } from '../runtime/reconcile.ts';
+import type { Controller, Priority } from '../runtime/reconcile.ts';
+import { refTo, type Identified, type ObjectRef } from '../runtime/refs.ts';
+import type { Source } from '../runtime/signal.ts';
 import type { Store } from '../runtime/store.ts';
 
-/** What every controller is given. */
-export interface Context {
-  /** Aborts when the operator stops. */
-  signal: AbortSignal;
+export interface Context extends IssuingContext {
   store: Store;
-  clock: Clock;
   queue: Queue;
-  events: Events;
-  objects: Objects;
-  trust: Trust;
-  signers: OpenIssuers;
-  remotes: RemoteIssuers;
-  revocationLists: RevocationLists;
+  issuers: OpenIssuers;
+  issuance: Issuance;
   makeKey: (type: KeyType, desired: Desired, priority: Priority) => Promise<PrivateKey>;
 }
+
+export interface Feature extends Controller {
+  /** Which change queues which object. The clock needs none: every run names its own next one. */
+  watches: Watch[];
+  /** For one that copies roots. Promote asks again after each run for an object that this named. */
+  laggards?: RotationGate;
+  /** Runs when the caches have synced, before any controller does. */
+  synced?(): Promise<unknown>;
+}
+
+export type Watch = (enqueue: (ref: ObjectRef, priority: Priority) => void) => void;
+
+export function watch<Event>(
+  source: Source<Event>,
+  priority: Priority,
+  affected: (event: Event) => Iterable<ObjectRef | Identified> | false,
+): Watch {
+  return (enqueue) =>
+    source.onUpdate((event) => {
+      for (const target of affected(event) || []) enqueue('metadata' in target ? refTo(target) : target, priority);
+    });
+}
+
+/** The objects that a feature is for. */
+export const primary = (objects: Collection): Watch =>
+  watch(objects, 'live', (update) => needsReconcile(update) && [update.ref]);

@@ -1,17 +1,17 @@
 import { bundleSpec } from '../api/bundle.ts';
-import { certManagerKinds } from '../api/cert-manager.ts';
 import { issuerSpec } from '../api/issuer.ts';
 import { kinds } from '../api/kinds.ts';
 import { check, type Problem } from '../api/problems.ts';
-import { translate } from '../compat/cert-manager/translate.ts';
+import { asOurs } from '../compat/cert-manager/translate.ts';
 import { readDesired } from '../core/request/desired.ts';
+import { typed } from '../runtime/refs.ts';
 import type { Kind, Resource } from '../runtime/store.ts';
 import { expandTree } from './trees/plan.ts';
 
 /** All that can be known to be wrong with an object from the object alone. */
-export function validate({ apiVersion, kind }: Kind, written: Resource): Problem[] {
-  const object = apiVersion === certManagerKinds.Certificate.apiVersion ? translate(kind, written) : written;
-  switch (kind) {
+export function validate(kind: Kind, written: Resource): Problem[] {
+  const object = asOurs(typed(kind, written));
+  switch (kind.kind) {
     case kinds.Certificate.kind:
       return readDesired(object).problems ?? [];
     case kinds.CertificateTree.kind:

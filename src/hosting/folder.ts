@@ -5,7 +5,7 @@ import { conditionOf, isReady } from '../core/status/conditions.ts';
 import { validate } from '../features/validate.ts';
 import { createOperator, type Operator } from '../operator.ts';
 import { RealClock, sleep, steadyClock } from '../runtime/clock.ts';
-import { keyOf } from '../runtime/store.ts';
+import { describeRef, refTo, type ApiObject } from '../runtime/refs.ts';
 import { Folder } from '../stores/directory/folder.ts';
 import type { FileAccess } from '../stores/directory/secret-files.ts';
 import type { Hosting } from './hosting.ts';
@@ -13,24 +13,17 @@ import type { Hosting } from './hosting.ts';
 const failures = ['IssuanceFailed', 'WriteFailed', 'RateLimited', 'RevocationFailed'];
 
 /** An order takes seconds or minutes, and ends in a certificate or a failure, so `--once` sees it through. */
-const isOrdering = ({ objects, queue }: Operator): boolean =>
+const isOrdering = ({ cluster, queue }: Operator): boolean =>
   queue.failing === 0 &&
-  [...objects.certificates.values()].some(
-    (certificate) => conditionOf(certificate, 'Issuing')?.reason === 'OrderPending',
-  );
+  cluster.certificates.values().some((one) => conditionOf(one, 'Issuing')?.reason === 'OrderPending');
 
-/** What is not Ready, or has just failed to renew. */
-function faultsOf({ objects }: Operator): string[] {
-  return [objects.issuers, objects.clusterIssuers, objects.certificates, objects.trees, objects.bundles].flatMap(
-    (cache) =>
-      [...cache.values()].flatMap((object) => {
-        const name = `${cache.kind.kind} ${keyOf(object.metadata)}`;
-        const [issuing, published] = [conditionOf(object, 'Issuing'), conditionOf(object, 'Published')];
-        if (!isReady(object)) return [`${name} is not Ready. ${conditionOf(object, 'Ready')?.message ?? ''}`.trim()];
-        if (published?.status === 'False') return [`${name}: ${published.message}`];
-        return issuing && failures.includes(issuing.reason) ? [`${name}: ${issuing.message}`] : [];
-      }),
-  );
+/** Whether it is not Ready, or has just failed to renew. */
+function faultsOf(object: ApiObject): string[] {
+  const name = describeRef(refTo(object));
+  const [issuing, published] = [conditionOf(object, 'Issuing'), conditionOf(object, 'Published')];
+  if (!isReady(object)) return [`${name} is not Ready. ${conditionOf(object, 'Ready')?.message ?? ''}`.trim()];
+  if (published?.status === 'False') return [`${name}: ${published.message}`];
+  return issuing && failures.includes(issuing.reason) ? [`${name}: ${issuing.message}`] : [];
 }
 
 export interface FolderOptions extends FileAccess {
@@ -50,17 +43,8 @@ export async function runOnFolder(options: FolderOptions, hosting: Hosting): Pro
   const onChange = command === undefined ? undefined : { command, timeLimit };
   const configured = await hosting.configure();
   const served = configured.certManager ? Object.values(certManagerKinds) : [];
-  const folder = await Folder.open({
-    served,
-    dir,
-    out,
-    owner,
-    keyMode,
-    onChange,
-    validate,
-    clock: new RealClock(),
-    log,
-  });
+  const clock = new RealClock();
+  const folder = await Folder.open({ served, dir, out, owner, keyMode, onChange, validate, clock, log });
   const { clusterResourceNamespace } = options;
   const operator = createOperator({ ...configured, store: folder.store, log, clusterResourceNamespace });
   // However the process ends, it leaves no lock, no old key and no running command behind.
@@ -77,11 +61,11 @@ export async function runOnFolder(options: FolderOptions, hosting: Hosting): Pro
       return true;
     }
     await operator.settled();
-    for (const clock = steadyClock(); isOrdering(operator) && !signal.aborted; await operator.settled())
-      await sleep(clock, 100, signal);
+    for (const steady = steadyClock(); isOrdering(operator) && !signal.aborted; await operator.settled())
+      await sleep(steady, 100, signal);
     await operator.stop();
     const announced = await folder.announce(signal);
-    const faults = faultsOf(operator);
+    const faults = operator.cluster.declared().flatMap(faultsOf);
     for (const fault of faults) log.error(fault);
     return announced && faults.length + folder.errors.length + operator.queue.failing === 0;
   } finally {

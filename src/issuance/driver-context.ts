@@ -1,17 +1,18 @@
-/** What the driver of a server is handed, and the guard between it and everything that users read. */
-import { unmarked } from '../api/cert-manager.ts';
+/** What the driver of a remote issuer is handed, and the guard between it and everything that users read. */
+import type { ClusterContext } from '../cluster/cluster.ts';
+import { homeOf } from '../core/references.ts';
 import { fileText, type Secret } from '../core/secret/current.ts';
 import { base64 } from '../core/secret/render.ts';
-import type { Context } from '../features/feature.ts';
 import { Fault } from '../issuers/fault.ts';
 import type { Connection, DriverContext } from '../issuers/issuer.ts';
 import type { Settings } from '../issuers/settings.ts';
 import { messageOf } from '../runtime/log.ts';
-import { failedWith, keyOf, StoreError, type Ref, type Resource } from '../runtime/store.ts';
+import type { ApiObject } from '../runtime/refs.ts';
+import { failedWith, keyOf, StoreError, type Ref } from '../runtime/store.ts';
 
 export type RequestToken = (account: Ref, audiences: string[]) => Promise<string>;
 
-export interface HostContext extends Pick<Context, 'objects' | 'clock' | 'signal'> {
+export interface RemoteContext extends ClusterContext {
   settings: Settings;
   requestToken?: RequestToken;
 }
@@ -20,18 +21,18 @@ const longestMessage = 700;
 const mostConcealed = 100;
 
 export interface Guard {
-  host: DriverContext;
+  context: DriverContext;
   /** Any error, as a fault that is safe to show. */
   faultOf: (error: unknown) => Fault;
 }
 
 /** `secrets` are those that the spec names. They are kept as they are now, to clean up with when a namespace takes them. */
-export function hostFor(
-  { objects, clock, signal, settings, requestToken }: HostContext,
-  issuer: Resource,
+export function guardFor(
+  { cluster, clock, signal, settings, requestToken }: RemoteContext,
+  issuer: ApiObject,
   secrets: (Secret | undefined)[],
 ): Guard {
-  const namespace = objects.homeOf(issuer);
+  const namespace = homeOf(issuer, cluster.scope);
   const concealed = new Set<string>();
   const conceal = (credential: string): string => {
     concealed.delete(credential);
@@ -41,9 +42,9 @@ export function hostFor(
   };
   const missing = (message: string): Fault => new Fault('CredentialMissing', message);
 
-  const host: DriverContext = {
+  const context: DriverContext = {
     ...settings,
-    issuer: { namespace: issuer.metadata.namespace, name: unmarked(issuer.metadata.name) },
+    issuer: { namespace: issuer.metadata.namespace, name: issuer.metadata.name },
     namespace,
     now: () => clock.now(),
     signal,
@@ -52,7 +53,7 @@ export function hostFor(
       const at = `Secret ${namespace}/${name}`;
       const secret =
         secrets.find((known) => known?.metadata.name === name) ??
-        (await objects.secrets.readWhole(keyOf({ namespace, name })));
+        (await cluster.secrets.readWhole(keyOf({ namespace, name })));
       if (!secret) throw missing(`${at} does not exist. Create it, or correct ${field}.`);
       const files = Object.keys(secret.data ?? {});
       const only = files.length === 1 ? files[0] : undefined;
@@ -72,10 +73,10 @@ export function hostFor(
       );
     },
     async ensureSecret(name, files) {
-      if (await objects.secrets.read(keyOf({ namespace, name }))) return;
+      if (await cluster.secrets.read(keyOf({ namespace, name }))) return;
       const data = Object.fromEntries(Object.entries(await files()).map(([file, text]) => [file, base64(text)]));
-      await objects.secrets
-        .write(undefined, { metadata: { namespace, name }, type: 'Opaque', data })
+      await cluster.writer
+        .create('secret', { metadata: { namespace, name }, type: 'Opaque', data })
         .catch((error: unknown) => {
           if (failedWith(error, 'Conflict')) return;
           throw new Fault('WriteFailed', `Cannot create Secret ${namespace}/${name}: ${messageOf(error)}`);
@@ -92,7 +93,7 @@ export function hostFor(
     if (error instanceof Fault) return new Fault(error.reason, message, error.outlook);
     return new Fault(error instanceof StoreError ? 'WriteFailed' : 'IssuanceFailed', message);
   };
-  return { host, faultOf };
+  return { context, faultOf };
 }
 
 /** The connection, throwing only what is safe to show. `onFault` hears of each fault outside `ask`. */
@@ -108,19 +109,15 @@ export function guarded(connection: Connection, { faultOf }: Guard, onFault: (fa
         throw fault;
       }
     };
-  const [cleanUp, revoke, renewalInfo] = [
-    connection.cleanUp?.bind(connection),
-    connection.revoke?.bind(connection),
-    connection.renewalInfo?.bind(connection),
-  ];
+
   return {
     origin: connection.origin,
     refuses: connection.refuses?.bind(connection),
     ask: guard(connection.ask.bind(connection), false),
     sign: guard(connection.sign.bind(connection)),
-    signRequest: connection.signRequest && guard(connection.signRequest.bind(connection)),
-    revoke: revoke && guard(revoke),
-    cleanUp: cleanUp && guard(cleanUp, false),
-    renewalInfo: renewalInfo && guard(renewalInfo, false),
+
+    revoke: connection.revoke && guard(connection.revoke.bind(connection)),
+    cleanUp: connection.cleanUp && guard(connection.cleanUp.bind(connection), false),
+    renewalInfo: connection.renewalInfo && guard(connection.renewalInfo.bind(connection), false),
   };
 }

@@ -1,28 +1,33 @@
 /** Turns an issuer into something that signs, once for all its Certificates, and keeps its memory of roots current. */
 import { annotations } from '../api/annotations.ts';
-import { isTheirs } from '../api/cert-manager.ts';
+import { certManager } from '../api/cert-manager.ts';
 import { issuerSpec } from '../api/issuer.ts';
 import { check, describeProblems } from '../api/problems.ts';
-import type { Diagnostic } from '../api/reasons.ts';
+import { warning } from '../api/reasons.ts';
+import type { Cluster, ClusterContext } from '../cluster/cluster.ts';
+import type { Trust } from '../cluster/trust.ts';
 import type { Authority } from '../core/ca/authority.ts';
 import { readRootMemory, remember, withFormerRoots, type RootMemory } from '../core/ca/replacement.ts';
 import { renewalDisabled } from '../core/certificate/schedule.ts';
-import type { Certificate } from '../core/references.ts';
-import { readDesired } from '../core/request/desired.ts';
+import { homeOf, withGroup, type Certificate } from '../core/references.ts';
+import { readDesired, type Desired } from '../core/request/desired.ts';
 import { shortHash } from '../core/request/summary.ts';
 import { readCurrent, type Secret } from '../core/secret/current.ts';
 import { stableJson } from '../core/secret/record.ts';
 import { withRecord } from '../core/secret/render.ts';
-import type { Context } from '../features/feature.ts';
+import { storedKey } from '../core/stored-refs.ts';
 import { configure } from '../issuers/drivers.ts';
-import type { Signer } from '../issuers/issuer.ts';
+import type { LocalContext, Opening } from '../issuers/issuer.ts';
 import { isSelfSigned } from '../pki/chain.ts';
-import { keyOf, type Resource } from '../runtime/store.ts';
+import { RefMap, refTo, type ApiObject, type ObjectRef } from '../runtime/refs.ts';
+import { Signal } from '../runtime/signal.ts';
+import { keyOf } from '../runtime/store.ts';
+import type { RemoteIssuers } from './remote-issuers.ts';
+import type { RevocationStore } from './revocation-store.ts';
 
-export type State = { signer: Signer; blocker?: undefined } | { signer?: undefined; blocker: Diagnostic };
-
-export type OpenIssuer = State & {
-  issuer?: Resource;
+export type OpenIssuer = Opening & {
+  ref: ObjectRef;
+  issuer?: ApiObject;
   /** Changes whenever the Certificates below would see a difference. */
   identity: string;
   /** Changes when an attempt that failed is worth another at once. A server that comes and goes does not change it. */
@@ -32,63 +37,75 @@ export type OpenIssuer = State & {
 };
 
 interface Inputs {
-  issuer?: Resource;
+  issuer?: ApiObject;
+  keys: string[];
   secrets: (Secret | undefined)[];
   /** The Certificate that keeps the CA. */
   keeper?: Certificate;
 }
 
+/** The longest duration that may be signed without a write, and the write that allows more. */
+interface Ledger {
+  longest: number;
+  raise(longest: number): Promise<void>;
+}
+
+interface Derived {
+  opening: Opening;
+  times?: number[];
+  ledger?: Ledger;
+}
+
 interface Entry {
   inputs: Inputs;
   opened: OpenIssuer;
-  secretKeys: string[];
   at: number;
-  /** The longest duration that may be signed without a write, and the write that allows more. */
-  ledger?: { longest: number; raise(longest: number): Promise<void> };
+  ledger?: Ledger;
 }
 
 const sameInputs = (a: Inputs, b: Inputs): boolean =>
   a.issuer === b.issuer && a.keeper === b.keeper && a.secrets.every((secret, index) => secret === b.secrets[index]);
 
-export class OpenIssuers {
-  readonly #entries = new Map<string, Entry>();
-  /** One job at a time for an issuer, so that its Certificates do not race each other for the same write. */
-  readonly #busy = new Map<string, Promise<void>>();
-  /** Called when an issuer's Certificates should look at it again, and when the issuer itself should. */
-  onChange: (issuerKey: string) => void = () => undefined;
-  onStale: (issuerKey: string) => void = () => undefined;
+export interface IssuingContext extends ClusterContext {
+  trust: Trust;
+  remotes: RemoteIssuers;
+  revocations: RevocationStore;
+}
 
-  constructor(
-    private readonly context: Pick<Context, 'objects' | 'trust' | 'clock' | 'events' | 'remotes' | 'revocationLists'>,
-  ) {
-    context.remotes.onNews = (key) => this.#expire(key);
+export class OpenIssuers {
+  readonly #entries = new RefMap<Entry>();
+  /** One job at a time for an issuer, so that its Certificates do not race each other for the same write. */
+  readonly #busy = new RefMap<Promise<unknown>>();
+  /** These tell of an issuer at which its users should look again, and of one that should look at itself. */
+  readonly changed = new Signal<ObjectRef>();
+  readonly stale = new Signal<ObjectRef>();
+
+  constructor(private readonly context: IssuingContext) {
+    context.remotes.news.onUpdate((ref) => this.#expire(ref));
   }
 
   /** What it gives is current when it returns: no write of ours to the CA's Secret is in flight. */
-  async open(key: string): Promise<OpenIssuer> {
-    const { objects, clock } = this.context;
+  async open(ref: ObjectRef): Promise<OpenIssuer> {
+    const { cluster, clock } = this.context;
     for (;;) {
-      while (this.#busy.has(key)) await this.#busy.get(key);
-      const issuer = await objects.issuerCache(key).read(key);
-      const known = this.#entries.get(key);
-      const secretKeys = known && known.inputs.issuer === issuer ? known.secretKeys : objects.secretsOf(issuer);
-      const remote = objects.remoteDriverOf(issuer) !== undefined;
-      const secrets = await Promise.all(
-        secretKeys.map((secretKey) => objects.secrets[remote ? 'readWhole' : 'read'](secretKey)),
-      );
-      const inputs = { issuer, secrets, keeper: remote ? undefined : objects.holding(secrets[0]) };
-      if (this.#busy.has(key) || known !== this.#entries.get(key)) continue;
+      while (this.#busy.get(ref)) await this.#busy.get(ref);
+      const known = this.#entries.get(ref);
+      const inputs = await this.#read(ref, known?.inputs);
+      if (this.#busy.get(ref) || known !== this.#entries.get(ref)) continue;
       const now = clock.now();
       if (known && sameInputs(known.inputs, inputs) && known.at <= now && now < known.opened.until) return known.opened;
-      const { entry, pending } = this.#derive(key, inputs, secretKeys, now);
+
+      const { pending, ...derived } = this.#derive(ref, inputs, now);
       if (pending) {
-        await this.#alone(key, pending);
+        await this.#alone(ref, pending);
         continue;
       }
-      if (issuer ?? objects.signedBy(key).size > 0) this.#entries.set(key, entry);
-      else this.#entries.delete(key);
-      if (known && known.opened.identity !== entry.opened.identity) this.onChange(key);
-      return entry.opened;
+      const opened = this.#identify(ref, inputs, derived, now);
+      const entry = { inputs, opened, at: now, ledger: derived.ledger };
+      if (inputs.issuer ?? cluster.signedBy(ref).length > 0) this.#entries.set(ref, entry);
+      else this.#entries.delete(ref);
+      if (known && known.opened.identity !== opened.identity) this.changed.emit(ref);
+      return opened;
     }
   }
 
@@ -97,159 +114,146 @@ export class OpenIssuers {
    * Secret are gone by then. So a longer duration is written down before it is signed for. If this returns a promise,
    * wait for it and open the issuer again.
    */
-  reserve(key: string, duration: number): Promise<void> | undefined {
-    const ledger = this.#entries.get(key)?.ledger;
+  reserve(ref: ObjectRef, duration: number): Promise<unknown> | undefined {
+    const ledger = this.#entries.get(ref)?.ledger;
     if (!ledger || duration <= ledger.longest) return undefined;
-    return this.#busy.get(key) ?? this.#alone(key, () => ledger.raise(duration));
+    return this.#busy.get(ref) ?? this.#alone(ref, () => ledger.raise(duration));
   }
 
-  /** For a lifetime that is known only once a server has granted it. */
-  async reserveAll(key: string, duration: number): Promise<void> {
-    for (let raising; (raising = this.reserve(key, duration)); await this.open(key)) await raising;
-  }
-
-  #alone(key: string, job: () => Promise<void>): Promise<void> {
-    const running = job().finally(() => this.#busy.delete(key));
-    this.#busy.set(
-      key,
-      running.catch(() => undefined),
-    );
+  #alone(ref: ObjectRef, job: () => Promise<void>): Promise<void> {
+    const running = job().finally(() => this.#busy.delete(ref));
+    void this.#busy.set(ref, Promise.allSettled([running]));
     return running;
   }
 
-  #derive(
-    key: string,
-    inputs: Inputs,
-    secretKeys: string[],
-    now: number,
-  ): { entry: Entry; pending?: () => Promise<void> } {
-    const { issuer } = inputs;
-    const entryOf = (state: State, times: number[] = [], ledger?: Entry['ledger']): Entry => {
-      const link = this.context.objects.remoteDriverOf(issuer) && this.context.remotes.inputsOf(key);
-      const identity = shortHash([
-        issuer?.metadata.uid,
-        issuer?.metadata.generation,
-        state.blocker,
-        fingerprintOf(state.signer?.authority),
-        link,
-        // It may be an annotation, which does not count as a generation.
-        issuer?.metadata.annotations?.[annotations.policy],
-        state.signer?.cannotRevoke,
-      ]);
-      const until = Math.min(state.blocker?.until ?? Infinity, ...times.filter((time) => time > now));
-      return {
-        inputs,
-        secretKeys,
-        at: now,
-        ledger,
-        opened: { ...state, issuer, identity, inputs: link ?? identity, until },
-      };
-    };
-    const state = this.#openDriver(key, inputs, now);
-    if (!issuer || !state.signer?.authority) return { entry: entryOf(state) };
+  async #read(ref: ObjectRef, last: Inputs | undefined): Promise<Inputs> {
+    const { cluster } = this.context;
+    const issuer = await cluster.issuers.read(ref);
+    const keys = last && last.issuer === issuer ? last.keys : cluster.secretsOf(issuer);
+    const remote = cluster.remoteDriverOf(ref) !== undefined;
+    const secrets = await Promise.all(keys.map((key) => cluster.secrets[remote ? 'readWhole' : 'read'](key)));
+    return { issuer, keys, secrets, keeper: remote ? undefined : cluster.holding(secrets[0]) };
+  }
 
-    const found = state.signer.authority;
-    const written = issuer.metadata.annotations?.[annotations.roots];
+  #identify(ref: ObjectRef, { issuer }: Inputs, { opening, times = [] }: Derived, now: number): OpenIssuer {
+    const { cluster, remotes } = this.context;
+    const { blocker, signer } = opening;
+    const { uid, generation, annotations: notes } = issuer?.metadata ?? {};
+    const link = cluster.remoteDriverOf(ref) && remotes.inputsOf(ref);
+    // The policy may be an annotation, which does not count as a generation.
+    const policy = notes?.[annotations.policy];
+    const identity = shortHash([
+      uid,
+      generation,
+      blocker,
+      fingerprintOf(signer?.authority),
+      link,
+      policy,
+      signer?.cannotRevoke,
+    ]);
+    const until = Math.min(blocker?.until ?? Infinity, ...times.filter((time) => time > now));
+    return { ...opening, ref, issuer, identity, inputs: link ?? identity, until };
+  }
+
+  /** Opens the driver, and adds to its CA the roots that the issuer remembers. */
+  #derive(ref: ObjectRef, inputs: Inputs, now: number): Derived & { pending?: () => Promise<void> } {
+    const { cluster, trust, remotes } = this.context;
+    const { issuer } = inputs;
+    if (!issuer)
+      return {
+        opening: { blocker: { reason: 'IssuerNotFound', message: whyMissing(cluster, ref, 'spec.issuerRef') } },
+      };
+    const keeper = inputs.keeper && readDesired(inputs.keeper).value;
+    const opening = this.#openDriver(issuer, inputs.secrets, keeper, now);
+    const found = opening.signer?.authority;
+    if (!opening.signer || !found) return { opening };
+
+    const { [annotations.roots]: written, [annotations.rotation]: rotation } = issuer.metadata.annotations ?? {};
     const before = readRootMemory(written);
-    const dependants = this.context.trust.dependants({ issuerKeys: [key] }, () => this.#expire(key));
-    const instead = found.remote ? this.context.remotes.insteadOf(key) : undefined;
-    const memory = { ...remember(before, found, dependants, now), instead };
-    const { value: keeper } = inputs.keeper ? readDesired(inputs.keeper) : {};
+    const { memory: roots, laggards } = remember(before, found, trust.dependants({ issuers: [ref] }), now);
+    trust.waitFor(laggards, ref, () => this.#expire(ref));
+    const memory = { ...roots, instead: found.remote ? remotes.insteadOf(ref) : undefined };
     const authority: Authority = {
       ...withFormerRoots(found, memory),
-      lineage: found.lineage ?? `issuer:${key}`,
+      lineage: found.lineage ?? `issuer:${storedKey(ref)}`,
       managed: keeper && !keeper.paused && !renewalDisabled(keeper),
-      immediate: issuer.metadata.annotations?.[annotations.rotation] === 'immediate',
+      immediate: rotation === 'immediate',
     };
     const ends = [...found.path, ...found.chain, ...found.roots].map(({ notAfter }) => notAfter);
-    const times = [...ends, ...(memory.former ?? []).map(({ until }) => until)];
-    const entry = entryOf(
-      { signer: { ...state.signer, authority } },
-      times,
-      this.#ledger(key, issuer, inputs, found, memory),
-    );
     return {
-      entry,
-      pending: written === stableJson(memory) ? undefined : () => this.#store(key, issuer, memory, before),
+      opening: { signer: { ...opening.signer, authority } },
+      times: [...ends, ...(memory.former ?? []).map(({ until }) => until)],
+      ledger: this.#ledger(issuer, inputs, found, memory),
+      pending: written === stableJson(memory) ? undefined : () => this.#store(issuer, memory, before),
     };
   }
 
-  #openDriver(key: string, { issuer, secrets, keeper }: Inputs, now: number): State {
-    const { objects } = this.context;
-    const { kind, namespaced } = objects.issuerCache(key).kind;
-    if (!issuer) {
-      const away =
-        isTheirs(key) && (objects.standby ? objects.standby.reason : 'Start the operator with --serve-cert-manager.');
-      if (away) return { blocker: { reason: 'IssuerNotFound', message: `${kind} ${key} is not served. ${away}` } };
-      const unserved = !namespaced && objects.scope.namespace;
-      const fault = unserved
-        ? 'is not served by an operator that runs with --namespace. Use an Issuer'
-        : 'does not exist. Create it, or correct spec.issuerRef';
-      return { blocker: { reason: 'IssuerNotFound', message: `${kind} ${key} ${fault}.` } };
-    }
+  #openDriver(issuer: ApiObject, secrets: Inputs['secrets'], keeper: Desired | undefined, now: number): Opening {
+    const { cluster, remotes, revocations } = this.context;
     const { value: spec, problems } = check(issuerSpec, issuer.spec, ['spec']);
-    if (!spec) return { blocker: { reason: 'InvalidSpec', message: describeProblems(problems), warning: true } };
-    const { value: desired } = keeper ? readDesired(keeper) : {};
-    const namespace = objects.homeOf(issuer);
-    const { driver, config } = configure(objects.drivers, spec);
-    if ('connect' in driver) return this.context.remotes.stateOf(key, { issuer, driver, config, secrets }, now);
-    const opening = driver.open(config, {
-      namespace,
-      secrets,
-      now,
-      listRevoked: (name, signer, revocation) =>
-        this.context.revocationLists.add({ namespace, name }, signer, revocation),
-    });
+    if (!spec) return { blocker: warning('InvalidSpec', describeProblems(problems)) };
+    const { driver, config } = configure(cluster.drivers, spec);
+    if ('connect' in driver) return remotes.stateOf(refTo(issuer), { issuer, driver, config, secrets }, now);
+
+    const namespace = homeOf(issuer, cluster.scope);
+    const listRevoked: LocalContext['listRevoked'] = (name, ...rest) => revocations.add({ namespace, name }, ...rest);
+    const opening = driver.open(config, { namespace, secrets, now, listRevoked });
     // Passing on a damaged ca.crt would take roots away from every Secret below, and with them the copies to repair it from.
-    if ('signer' in opening && desired && !desired.paused && readCurrent(secrets[0]).altered) {
-      const message = `Secret ${namespace}/${desired.spec.secretName} was changed by someone else. Waiting for Certificate ${keyOf(desired.metadata)} to repair it.`;
+    if (opening.signer && keeper && !keeper.paused && readCurrent(secrets[0]).altered) {
+      const message = `Secret ${namespace}/${keeper.spec.secretName} was changed by someone else. Waiting for Certificate ${keyOf(keeper.metadata)} to repair it.`;
       return { blocker: { reason: 'CADamaged', message } };
     }
     // A CA that a Certificate is about to issue or renew is no cause for alarm.
-    const coming = objects.writing(objects.caSecretOf(issuer) ?? '').size > 0;
-    return 'blocker' in opening && coming ? { blocker: { ...opening.blocker, warning: false } } : opening;
+    const coming = cluster.writing(cluster.caSecretOf(issuer) ?? '').length > 0;
+    return opening.blocker && coming ? { blocker: { ...opening.blocker, warning: false } } : opening;
   }
 
-  #ledger(
-    key: string,
-    issuer: Resource,
-    { secrets: [secret] }: Inputs,
-    authority: Authority,
-    memory: RootMemory,
-  ): Entry['ledger'] {
+  #ledger(issuer: ApiObject, { secrets: [secret] }: Inputs, ca: Authority, memory: RootMemory): Ledger | undefined {
     const { record } = readCurrent(secret);
-    if (!secret || !record || authority.remote)
-      return {
-        longest: memory.longest ?? 0,
-        raise: (longest) => this.#store(key, issuer, { ...memory, longest }, memory),
-      };
+    if (!secret || !record || ca.remote)
+      return { longest: memory.longest ?? 0, raise: (longest) => this.#store(issuer, { ...memory, longest }, memory) };
     // What an intermediate signs ends with it, and its root has counted that.
-    if (!isSelfSigned(authority.signer)) return undefined;
-    const raise = (longest: number): Promise<void> =>
-      this.context.objects.secrets.write(secret, withRecord(secret, { ...record, longest }));
-    return { longest: record.longest ?? 0, raise };
+    if (!isSelfSigned(ca.signer)) return undefined;
+    const { writer } = this.context.cluster;
+    return {
+      longest: record.longest ?? 0,
+      raise: (longest) => writer.write(secret, withRecord(secret, { ...record, longest })),
+    };
   }
 
-  async #store(key: string, issuer: Resource, memory: RootMemory, before: RootMemory | undefined): Promise<void> {
-    const cache = this.context.objects.issuerCache(key);
-    await cache.patch(issuer, { metadata: { annotations: { [annotations.roots]: stableJson(memory) } } });
+  async #store(issuer: ApiObject, memory: RootMemory, before: RootMemory | undefined): Promise<void> {
+    const { cluster, events } = this.context;
+    await cluster.issuers
+      .for(issuer)
+      .patch(issuer, { metadata: { annotations: { [annotations.roots]: stableJson(memory) } } });
     if (memory.since === undefined || memory.since === before?.since) return;
     const message = 'The CA has a new root. Every Secret below gets it first, and a new certificate after that.';
-    this.context.events.record(cache.kind, issuer, { reason: 'CAReplaced', message });
+    events.record(issuer, { reason: 'CAReplaced', message });
   }
 
-  #expire(key: string): void {
-    const entry = this.#entries.get(key);
+  #expire(ref: ObjectRef): void {
+    const entry = this.#entries.get(ref);
     if (entry) entry.at = Infinity;
-    this.onStale(key);
+    this.stale.emit(ref);
   }
+}
+
+export function whyMissing({ standby, scope }: Cluster, ref: ObjectRef, field: string): string {
+  const away = standby ? standby.reason : 'Start the operator with --serve-cert-manager.';
+  if (ref.group === certManager && away) return `${withGroup(ref)} is not served. ${away}`;
+  if (!ref.namespace && scope.namespace)
+    return `${withGroup(ref)} is not served by an operator that runs with --namespace. Use an Issuer.`;
+  return `${withGroup(ref)} does not exist. Create it, or correct ${field}.`;
 }
 
 function fingerprintOf(authority: Authority | undefined): unknown {
   if (!authority) return undefined;
   const { signer, path, anchor, chain, roots, replacement, ...rest } = authority;
-  const certs = [[signer, anchor], path, chain, roots, replacement?.former ?? []].map((list) =>
-    list.map(({ fingerprint }) => fingerprint),
-  );
-  return [certs, rest, replacement?.since, replacement?.spread];
+  const lists = [[signer, anchor], path, chain, roots, replacement?.former ?? []];
+  return [
+    lists.map((list) => list.map(({ fingerprint }) => fingerprint)),
+    rest,
+    replacement?.since,
+    replacement?.spread,
+  ];
 }

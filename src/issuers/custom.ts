@@ -1,5 +1,4 @@
 /** Issuers and DNS providers that a program brings when it embeds the operator. Their types are part of the library. */
-import { unmarked } from '../api/cert-manager.ts';
 import type { SecretRef } from '../api/server-fields.ts';
 import { shortHash } from '../core/request/summary.ts';
 import { certsToPem, readCerts, type Cert } from '../pki/cert.ts';
@@ -9,7 +8,6 @@ import type { DnsProvider } from './acme/dns/provider.ts';
 import type { CustomContext } from './custom-types.ts';
 import { Fault } from './fault.ts';
 import type { Connection, DriverContext } from './issuer.ts';
-import { requestFor } from './request.ts';
 
 interface Config {
   name: string;
@@ -60,24 +58,15 @@ function certsIn(pem: unknown, { name }: Config): [Cert, ...Cert[]] {
 export async function connect(config: Config, context: DriverContext): Promise<Connection> {
   const issuer = find(context.customIssuers, config.name, 'an issuer');
   const [ca, revoke] = [issuer.ca?.bind(issuer), issuer.revoke?.bind(issuer)];
-  const signRequest: NonNullable<Connection['signRequest']> = async (
-    _,
-    der,
-    { duration, metadata: { name, namespace } },
-  ) => {
-    const request = {
-      csr: toPem('CERTIFICATE REQUEST', der),
-      duration,
-      certificate: { name: unmarked(name), namespace },
-    };
-    const [issued, ...chain] = certsIn(await call(context, config, (own) => issuer.sign(request, own)), config);
-    return { issued, chain };
-  };
+
   return {
     origin: ca ? undefined : shortHash(config.name),
     ask: async () => ({ message: `${config.name} signs.`, ca: ca && certsIn(await call(context, config, ca), config) }),
-    sign: (template, key, { desired }) => signRequest(template, requestFor(template, key, desired), desired),
-    signRequest,
+    async sign({ csr, duration, requester: { name, namespace } }) {
+      const request = { csr: toPem('CERTIFICATE REQUEST', await csr()), duration, certificate: { name, namespace } };
+      const [issued, ...chain] = certsIn(await call(context, config, (own) => issuer.sign(request, own)), config);
+      return { issued, chain };
+    },
     revoke:
       revoke &&
       (async ({ leaf, reason, authority, recorded }) => {

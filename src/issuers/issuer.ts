@@ -10,8 +10,10 @@ import type { Desired } from '../core/request/desired.ts';
 import type { Secret } from '../core/secret/current.ts';
 import type { Cert } from '../pki/cert.ts';
 import type { CrlSigner } from '../pki/crl.ts';
-import type { PrivateKey } from '../pki/private-key.ts';
+import type { Name } from '../pki/names.ts';
 import type { Template } from '../pki/sign.ts';
+import type { SigningKey } from '../pki/signature.ts';
+import type { ObjectRef } from '../runtime/refs.ts';
 import type { Ref } from '../runtime/store.ts';
 import type { Settings } from './settings.ts';
 
@@ -34,7 +36,7 @@ export interface LocalContext {
   listRevoked(secretName: string, signer: CrlSigner, revocation: Revocation): Promise<void>;
 }
 
-export type Opening = { signer: Signer } | { blocker: Diagnostic };
+export type Opening = { signer: Signer; blocker?: undefined } | { signer?: undefined; blocker: Diagnostic };
 
 /** Has a server sign. Its methods throw a `Fault` when the server is not to be had, or says no. */
 export interface RemoteDriver<Config> {
@@ -43,7 +45,7 @@ export interface RemoteDriver<Config> {
   /** How many Certificates one issuer works on at once. They share these workers with nothing else. */
   workers: number;
   /** Loads its code and reads its credentials. The server is not contacted until `ask`. */
-  connect(config: Config, host: DriverContext): Promise<Connection>;
+  connect(config: Config, context: DriverContext): Promise<Connection>;
 }
 
 export interface DriverContext extends Settings {
@@ -73,12 +75,10 @@ export interface Signer {
   cannotRevoke?: string;
   /** Why it would be no use to ask, as a sentence with the field and the cure. */
   refuses?(desired: Desired): string | undefined;
-  /** `key` is the one in the template. The reply is checked before it is stored. */
-  sign(template: Template, key: PrivateKey, job: Job): Promise<Signing>;
-  /** For a key that someone else holds. `csr` is DER, and says what `template` does. */
-  signRequest?(template: Template, csr: Buffer, asker: Asker): Promise<Issued>;
+  /** The reply is checked before it is stored. */
+  sign(job: Job): Promise<Issued | Pending>;
   /** Takes away what an order has left outside. It is called once the order is over, however it ended. */
-  cleanUp?(certificate: Ref, state: string): Promise<void>;
+  cleanUp?(certificate: ObjectRef, state: string): Promise<void>;
   /** Resolves also if it was revoked before. */
   revoke?(revocation: Revocation): Promise<void>;
   /** When the CA would like a certificate to be renewed, and when to ask again. */
@@ -102,25 +102,32 @@ export interface Answer {
 }
 
 export interface Job {
-  desired: Desired;
-  /** The certificate that this issuer made for it last time. */
-  replaces?: Cert;
-  /** From the last `pending`. Whoever can write Secrets beside the Certificate can change it. */
-  state?: string;
+  template: Template;
+  /** What was asked for. The template ends sooner if its CA does. */
+  duration: number;
+  requester: ObjectRef;
+  /** The same as a signing request, in DER. `names` take the place of the template's. */
+  csr(this: void, names?: Name[]): Promise<Buffer>;
+  /** Only for a Certificate, whose key is ours. */
+  certificate?: {
+    desired: Desired;
+    key: SigningKey;
+    /** The certificate that this issuer made for it last time. */
+    replaces?: Cert;
+    /** From the last `pending`. Whoever can write Secrets beside the Certificate can change it. */
+    state?: string;
+  };
 }
-
-export type Asker = Pick<Desired, 'duration' | 'metadata'>;
 
 export interface Issued {
   issued: Cert;
   chain?: Cert[];
 }
 
-export type Signing =
-  | Issued
-  /** The key and `state` are stored, and then `sign` is called with them again, also by another process. */
-  | { pending: { wakeAt: number; state: string; message: string } }
-  | { failed: string };
+/** The key and `state` are stored, and then `sign` is called with them again, also by another process. */
+export interface Pending {
+  pending: { wakeAt: number; state: string; message: string };
+}
 
 export interface Revocation extends Pair {
   reason: RevocationReason;

@@ -1,7 +1,7 @@
 import { kinds } from '../api/kinds.ts';
 import { check, describeProblems, type Problem } from '../api/problems.ts';
 import { day } from '../api/time.ts';
-import { treeSpec, type TreeSpec } from '../api/tree.ts';
+import { type TreeSpec, treeSpec } from '../api/tree.ts';
 import { conditionOf, isReady } from '../core/status/conditions.ts';
 import { expandTree } from '../features/trees/plan.ts';
 import { createOperator } from '../operator.ts';
@@ -34,7 +34,7 @@ export interface EnsureOptions {
    * named TREE-ENTRY. Either way, an entry's `secretName` overrides that.
    */
   tree: TreeSpec | { metadata: { name: string; namespace?: string }; spec: TreeSpec };
-  /** The Secrets that exist, from one namespace, with their annotations. Those that the tree does not name are passed over. */
+  /** The Secrets that exist, from one namespace, with their annotations. Those that the tree does not name are skipped. */
   secrets?: readonly Secret[];
   /** Default: the present time. */
   now?: Date | number;
@@ -111,13 +111,13 @@ export async function ensureCertificates(options: EnsureOptions): Promise<Ensure
   const operator = createOperator({ store, clock, log, namespace, restarts: false });
   // In the order of their first writes, which puts a CA before what it signs.
   const written = new Set<string>();
-  operator.objects.secrets.onUpdate(({ key, source }) => source === 'own-write' && written.add(key));
+  operator.cluster.secrets.onUpdate(({ key, source }) => source === 'own-write' && written.add(key));
   await operator.start();
   await clock.advance(0, () => operator.settled());
   const wakeAt = new Date(clock.nextDeadline ?? now + day);
   await operator.stop();
 
-  for (const object of [...operator.objects.certificates.values(), ...operator.objects.trees.values()]) {
+  for (const object of operator.cluster.declared(kinds.Certificate, kinds.CertificateTree)) {
     const [ready, issuing] = [conditionOf(object, 'Ready'), conditionOf(object, 'Issuing')];
     const stuck =
       issuing?.status === 'False' && !['UpToDate', 'RenewalDisabled'].includes(issuing.reason) ? issuing : undefined;

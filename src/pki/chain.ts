@@ -1,7 +1,7 @@
 /** Who signed what. */
 import { createPublicKey, verify, X509Certificate, type KeyObject } from 'node:crypto';
 import { includesCert, validAt, type Cert } from './cert.ts';
-import type { PrivateKey } from './private-key.ts';
+import type { PublicKey } from './public-key.ts';
 import { recent } from './recent.ts';
 import { schemes } from './signature.ts';
 import { sameSubject } from './subject.ts';
@@ -10,7 +10,7 @@ const keyObject = recent(64, (base64: string) =>
   createPublicKey({ key: Buffer.from(base64, 'base64'), format: 'der', type: 'spki' }),
 );
 export const publicKeyObject = ({ publicKey }: Cert): KeyObject => keyObject(publicKey.der.toString('base64'));
-const verdicts = new WeakMap<Cert, Map<string, boolean>>();
+const checked = new WeakMap<Cert, Map<string, boolean>>();
 
 function signatureHolds(parent: Cert, child: Cert): boolean {
   try {
@@ -25,20 +25,21 @@ function signatureHolds(parent: Cert, child: Cert): boolean {
 /** Whether `child` names `parent` as its issuer, and bears its signature. */
 export function signed(parent: Cert, child: Cert): boolean {
   if (parent.subjectKeyId && child.authorityKeyId && !parent.subjectKeyId.equals(child.authorityKeyId)) return false;
-  const known = verdicts.get(child) ?? new Map<string, boolean>();
-  const verdict =
+  const known = checked.get(child) ?? new Map<string, boolean>();
+  const holds =
     known.get(parent.fingerprint) ?? (sameSubject(parent.subject, child.issuer) && signatureHolds(parent, child));
-  verdicts.set(child, known.set(parent.fingerprint, verdict));
-  return verdict;
+  checked.set(child, known.set(parent.fingerprint, holds));
+  return holds;
 }
 
 /** Spares checking a signature that has just been made here, with the key of `parent`. */
 export const knowSigned = (parent: Cert, child: Cert): void =>
-  void verdicts.set(child, new Map([[parent.fingerprint, true]]));
+  void checked.set(child, new Map([[parent.fingerprint, true]]));
 
 export const isSelfSigned = (cert: Cert): boolean => signed(cert, cert);
 
-export const isKeyOf = (key: PrivateKey, cert: Cert): boolean => key.publicKey.der.equals(cert.publicKey.der);
+export const isKeyOf = (key: { publicKey: PublicKey }, cert: Cert): boolean =>
+  key.publicKey.der.equals(cert.publicKey.der);
 
 /** Whether what one of them signed also verifies under the other. */
 export const sameSigner = (a: Cert, b: Cert): boolean =>
@@ -69,7 +70,7 @@ export function crossesAbove(root: Cert, pool: Cert[], now: number): Cert[] {
   const crosses = pool.filter((cert) => validAt(cert, now) && !isSelfSigned(cert));
   const found: Cert[] = [];
   for (let top = root; ;) {
-    const cross = crosses.find((cert) => !found.includes(cert) && signed(cert, top));
+    const cross = crosses.find((cert) => !includesCert(found, cert) && signed(cert, top));
     if (!cross) return found;
     found.push(cross);
     top = cross;

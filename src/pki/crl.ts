@@ -1,9 +1,8 @@
 /** Certificate revocation lists (RFC 5280, section 5). */
-import { sign, verify } from 'node:crypto';
+import { verify } from 'node:crypto';
 import type { Cert } from './cert.ts';
 import { publicKeyObject } from './chain.ts';
 import {
-  bits,
   constructed,
   encode,
   expect,
@@ -22,9 +21,9 @@ import {
   time,
 } from './der.ts';
 import { readPem, toPem } from './pem.ts';
-import type { PrivateKey } from './private-key.ts';
 import { keyIdOf } from './public-key.ts';
-import { algorithmOf, schemeFor, schemes, schemeWithOid, type SchemeName } from './signature.ts';
+import { algorithmOf, schemeFor, schemes, schemeWithOid, withSignature } from './signature.ts';
+import type { SchemeName, SigningKey } from './signature.ts';
 import { sameSubject } from './subject.ts';
 
 export interface CrlEntry {
@@ -47,7 +46,7 @@ export interface Crl {
 
 export interface CrlSigner {
   cert: Cert;
-  key: PrivateKey;
+  key: SigningKey;
 }
 
 const ids = { number: '2.5.29.20', reason: '2.5.29.21', authorityKeyId: '2.5.29.35' } as const;
@@ -55,12 +54,11 @@ const extension = (id: string, value: Buffer): Buffer => sequence(oid(id), octet
 
 export const maySignCrls = ({ keyUsages }: Cert): boolean => keyUsages.length === 0 || keyUsages.includes('crl sign');
 
-export function signCrl(
-  { thisUpdate, nextUpdate, number }: Pick<Crl, 'thisUpdate' | 'nextUpdate' | 'number'>,
-  entries: CrlEntry[],
-  { cert, key }: CrlSigner,
-): Crl {
-  const scheme = schemeFor(key.type, undefined);
+export type CrlTemplate = Pick<Crl, 'thisUpdate' | 'nextUpdate' | 'number'> & { entries: CrlEntry[] };
+
+export async function signCrl(template: CrlTemplate, { cert, key }: CrlSigner): Promise<Crl> {
+  const { thisUpdate, nextUpdate, number, entries } = template;
+  const scheme = schemeFor(key.publicKey.type, undefined);
   const revoked = entries.map(({ serialNumber, at, reason }) =>
     sequence(
       integer(BigInt(`0x${serialNumber}`)),
@@ -80,7 +78,7 @@ export function signCrl(
     ...(revoked.length > 0 ? [sequence(Buffer.concat(revoked))] : []),
     encode(constructed(0), sequence(extension(ids.authorityKeyId, keyId), extension(ids.number, integer(number)))),
   );
-  return parseCrl(sequence(body, algorithmOf(scheme), bits(sign(scheme.hash, body, key.object))));
+  return parseCrl(await withSignature(body, scheme, key));
 }
 
 /** Throws if the bytes are not a list with a `nextUpdate`. */

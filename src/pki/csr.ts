@@ -1,6 +1,5 @@
-import { createPublicKey, sign, verify } from 'node:crypto';
+import { createPublicKey, verify } from 'node:crypto';
 import {
-  bits,
   constructed,
   encode,
   expect,
@@ -16,9 +15,8 @@ import {
 } from './der.ts';
 import { encodeExtensions, readExtensions, type Extensions } from './extensions.ts';
 import { encodeName } from './names.ts';
-import type { PrivateKey } from './private-key.ts';
 import { keyBits, readPublicKey, type PublicKey } from './public-key.ts';
-import { algorithmOf, schemeFor, schemes, schemeWithOid, type SchemeName } from './signature.ts';
+import { schemeFor, schemes, schemeWithOid, withSignature, type SchemeName, type SigningKey } from './signature.ts';
 import { readSubject } from './subject.ts';
 
 export interface Request extends Pick<
@@ -32,12 +30,12 @@ export interface Request extends Pick<
 const extensionRequest = '1.2.840.113549.1.9.14';
 
 /** A signing request (PKCS#10), as DER. */
-export function signRequest(request: Request, key: PrivateKey): Buffer {
-  const scheme = schemeFor(key.type, request.scheme);
+export function signRequest(request: Request, key: SigningKey): Promise<Buffer> {
+  const scheme = schemeFor(key.publicKey.type, request.scheme);
   const extensions = encodeExtensions(request, { emptySubject: request.subject.equals(sequence()), request: true });
   const attributes = extensions.length > 0 ? [sequence(oid(extensionRequest), setOf([sequence(...extensions)]))] : [];
   const body = sequence(smallInteger(0), request.subject, key.publicKey.der, encode(constructed(0), ...attributes));
-  return sequence(body, algorithmOf(scheme), bits(sign(scheme.hash, body, key.object)));
+  return withSignature(body, scheme, key);
 }
 
 export interface ParsedRequest extends Request {

@@ -47,12 +47,10 @@ export class PrivateKey {
     const traditional = { RSA: 'RSA PRIVATE KEY', ECDSA: 'EC PRIVATE KEY', Ed25519: 'PRIVATE KEY' } as const;
     const label = encoding === 'PKCS1' ? traditional[this.type.algorithm] : 'PRIVATE KEY';
     if (!encoding || label === this.#label) return this;
-    return new PrivateKey(
-      label,
-      this.object.export({ format: 'der', type: formats[label] }),
-      this.publicKey,
-      this.type,
-    );
+    const der = this.object.export({ format: 'der', type: formats[label] });
+    const key = new PrivateKey(label, der, this.publicKey, this.type);
+    readPrivateKey.know(key.pem, key);
+    return key;
   }
 }
 

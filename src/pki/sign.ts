@@ -1,11 +1,10 @@
-import { createHash, randomBytes, sign } from 'node:crypto';
+import { createHash, randomBytes } from 'node:crypto';
 import { certFromBase64, parseCert, type Cert } from './cert.ts';
 import { isKeyOf, knowSigned } from './chain.ts';
-import { bits, constructed, encode, sequence, smallInteger, tags, time } from './der.ts';
+import { constructed, encode, sequence, smallInteger, tags, time } from './der.ts';
 import { encodeExtensions, type Extensions, type IssuerUrls } from './extensions.ts';
-import type { PrivateKey } from './private-key.ts';
 import { keyIdOf, type PublicKey } from './public-key.ts';
-import { algorithmOf, schemeFor, type SchemeName } from './signature.ts';
+import { algorithmOf, schemeFor, withSignature, type SchemeName, type SigningKey } from './signature.ts';
 
 /** What a certificate will say. A `Cert` is one too, which is how one is signed again by another key. */
 export interface Template extends Omit<Extensions, 'authorityKeyId'> {
@@ -17,7 +16,7 @@ export interface Template extends Omit<Extensions, 'authorityKeyId'> {
 }
 
 export interface Signatory {
-  key: PrivateKey;
+  key: SigningKey;
   /** Absent to sign a certificate with its own key. */
   cert?: Cert;
   urls?: IssuerUrls;
@@ -30,10 +29,9 @@ function newSerial(): Buffer {
   return serial;
 }
 
-export function signCert(template: Template, { key, cert: parent, urls = {} }: Signatory): Cert {
+export async function signCert(template: Template, { key, cert: parent, urls = {} }: Signatory): Promise<Cert> {
   const serial = newSerial();
-  const scheme = schemeFor(key.type, template.scheme);
-  const algorithm = algorithmOf(scheme);
+  const scheme = schemeFor(key.publicKey.type, template.scheme);
   // OpenSSL looks a self-signed leaf up by name and key id, and gives up if the first match is another certificate.
   // So two of them that share a key must still differ in their key ids.
   const ownId = parent || template.isCA ? keyIdOf(template.publicKey) : createHash('sha1').update(serial).digest();
@@ -44,14 +42,14 @@ export function signCert(template: Template, { key, cert: parent, urls = {} }: S
   const body = sequence(
     encode(constructed(0), smallInteger(2)),
     encode(tags.integer, serial),
-    algorithm,
+    algorithmOf(scheme),
     (parent ?? template).subject,
     sequence(time(template.notBefore), time(template.notAfter)),
     template.subject,
     template.publicKey.der,
     encode(constructed(3), sequence(...extensions)),
   );
-  const cert = parseCert(sequence(body, algorithm, bits(sign(scheme.hash, body, key.object))));
+  const cert = parseCert(await withSignature(body, scheme, key));
   // It is about to be read back from its Secret.
   certFromBase64.know(cert.der.toString('base64'), cert);
   if (parent && isKeyOf(key, parent)) knowSigned(parent, cert);

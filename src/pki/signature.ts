@@ -1,5 +1,5 @@
-import { encode, oid, sequence, tags } from './der.ts';
-import type { KeyAlgorithm, KeyType } from './public-key.ts';
+import { bits, encode, oid, sequence, tags } from './der.ts';
+import type { KeyAlgorithm, KeyType, PublicKey } from './public-key.ts';
 
 export interface Scheme {
   key: KeyAlgorithm;
@@ -33,3 +33,13 @@ export function schemeFor({ algorithm, size }: KeyType, asked: SchemeName | unde
     Object.values(schemes).find((scheme) => scheme.key === algorithm && scheme.hash === hash) ?? schemes.PureEd25519
   );
 }
+
+/** A key is a public half and a way to sign, wherever it lives. */
+export interface SigningKey {
+  publicKey: Required<PublicKey>;
+  sign(data: Uint8Array, scheme: Scheme): Promise<Uint8Array>;
+}
+
+/** The envelope that certificates, requests and CRLs share. */
+export const withSignature = async (body: Buffer, scheme: Scheme, key: SigningKey): Promise<Buffer> =>
+  sequence(body, algorithmOf(scheme), bits(await key.sign(body, scheme)));

@@ -1,19 +1,19 @@
 /** Follows the chain of causes from a Certificate to the first one. */
 import * as z from 'zod';
-import { certManagerKinds, isTheirs, realReference, unmarked } from '../api/cert-manager.ts';
 import { kinds } from '../api/kinds.ts';
 import { didYouMean, suggest } from '../api/problems.ts';
 import { iso, minute } from '../api/time.ts';
-import { caSecretKeyOf, issuerKeyOf, secretKeyOf, type Certificate, type Homes } from '../core/references.ts';
+import { caSecretKeyOf, issuerRefOf, secretKeyOf, type Certificate, type Homes } from '../core/references.ts';
 import { readCurrent, type Secret } from '../core/secret/current.ts';
 import { readJson } from '../core/secret/record.ts';
 import { conditionOf, isReady } from '../core/status/conditions.ts';
-import { orderSecretOf, readOrderBook } from '../features/certificates/order-book.ts';
+import { findOrder, readOrderBook } from '../features/certificates/order-book.ts';
 import { isKeyOf } from '../pki/chain.ts';
 import { leaseKind } from '../runtime/leader.ts';
-import { keyOf, refOf, type Kind, type Ref, type Resource } from '../runtime/store.ts';
-import { faultOf, holdOn, missedTime, relative, rotationOf, shownKey, type Remark } from './health.ts';
-import { asOurs, issuersIn, type Reader } from './reader.ts';
+import { describeRef, RefMap, refTo, sameRef, type ApiObject, type ObjectRef } from '../runtime/refs.ts';
+import { refOf, type Kind, type Ref, type Resource } from '../runtime/store.ts';
+import { blockerOf, faultOf, missedTime, relative, rotationOf, type Remark } from './health.ts';
+import { listed, type Reader } from './reader.ts';
 
 export interface Explanation {
   /** From the Certificate down to the object at fault. */
@@ -27,23 +27,26 @@ export interface Explanation {
   operator?: string;
 }
 
+type Conclusion = Omit<Explanation, 'chain'>;
+
 /** A message ends with its cure, which starts with one of these. */
-const advice =
-  /(?<=[.?] )(?=(?:Add|Ask|Change|Check|Choose|Correct|Create|Decrypt|Delete|Did|Fill|Give|If|Issue it|Make|Move|Put|Remove|Rename|Replace|Restore|Say|Set|Shorten|Split|Start|Stop|Store|To|Use|Wait|Write)\b)/;
+const startOfCure =
+  /(?<=[.?] )(?=(?:Add|Ask|Change|Check|Choose|Correct|Create|Decrypt|Delete|Did|Fill|Fix|Give|If|Issue it|Make|Move|Put|Remove|Rename|Replace|Restore|Say|Set|Shorten|Split|Start|Stop|Store|To|Use|Wait|Write)\b)/;
 /** For the messages that are a server's words, or a wait. */
 const cures: Partial<Record<string, string>> = {
   ServerUnreachable: 'Start the server, or correct its address in the issuer.',
   ServerUntrusted: "Put the server's root into the issuer's caBundle.",
   ServerRefused: "Correct the issuer, or the server's settings for it.",
-  IssuanceFailed: 'Mend what the issuer objects to. An edit of the Certificate or the issuer retries at once.',
+  IssuanceFailed: 'Fix what the issuer objects to. An edit of the Certificate or the issuer retries at once.',
   WriteFailed: 'Give the operator the permission or the room that it lacks.',
-  OrderPending: 'None, if it ends soon. Otherwise check that the proof can be seen from outside.',
+  OrderPending: 'None, if it ends soon. Otherwise check that the challenge can be seen from outside.',
   RateLimited: 'Wait. Asking again sooner would not help.',
   Paused: 'Remove the annotation perennial.dev/paused.',
 };
+const waits = ['OrderPending', 'Connecting', 'Staged', 'ChainFull', 'CANotYetValid', 'NotYetValid'];
 const startOperator = 'Start "perennial run", or look at its Pods and their log.';
 
-/** The part of a stored ACME order that tells where its proofs are. It is not checked, and is only shown. */
+/** The part of a stored ACME order that tells where its challenges are. It is not checked, and is only shown. */
 const order = z.object({
   began: z.number(),
   challenges: z.array(z.object({ name: z.string(), record: z.string().optional() })).default([]),
@@ -51,7 +54,7 @@ const order = z.object({
 
 export class Explainer {
   readonly #chain: string[] = [];
-  readonly #seen = new Set<string>();
+  readonly #seen = new RefMap<true>();
 
   constructor(
     private readonly reader: Reader,
@@ -66,7 +69,7 @@ export class Explainer {
   }
 
   /** Absent if it may not be read, and null if it does not exist. */
-  #get(kind: Kind, ref: Ref): Promise<Resource | null | undefined> {
+  #get(kind: Kind, ref: Ref): Promise<ApiObject | null | undefined> {
     return this.reader.get(kind, ref).then(
       (object) => object ?? null,
       () => undefined,
@@ -77,25 +80,19 @@ export class Explainer {
     return `${time} (${relative(time, this.now)})`;
   }
 
-  #end({ reason, message }: Remark, object: Certificate | undefined, hint?: string): Omit<Explanation, 'chain'> {
-    const [cause = '', ...cure] = message.replace(/ The next try is at \S+$/, '').split(advice);
+  #end({ reason, message }: Remark, object: Certificate | undefined, hint?: string): Conclusion {
+    const [cause = '', ...cure] = message.replace(/ The next try is at \S+$/, '').split(startOfCure);
     const time = object?.status?.nextAttemptTime;
-    const waits = ['OrderPending', 'Connecting', 'Staged', 'ChainFull', 'CANotYetValid', 'NotYetValid'].includes(
-      reason,
-    );
+    const then = waits.includes(reason) ? 'It goes on by itself.' : 'It is tried again as soon as that changes.';
     return {
       cause: cause.trim(),
       cure: [hint, cure.join('') || cures[reason]].filter(Boolean).join(' ') || undefined,
-      next: time
-        ? `It is tried again at ${this.#at(time)}.`
-        : waits
-          ? 'It goes on by itself.'
-          : 'It is tried again as soon as that changes.',
+      next: time ? `It is tried again at ${this.#at(time)}.` : then,
       well: false,
     };
   }
 
-  #unattended(sign: string): Omit<Explanation, 'chain'> {
+  #unattended(sign: string): Conclusion {
     return {
       cause: `No operator seems to be serving it: ${sign}`,
       cure: startOperator,
@@ -115,136 +112,100 @@ export class Explainer {
     if (faultOf(object, this.now)) return `it expired at ${this.#at(object.status?.notAfter ?? '')}.`;
     if (secret === undefined) return undefined;
     const { leaf, key } = readCurrent(secret ?? undefined);
-    return leaf && key && isKeyOf(key, leaf)
-      ? undefined
-      : `its Secret is ${secret ? 'damaged' : 'gone'}, and has not been repaired.`;
+    if (leaf && key && isKeyOf(key, leaf)) return undefined;
+    return `its Secret is ${secret ? 'damaged' : 'gone'}, and has not been repaired.`;
   }
 
-  async #certificate(certificate: Certificate): Promise<Omit<Explanation, 'chain'>> {
-    const { metadata, status = {} } = certificate;
-    const [name, secretKey] = [`Certificate ${shownKey(metadata)}`, secretKeyOf(certificate)];
-    const [fault, blocker] = [faultOf(certificate, this.now), holdOn(certificate)];
-    const neglect = this.#neglect(
-      certificate,
-      isReady(certificate) ? await this.#get(kinds.Secret, refOf(secretKey)) : undefined,
-    );
-    const state = fault
-      ? 'is not Ready'
-      : neglect
-        ? 'is not as its status says'
-        : blocker
-          ? 'is Ready, and its next issue is held up'
-          : 'is Ready';
-    this.#seen.add(keyOf(metadata));
-    this.#chain.push(
-      `${name} ${state}${neglect || !(blocker ?? fault) ? '' : ` (${(blocker ?? fault)?.reason ?? ''})`}.`,
-    );
-    if (neglect) return this.#unattended(neglect);
-
+  async #certificate(certificate: Certificate): Promise<Conclusion> {
+    const [ref, secretKey] = [refTo(certificate), secretKeyOf(certificate)];
+    const [fault, blocker] = [faultOf(certificate, this.now), blockerOf(certificate)];
+    const secret = isReady(certificate) ? await this.#get(kinds.Secret, refOf(secretKey)) : undefined;
+    const neglect = this.#neglect(certificate, secret);
     const remark = blocker ?? fault;
-    if (!remark) {
-      const renewal = status.renewalTime
-        ? `It is renewed at ${this.#at(status.renewalTime)}`
-        : 'Its renewal is disabled';
-      const expiry = `expires at ${this.#at(status.notAfter ?? '')}.`;
-      const rotation = rotationOf(certificate);
-      return {
-        well: true,
-        next:
-          rotation?.reason === 'Staged'
-            ? `${rotation.message} It ${expiry}`
-            : `${renewal}, and ${expiry} ${rotation?.message ?? ''}`.trim(),
-      };
+    const is = (state: string): unknown => this.#chain.push(`${describeRef(ref)} is ${state}.`);
+    this.#seen.set(ref, true);
+    if (neglect) {
+      is(fault ? 'not Ready' : 'not as its status says');
+      return this.#unattended(neglect);
     }
-    if (['IssuerNotFound', 'IssuerNotReady', 'IssuerExpiring'].includes(remark.reason))
+    if (!remark) {
+      is('Ready');
+      return { well: true, next: this.#outlook(certificate) };
+    }
+
+    const { reason } = remark;
+    is(`${fault ? 'not Ready' : 'Ready, and its next issue is held up'} (${reason})`);
+    if (['IssuerNotFound', 'IssuerNotReady', 'IssuerExpiring'].includes(reason))
       return this.#issuer(certificate, remark);
-    if (remark.reason === 'OrderPending') await this.#order(metadata, remark);
-    else if (/^Secret|CAKey|WriteFailed/.test(remark.reason))
-      this.#chain.push(`Secret ${secretKey} cannot be written.`);
-    else if (/Failed|RateLimited|Denied|Refused/.test(remark.reason))
-      this.#chain.push(`${issuerName(issuerKeyOf(certificate))} does not sign it.`);
-    return { ...this.#end(remark, certificate), well: !fault && ['Staged', 'ChainFull'].includes(remark.reason) };
+    if (reason === 'OrderPending') await this.#order(ref, remark);
+    else if (/^Secret|CAKey|WriteFailed/.test(reason)) this.#chain.push(`Secret ${secretKey} cannot be written.`);
+    else if (/Failed|RateLimited|Denied|Refused/.test(reason))
+      this.#chain.push(`${describeRef(issuerRefOf(certificate))} does not sign it.`);
+    return { ...this.#end(remark, certificate), well: !fault && ['Staged', 'ChainFull'].includes(reason) };
   }
 
-  async #order(certificate: Ref, { message }: Remark): Promise<void> {
-    const secret = await this.#get(kinds.Secret, orderSecretOf(certificate));
-    const state = readJson(order, secret ? readOrderBook(secret).current?.state.replace(/^\w+ /, '') : undefined);
+  #outlook(certificate: Certificate): string {
+    const { renewalTime, notAfter = '' } = certificate.status ?? {};
+    const [rotation, expiry] = [rotationOf(certificate), `expires at ${this.#at(notAfter)}.`];
+    if (rotation?.reason === 'Staged') return `${rotation.message} It ${expiry}`;
+    const renewal = renewalTime ? `It is renewed at ${this.#at(renewalTime)}` : 'Its renewal is disabled';
+    return `${renewal}, and ${expiry} ${rotation?.message ?? ''}`.trim();
+  }
+
+  async #order(certificate: ObjectRef, { message }: Remark): Promise<void> {
+    const { secret } = await findOrder(certificate, async (ref) => (await this.#get(kinds.Secret, ref)) ?? undefined);
+    const state = readJson(order, secret && readOrderBook(secret).current?.state.replace(/^\w+ /, ''));
     this.#chain.push(`Its order${state ? `, placed at ${this.#at(iso(state.began))},` : ''} is not complete.`);
     const { name, record } = state?.challenges.find((challenge) => message.includes(` ${challenge.name}`)) ?? {};
-    if (name)
-      this.#chain.push(
-        record ? `The DNS record ${record} has to prove ${name}.` : `An answer over HTTP has to prove ${name}.`,
-      );
+    if (name) this.#chain.push(`${record ? `The DNS record ${record}` : 'An answer over HTTP'} has to prove ${name}.`);
   }
 
-  async #issuer(certificate: Certificate, remark: Remark): Promise<Omit<Explanation, 'chain'>> {
-    const key = issuerKeyOf(certificate);
-    const issuers = await issuersIn(this.reader, certificate.metadata.namespace);
-    const issuer = issuers.get(key);
-    if (!issuer || remark.reason === 'IssuerNotFound') {
-      this.#chain.push(`${issuerName(key)} ${remark.reason === 'IssuerNotFound' ? 'is not there' : 'cannot sign'}.`);
-      return this.#end(
-        remark,
-        undefined,
-        remark.reason === 'IssuerNotFound' ? otherIssuer(key, [...issuers.keys()]) : undefined,
-      );
+  async #issuer(certificate: Certificate, remark: Remark): Promise<Conclusion> {
+    const ref = issuerRefOf(certificate);
+    const issuers = await listed(this.reader, certificate.metadata.namespace, 'Issuer', 'ClusterIssuer');
+    const issuer = issuers.find((one) => sameRef(refTo(one), ref));
+    const [missing, expiring] = [remark.reason === 'IssuerNotFound', remark.reason === 'IssuerExpiring'];
+    if (!issuer || missing) {
+      this.#chain.push(`${describeRef(ref)} ${missing ? 'is not there' : 'cannot sign'}.`);
+      return this.#end(remark, undefined, missing ? otherIssuer(ref, issuers.map(refTo)) : undefined);
     }
-    const fault = remark.reason === 'IssuerExpiring' ? remark : (faultOf(issuer, this.now) ?? remark);
+    const fault = expiring ? remark : (faultOf(issuer, this.now) ?? remark);
     this.#chain.push(
-      `${issuerName(key)} ${fault === remark && remark.reason === 'IssuerExpiring' ? 'cannot give it more time' : `is not Ready (${fault.reason})`}.`,
+      `${describeRef(ref)} ${expiring ? 'cannot give it more time' : `is not Ready (${fault.reason})`}.`,
     );
     const neglect = this.#neglect(issuer);
     if (neglect) return this.#unattended(neglect);
 
     const secretKey = caSecretKeyOf(issuer, this.homes);
-    if (secretKey)
-      this.#chain.push(`Secret ${secretKey} ${fault.reason === 'CASecretMissing' ? 'should hold' : 'holds'} its CA.`);
-    const lists = [kinds.Certificate, certManagerKinds.Certificate].map(async (kind) =>
-      secretKey ? this.reader.list(kind, refOf(secretKey).namespace).catch(() => []) : [],
-    );
-    const keeper = (await Promise.all(lists))
-      .flat()
-      .map(asOurs)
-      .find((other) => secretKeyOf(other) === secretKey);
-    if (!keeper || this.#seen.has(keyOf(keeper.metadata))) return this.#end(fault, issuer);
+    if (!secretKey) return this.#end(fault, issuer);
+    this.#chain.push(`Secret ${secretKey} ${fault.reason === 'CASecretMissing' ? 'should hold' : 'holds'} its CA.`);
+    const neighbours = await listed(this.reader, refOf(secretKey).namespace, 'Certificate');
+    const keeper = neighbours.find((other) => secretKeyOf(other) === secretKey);
+    if (!keeper || this.#seen.get(refTo(keeper))) return this.#end(fault, issuer);
     const above = await this.#certificate(keeper);
     return above.well ? { ...this.#end(fault, issuer), ...(fault === remark && { next: above.next }) } : above;
   }
 
   async #absence({ metadata }: Certificate): Promise<string | undefined> {
-    if (this.reader.isLocked)
-      return (await this.reader.isLocked())
-        ? undefined
-        : 'None is running on this folder, so nothing happens until one does.';
+    const idle = 'None is running on this folder, so nothing happens until one does.';
+    if (this.reader.isLocked) return (await this.reader.isLocked()) ? undefined : idle;
     const homes = [metadata.namespace, this.homes.clusterResourceNamespace];
-    const leases = (
-      await Promise.all(homes.map((namespace) => this.#get(leaseKind, { namespace, name: 'perennial' })))
-    ).filter((lease) => !!lease);
+    const found = await Promise.all(homes.map((namespace) => this.#get(leaseKind, { namespace, name: 'perennial' })));
+    const leases = found.filter((lease) => !!lease);
     const held = ({ spec }: Resource): boolean => {
       const { holderIdentity, renewTime = '' } = (spec ?? {}) as Partial<Record<string, string>>;
       return !!holderIdentity && this.now < Date.parse(renewTime) + minute;
     };
-    return leases.length === 0 || leases.some(held)
-      ? undefined
-      : 'Nobody holds the Lease, so none is running, unless it runs without --leader-elect.';
+    if (leases.length === 0 || leases.some(held)) return undefined;
+    return 'Nobody holds the Lease, so none is running, unless it runs without --leader-elect.';
   }
 }
 
-const issuerName = (key: string): string =>
-  `${refOf(key).namespace ? 'Issuer' : 'ClusterIssuer'} ${shownKey(refOf(key))}`;
-
 /** The issuer that a reference which leads nowhere may have meant. */
-export function otherIssuer(key: string, known: string[]): string | undefined {
-  const { name, namespace } = refOf(key);
-  const namesake = known.map(refOf).find((other) => unmarked(other.name) === unmarked(name) && keyOf(other) !== key);
-  if (!namesake)
-    return didYouMean(
-      suggest(
-        name,
-        known.map(refOf).flatMap((other) => (other.namespace === namespace ? [other.name] : [])),
-      )?.replace(/@.*/, ''),
-    );
-  const { apiVersion } = realReference(kinds.Issuer, namesake.name);
-  const group = isTheirs(namesake.name) === isTheirs(name) ? '' : `, group: ${apiVersion.replace(/\/.*/, '')}`;
-  return `For the one of that name, write issuerRef: {name: ${unmarked(name)}, kind: ${namesake.namespace ? 'Issuer' : 'ClusterIssuer'}${group}}.`;
+export function otherIssuer(ref: ObjectRef, known: ObjectRef[]): string | undefined {
+  const namesake = known.find((other) => other.name === ref.name && !sameRef(other, ref));
+  const neighbours = known.filter(({ namespace }) => namespace === ref.namespace).map(({ name }) => name);
+  if (!namesake) return didYouMean(suggest(ref.name, neighbours));
+  const group = namesake.group === ref.group ? '' : `, group: ${namesake.group}`;
+  return `For the one of that name, write issuerRef: {name: ${ref.name}, kind: ${namesake.kind}${group}}.`;
 }

@@ -1,12 +1,10 @@
 /** Runs the real controllers on a virtual clock, in memory, and notes what they do. */
 import { annotations } from '../api/annotations.ts';
-import { realReference } from '../api/cert-manager.ts';
 import { issuerTypeNames } from '../api/issuer.ts';
-import { kinds } from '../api/kinds.ts';
 import { iso, minute, roughly } from '../api/time.ts';
 import { counted } from '../api/words.ts';
 import { renewalTime } from '../core/certificate/schedule.ts';
-import { issuerKeyOf, specOf, type Certificate, type Homes } from '../core/references.ts';
+import { issuerRefOf, kindOf, specOf, type Certificate, type Homes } from '../core/references.ts';
 import { durationOf, readDesired } from '../core/request/desired.ts';
 import { readCurrent } from '../core/secret/current.ts';
 import type { SecretRecord } from '../core/secret/record.ts';
@@ -14,13 +12,13 @@ import { conditionOf } from '../core/status/conditions.ts';
 import { createOperator, type Operator, type OperatorOptions } from '../operator.ts';
 import { generateKey, type PrivateKey } from '../pki/private-key.ts';
 import { eventKind } from '../runtime/events.ts';
+import { describeRef, refId, RefMap, refTo, type ApiObject } from '../runtime/refs.ts';
 import { keyOf, type Kind, type Resource } from '../runtime/store.ts';
 import { VirtualClock } from '../runtime/virtual-clock.ts';
 import { MemoryStore } from '../stores/memory/memory-store.ts';
-import { shownKey } from './health.ts';
 import { assumedOf, standIns } from './stand-ins.ts';
 
-export interface Happening {
+export interface ForecastEvent {
   time: string;
   /** The Certificate, as NAMESPACE/NAME. */
   name: string;
@@ -29,7 +27,7 @@ export interface Happening {
   notAfter: string;
 }
 
-export interface Trouble {
+export interface ForecastProblem {
   time: string;
   kind: string;
   name: string;
@@ -44,8 +42,8 @@ export interface Forecast {
   /** False if there was too much to follow, and `until` is sooner than was asked for. */
   complete: boolean;
   /** For each object, the first of each type. */
-  problems: Trouble[];
-  events: Happening[];
+  problems: ForecastProblem[];
+  events: ForecastEvent[];
   assumptions: string[];
 }
 
@@ -82,11 +80,11 @@ function thriftyKeys(): NonNullable<OperatorOptions['makeKey']> {
 }
 
 class Observer {
-  readonly events: Happening[] = [];
-  readonly problems = new Map<string, Trouble>();
+  readonly events: ForecastEvent[] = [];
+  readonly problems = new Map<string, ForecastProblem>();
   readonly assumptions: string[] = [];
   readonly #records = new Map<string, { record: SecretRecord; renewals: number }>();
-  readonly #changed = new Map<string, () => void>();
+  #changed = new RefMap<ApiObject | undefined>();
   readonly #frequent: Certificate[] = [];
 
   constructor(
@@ -95,77 +93,62 @@ class Observer {
     private readonly clock: VirtualClock,
     private readonly premises: Premises,
   ) {
-    const { secrets, certificates, issuers, clusterIssuers, trees } = operator.objects;
+    const { secrets, changes } = operator.cluster;
     secrets.onUpdate(({ key, source }) => this.#secretChanged(key, source === 'first-list'));
-    for (const cache of [issuers, clusterIssuers, certificates, trees])
-      cache.onUpdate(({ key }) =>
-        this.#changed.set(`${cache.kind.kind} ${key}`, () => this.#judge(cache.kind, cache.get(key))),
-      );
+    changes.onUpdate(({ ref, after }) => this.#changed.set(ref, after));
   }
 
   /** What is not Ready only in the middle of a moment's work is no problem. */
   async settle(): Promise<void> {
     await this.operator.settled();
-    for (const judge of this.#changed.values()) judge();
-    this.#changed.clear();
-    for (const { metadata } of this.#frequent.splice(0)) {
-      const { name, ...kind } = realReference(kinds.Certificate, metadata.name);
-      await this.store.patch(
-        kind,
-        { ...metadata, name },
-        { metadata: { annotations: { [annotations.paused]: 'true', [sampled]: 'true' } } },
-      );
+    for (const [, object] of this.#changed) if (object) this.#judge(object);
+    this.#changed = new RefMap();
+    for (const ref of this.#frequent.splice(0).map(refTo)) {
+      const metadata = { annotations: { [annotations.paused]: 'true', [sampled]: 'true' } };
+      await this.store.patch(kindOf(ref), ref, { metadata });
       await this.operator.settled();
     }
   }
 
-  #trouble(kind: Kind, { metadata }: Resource, type: Trouble['type'], message: string): void {
-    const [name, id] = [shownKey(metadata), `${kind.kind} ${keyOf(metadata)} ${type}`];
-    if (!this.problems.has(id))
-      this.problems.set(id, { time: iso(this.clock.now()), kind: kind.kind, name, type, message });
+  #problem(object: ApiObject, type: ForecastProblem['type'], message: string): void {
+    const id = `${refId(refTo(object))} ${type}`;
+    const problem = { time: iso(this.clock.now()), kind: object.kind, name: keyOf(object.metadata), type, message };
+    if (!this.problems.has(id)) this.problems.set(id, problem);
   }
 
-  #judge(kind: Kind, object: Resource | undefined): void {
-    const ready = object && conditionOf(object, 'Ready');
-    if (
-      !object ||
-      ready?.status !== 'False' ||
-      ready.reason === 'EntriesNotReady' ||
-      object.metadata.annotations?.[sampled]
-    )
+  #judge(object: ApiObject): void {
+    const ready = conditionOf(object, 'Ready');
+    if (ready?.status !== 'False' || ready.reason === 'EntriesNotReady' || object.metadata.annotations?.[sampled])
       return;
-    this.#trouble(kind, object, ready.reason.endsWith('Expired') ? 'expires' : 'not-ready', ready.message);
+    this.#problem(object, ready.reason.endsWith('Expired') ? 'expires' : 'not-ready', ready.message);
   }
 
   #secretChanged(key: string, atStart: boolean): void {
-    const { objects } = this.operator;
-    const secret = objects.secrets.cached(key);
+    const { cluster } = this.operator;
+    const secret = cluster.secrets.cached(key);
     const { record, leaf } = readCurrent(secret);
     if (!record || !leaf) return;
     const [now, last] = [this.clock.now(), this.#records.get(key)];
     const replaced = record.fingerprint !== last?.record.fingerprint;
     const renewals = (last?.renewals ?? 0) + Number(replaced);
     this.#records.set(key, { record, renewals });
-    const certificate = objects.holding(secret);
+    const certificate = cluster.holding(secret);
     if (atStart || !certificate) return;
 
-    const note = (type: Happening['type']): unknown =>
-      this.events.push({ time: iso(now), name: shownKey(certificate.metadata), type, notAfter: iso(leaf.notAfter) });
-    const selfSigned = specOf(objects.issuer(issuerKeyOf(certificate)))?.selfSigned;
+    const note = (type: ForecastEvent['type']): unknown =>
+      this.events.push({ time: iso(now), name: keyOf(certificate.metadata), type, notAfter: iso(leaf.notAfter) });
+    const selfSigned = specOf(cluster.issuers.get(issuerRefOf(certificate)))?.selfSigned;
     if (replaced && leaf.notBefore > now - 2 * minute && !last) note('issue');
     else if (replaced && last) note(selfSigned && leaf.isCA ? 'promote' : 'renewal');
     if (leaf.isCA && record.staged && record.staged.fingerprint !== last?.record.staged?.fingerprint) note('stage');
-    if (
-      leaf.isCA &&
-      last?.record.former?.some((old) => !record.former?.some(({ fingerprint }) => fingerprint === old.fingerprint))
-    )
-      note('retire');
+    const stays = new Set(record.former?.map(({ fingerprint }) => fingerprint));
+    if (leaf.isCA && last?.record.former?.some(({ fingerprint }) => !stays.has(fingerprint))) note('retire');
     if (!replaced) return;
 
     if (record.capped) {
       const asked = roughly(durationOf(certificate.spec?.duration));
       const message = `It gets ${roughly(leaf.notAfter - leaf.notBefore)} and not ${asked}, since its CA ends at ${iso(leaf.notAfter)}. Shorten spec.duration, or have the CA renewed sooner.`;
-      this.#trouble(kinds.Certificate, certificate, 'cut-short', message);
+      this.#problem(certificate, 'cut-short', message);
     }
     const desired = renewals === sample + 1 && !leaf.isCA && !record.capped && readDesired(certificate).value;
     if (!desired) return;
@@ -173,7 +156,7 @@ class Observer {
     if ((this.premises.until - now) / every <= mostRenewals) return;
     this.#frequent.push(certificate);
     this.assumptions.push(
-      `Certificate ${shownKey(certificate.metadata)} renews every ${roughly(every)}. After ${counted(renewals - 1, 'renewal')}, it is taken to go on for as long as its issuer is Ready.`,
+      `Certificate ${keyOf(certificate.metadata)} renews every ${roughly(every)}. After ${counted(renewals - 1, 'renewal')}, it is taken to go on for as long as its issuer is Ready.`,
     );
   }
 }
@@ -200,14 +183,11 @@ export async function forecast(premises: Premises): Promise<Forecast> {
   await operator.stop();
   if (failures[0]) throw new Error(`The forecast failed at ${iso(clock.now())}: ${failures[0]}`);
 
-  const { issuers, clusterIssuers } = operator.objects;
-  const outside = [issuers, clusterIssuers].flatMap((cache) =>
-    [...cache.values()].flatMap((issuer) => {
-      const spec = specOf(issuer);
-      const type = issuerTypeNames.find((name) => spec?.[name] && name !== 'ca' && name !== 'selfSigned');
-      return type ? [`For ${cache.kind.kind} ${shownKey(issuer.metadata)}, ${assumedOf(type, spec?.acme)}.`] : [];
-    }),
-  );
+  const outside = operator.cluster.issuers.values().flatMap((issuer) => {
+    const spec = specOf(issuer);
+    const type = issuerTypeNames.find((name) => spec?.[name] && name !== 'ca' && name !== 'selfSigned');
+    return type ? [`For ${describeRef(refTo(issuer))}, ${assumedOf(type, spec?.acme)}.`] : [];
+  });
   const complete = wakes < mostWakes;
   const { events, problems, assumptions } = observer;
   return {

@@ -1,10 +1,10 @@
 /** The PKI as trees from root to leaf, with what needs attention first. */
-import { unmarked } from '../api/cert-manager.ts';
 import { issuerTypeNames } from '../api/issuer.ts';
 import { counted } from '../api/words.ts';
-import { caSecretKeyOf, issuerKeyOf, secretKeyOf, specOf, type Certificate, type Homes } from '../core/references.ts';
-import { refOf, type Resource } from '../runtime/store.ts';
-import { faultOf, holdOn, missedTime, rotationOf, shownKey, type Remark } from './health.ts';
+import { caSecretKeyOf, issuerRefOf, secretKeyOf, specOf, type Certificate, type Homes } from '../core/references.ts';
+import { refId, refTo, type ApiObject } from '../runtime/refs.ts';
+import { keyOf, type Ref } from '../runtime/store.ts';
+import { blockerOf, faultOf, missedTime, rotationOf, type Remark } from './health.ts';
 
 /** In the order of urgency. */
 export const levels = ['fault', 'warning', 'rotating', 'fine'] as const;
@@ -43,7 +43,7 @@ export interface Forest {
 
 export interface Inventory {
   certificates: Certificate[];
-  issuers: Map<string, Resource>;
+  issuers: ApiObject[];
   homes: Homes;
   /** Whether names need their namespace. */
   qualified: boolean;
@@ -53,33 +53,26 @@ export interface Inventory {
 const rank = (level: Level): number => levels.indexOf(level);
 
 function judge(object: Certificate, now: number): Pick<Branch, 'level' | 'remark'> {
-  const [fault, blocker, missed, rotation] = [
-    faultOf(object, now),
-    holdOn(object),
-    missedTime(object, now),
-    rotationOf(object),
-  ];
+  const [fault, blocker, rotation] = [faultOf(object, now), blockerOf(object), rotationOf(object)];
+  const missed = missedTime(object, now);
   if (fault) return { level: 'fault', remark: fault };
-  if (missed)
-    return {
-      level: 'warning',
-      remark: { reason: 'Overdue', message: `It was due at ${missed}. Is the operator running?` },
-    };
+  const message = `It was due at ${missed ?? ''}. Is the operator running?`;
+  if (missed) return { level: 'warning', remark: { reason: 'Overdue', message } };
   if (blocker && blocker.reason !== rotation?.reason) return { level: 'warning', remark: blocker };
   return rotation ? { level: 'rotating', remark: rotation } : { level: 'fine' };
 }
 
 function branchOf(name: string, object: Certificate | undefined, isCertificate: boolean, now: number): Branch {
   const { notBefore = '', renewalTime = '', notAfter = '' } = object?.status ?? {};
-  const verdict: ReturnType<typeof judge> = object ? judge(object, now) : { level: 'fine' };
+  const health: ReturnType<typeof judge> = object ? judge(object, now) : { level: 'fine' };
   const times = { notBefore: Date.parse(notBefore), renewal: Date.parse(renewalTime), notAfter: Date.parse(notAfter) };
   const sums = {
     size: Number(isCertificate),
-    worst: verdict.level,
+    worst: health.level,
     soonest: times.renewal || times.notAfter || Infinity,
   };
-  const states = { fault: 'not Ready', warning: 'held up', rotating: verdict.remark?.reason ?? '', fine: 'Ready' };
-  return { name, state: object ? states[verdict.level] : '', children: [], ...verdict, ...times, ...sums };
+  const states = { fault: 'not Ready', warning: 'held up', rotating: health.remark?.reason ?? '', fine: 'Ready' };
+  return { name, state: object ? states[health.level] : '', children: [], ...health, ...times, ...sums };
 }
 
 function sumAndSort(branches: Branch[]): Branch[] {
@@ -109,16 +102,13 @@ function noticesOf(tops: Branch[]): Notice[] {
 }
 
 export function forestOf({ certificates, issuers, homes, qualified, now }: Inventory): Forest {
-  const nameOf = (key: string): string => (qualified ? shownKey(refOf(key)) : unmarked(refOf(key).name));
-  const branches = new Map(
-    certificates.map((certificate) => [
-      certificate,
-      branchOf(nameOf(shownKey(certificate.metadata)), certificate, true, now),
-    ]),
-  );
+  const nameOf = (ref: Ref): string => (qualified ? keyOf(ref) : ref.name);
+  const byId = new Map(issuers.map((issuer) => [refId(refTo(issuer)), issuer]));
+  const issuerOf = (certificate: Certificate): ApiObject | undefined => byId.get(refId(issuerRefOf(certificate)));
+  const branches = new Map(certificates.map((one) => [one, branchOf(nameOf(one.metadata), one, true, now)]));
   const keepers = new Map(certificates.filter(({ spec }) => spec?.isCA).map((ca) => [secretKeyOf(ca), ca]));
   const keeperAbove = (certificate: Certificate): Certificate | undefined =>
-    keepers.get(caSecretKeyOf(issuers.get(issuerKeyOf(certificate)), homes) ?? '');
+    keepers.get(caSecretKeyOf(issuerOf(certificate), homes) ?? '');
   const inCycle = (certificate: Certificate): boolean => {
     const seen = new Set([certificate]);
     let above = keeperAbove(certificate);
@@ -128,16 +118,17 @@ export function forestOf({ certificates, issuers, homes, qualified, now }: Inven
 
   const tops = new Map<unknown, Branch>();
   for (const [certificate, branch] of branches) {
-    const key = issuerKeyOf(certificate);
-    const [spec, keeper] = [specOf(issuers.get(key)), keeperAbove(certificate)];
+    const [ref, issuer, keeper] = [issuerRefOf(certificate), issuerOf(certificate), keeperAbove(certificate)];
+    const spec = specOf(issuer);
     if (spec?.selfSigned ?? inCycle(certificate)) tops.set(certificate, branch);
     else if (keeper) branches.get(keeper)?.children.push(branch);
     else {
       const type =
         issuerTypeNames.find((name) => spec?.[name]) ?? (branch.remark?.reason === 'IssuerNotFound' && 'not found');
-      const name = `${refOf(key).namespace ? 'Issuer' : 'ClusterIssuer'} ${nameOf(key)}${type ? ` (${type})` : ''}`;
-      const top = tops.get(key) ?? branchOf(name, issuers.get(key), false, now);
-      tops.set(key, top).get(key)?.children.push(branch);
+      const top =
+        tops.get(refId(ref)) ?? branchOf(`${ref.kind} ${nameOf(ref)}${type ? ` (${type})` : ''}`, issuer, false, now);
+      tops.set(refId(ref), top);
+      top.children.push(branch);
     }
   }
 

@@ -1,14 +1,10 @@
 /** What a status says of an object. It is only as fresh as the operator that wrote it, so the clock is asked too. */
-import { unmarked } from '../api/cert-manager.ts';
+import type { Condition } from '../api/fields.ts';
 import { minute, roughly } from '../api/time.ts';
 import type { Certificate } from '../core/references.ts';
 import { conditionOf, isReady } from '../core/status/conditions.ts';
-import { keyOf, type Ref } from '../runtime/store.ts';
 
-export interface Remark {
-  reason: string;
-  message: string;
-}
+export type Remark = Pick<Condition, 'reason' | 'message'>;
 
 /** Why it is not Ready. */
 export function faultOf(object: Certificate, now: number): Remark | undefined {
@@ -23,7 +19,7 @@ export function faultOf(object: Certificate, now: number): Remark | undefined {
 }
 
 /** What an issue waits for, or why it failed. */
-export function holdOn(certificate: Certificate): Remark | undefined {
+export function blockerOf(certificate: Certificate): Remark | undefined {
   const issuing = conditionOf(certificate, 'Issuing');
   return issuing && !['UpToDate', 'RenewalDisabled'].includes(issuing.reason) ? issuing : undefined;
 }
@@ -37,13 +33,12 @@ export function rotationOf(certificate: Certificate): Remark | undefined {
 export function missedTime(object: Certificate, now: number): string | undefined {
   const { renewalTime, nextAttemptTime } = object.status ?? {};
   const waits =
-    holdOn(object) ?? (rotationOf(object)?.reason === 'Staged' || conditionOf(object, 'Ready')?.status === 'False');
+    blockerOf(object) ?? (rotationOf(object)?.reason === 'Staged' || conditionOf(object, 'Ready')?.status === 'False');
   return [nextAttemptTime, waits ? undefined : renewalTime].find((time) => now > Date.parse(time ?? '') + minute);
 }
 
 export function relative(time: string | number | undefined, now: number): string {
   const ahead = new Date(time ?? NaN).getTime() - now;
-  return Number.isNaN(ahead) ? '-' : ahead >= 0 ? `in ${roughly(ahead)}` : `${roughly(-ahead)} ago`;
+  if (Number.isNaN(ahead)) return '-';
+  return ahead >= 0 ? `in ${roughly(ahead)}` : `${roughly(-ahead)} ago`;
 }
-
-export const shownKey = ({ namespace, name }: Ref): string => keyOf({ namespace, name: unmarked(name) });

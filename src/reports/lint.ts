@@ -1,27 +1,26 @@
 /** What is wrong or unwise between manifests that are each valid. */
-import { bundleSpec } from '../api/bundle.ts';
-import { unmarked } from '../api/cert-manager.ts';
+import { bundleSpec, type BundleSource } from '../api/bundle.ts';
 import { keystoreFormats } from '../api/keystores.ts';
 import { kinds } from '../api/kinds.ts';
 import { check, didYouMean, suggest, type Path } from '../api/problems.ts';
 import { day, minute, parseDuration, roughly } from '../api/time.ts';
+import { asOurs } from '../compat/cert-manager/translate.ts';
 import { readAuthority } from '../core/ca/authority.ts';
 import type { IssuerState } from '../core/certificate/input.ts';
 import { renewalTime } from '../core/certificate/schedule.ts';
-import { caSecretKeyOf, homeOf, issuerKeyOf, issuerKeysOf, secretKeyOf, specOf } from '../core/references.ts';
-import type { Homes } from '../core/references.ts';
+import { caSecretKeyOf, homeOf, issuerRefOf, issuerRefsOf, secretKeyOf, specOf } from '../core/references.ts';
+import type { Certificate, Homes } from '../core/references.ts';
 import { readDesired, type Desired } from '../core/request/desired.ts';
 import { refusalOf } from '../core/request/request.ts';
 import { readCurrent } from '../core/secret/current.ts';
 import { expandTree } from '../features/trees/plan.ts';
 import { acmeRefusal } from '../issuers/acme/selection.ts';
 import { builtInDrivers, configure } from '../issuers/drivers.ts';
+import { describeRef, objectRef, RefMap, refTo, typed, type ApiObject } from '../runtime/refs.ts';
 import { keyOf, refOf, type Kind, type Resource } from '../runtime/store.ts';
 import { otherIssuer } from './explanation.ts';
-import { shownKey } from './health.ts';
-import { asOurs } from './reader.ts';
 
-export interface Source {
+export interface Manifest {
   kind: Kind;
   object: Resource;
   valid: boolean;
@@ -38,52 +37,49 @@ export interface Finding {
 
 /** An object as the controllers see it: one that is declared, or one that a tree makes. */
 interface Entry {
-  kind: string;
-  object: Resource;
+  object: Certificate;
   valid: boolean;
   placeOf(path: Path): string;
 }
 
+const keyPair = 'Key pair';
+
 /** Apple's systems refuse a server's certificate that lasts longer. */
 const longestLeaf = 825 * day;
 
-function entriesOf({ kind: { kind, apiVersion }, object, valid, place, placeOf = () => place }: Source): Entry[] {
-  const own = {
-    kind,
+function entriesOf({ kind, object, valid, place, placeOf = () => place }: Manifest): Entry[] {
+  const { children = [], keyPairs = [] } = (kind.kind === kinds.CertificateTree.kind && expandTree(object).value) || {};
+  const entry = (one: ApiObject, at: Path): Entry => ({
     valid,
-    object: asOurs({ ...object, apiVersion, kind }),
-    placeOf: (path: Path) => placeOf(['spec', ...path]),
-  };
-  const { children = [], keyPairs = [] } = (kind === kinds.CertificateTree.kind && expandTree(object).value) || {};
-  const made = (what: string, name: string, spec: unknown, at: Path): Entry => ({
-    ...{ kind: what, valid, object: { metadata: { namespace: object.metadata.namespace, name }, spec } },
+    object: one,
     placeOf: (path) => placeOf([...at, ...path]),
   });
+  const made = (what: Kind, name: string, spec: unknown, at: Path): Entry =>
+    entry(typed(what, { metadata: { namespace: object.metadata.namespace, name }, spec }), at);
   return [
-    own,
-    ...children.map((child) => made(child.kind.kind, child.name, child.spec, child.path)),
-    ...keyPairs.map(({ secretName, path }) => made('Key pair', secretName, { secretName }, path)),
+    entry(asOurs(typed(kind, object)), ['spec']),
+    ...children.map((child) => made(child.kind, child.name, child.spec, child.path)),
+    ...keyPairs.map(({ secretName, path }) => made({ ...kind, kind: keyPair }, secretName, { secretName }, path)),
   ];
 }
 
 export class Lint {
   readonly findings: Finding[] = [];
-  readonly #issuers = new Map<string, Entry>();
-  readonly #declared = new Map<string, Entry>();
+  readonly #declared = new RefMap<Entry>();
   /** By the key of the Secret. */
   readonly #writers = new Map<string, Entry>();
 
   constructor(
-    sources: Source[],
+    sources: Manifest[],
     private readonly homes: Homes,
     private readonly now: number,
   ) {
     const entries = sources.flatMap(entriesOf);
     for (const entry of entries) this.#register(entry);
     for (const entry of entries.filter(({ valid }) => valid)) {
-      if (entry.kind === kinds.Certificate.kind) this.#certificate(entry);
-      else if (entry.kind === kinds.Bundle.kind) this.#bundle(entry);
-      else if (entry.kind.endsWith('Issuer')) this.#issuer(entry);
+      if (entry.object.kind === kinds.Certificate.kind) this.#certificate(entry);
+      else if (entry.object.kind === kinds.Bundle.kind) this.#bundle(entry);
+      else if (entry.object.kind.endsWith('Issuer')) this.#issuer(entry);
     }
   }
 
@@ -92,31 +88,28 @@ export class Lint {
   }
 
   #register(entry: Entry): void {
-    const { kind, object } = entry;
-    const id = `${kind} ${keyOf(object.metadata)}`;
-    const twin = this.#declared.get(id);
+    const { object } = entry;
+    const twin = this.#declared.get(refTo(object));
     if (twin) return this.#say(entry, 'error', [], `It is also declared at ${twin.placeOf([])}. Rename one of them.`);
-    this.#declared.set(id, entry);
-    if (kind.endsWith('Issuer')) this.#issuers.set(keyOf(object.metadata), entry);
-    const trust = kind.endsWith('Issuer') && specOf(object)?.trustSecretName;
-    if (!trust && kind !== kinds.Certificate.kind && kind !== 'Key pair') return;
-    const [field, key] = trust
-      ? ['trustSecretName', keyOf({ namespace: homeOf(object, this.homes), name: trust })]
-      : ['secretName', secretKeyOf(object)];
+    this.#declared.set(refTo(object), entry);
+    const trust = object.kind.endsWith('Issuer') && specOf(object)?.trustSecretName;
+    if (!trust && object.kind !== kinds.Certificate.kind && object.kind !== keyPair) return;
+    const field = trust ? 'trustSecretName' : 'secretName';
+    const key = trust ? keyOf({ namespace: homeOf(object, this.homes), name: trust }) : secretKeyOf(object);
     const other = this.#writers.get(key);
+    if (!other) return void this.#writers.set(key, entry);
     // A Certificate takes over from its namesake in the other group.
-    if (!other) this.#writers.set(key, entry);
-    else if (labelOf(other) !== labelOf(entry) && entry.valid)
-      this.#say(
-        entry,
-        'error',
-        [field],
-        `spec.${field} "${refOf(key).name}" is also written by ${labelOf(other)}, at ${other.placeOf(['secretName'])}. Choose another.`,
-      );
+    if (labelOf(other) === labelOf(entry) || !entry.valid) return;
+    const fault = `is also written by ${labelOf(other)}, at ${other.placeOf(['secretName'])}`;
+    this.#say(entry, 'error', [field], `spec.${field} "${refOf(key).name}" ${fault}. Choose another.`);
+  }
+
+  #find(kind: Kind, key: string): ApiObject | undefined {
+    return this.#declared.get(objectRef(kind, refOf(key)))?.object;
   }
 
   #hasSecret(key: string): boolean {
-    return this.#writers.has(key) || this.#declared.has(`Secret ${key}`);
+    return this.#writers.has(key) || this.#find(kinds.Secret, key) !== undefined;
   }
 
   /** Credentials are seldom kept with the manifests. */
@@ -128,172 +121,144 @@ export class Lint {
   #issuer(entry: Entry): void {
     const spec = specOf(entry.object);
     const key = caSecretKeyOf(entry.object, this.homes);
-    if (!spec) return;
+    if (key) this.#ca(entry, key);
+    if (key || !spec) return;
     const { driver, config } = configure(builtInDrivers, spec);
     // An account's key is made if it is missing.
     const made = spec.acme?.disableAccountKeyGeneration ? undefined : spec.acme?.privateKeySecretRef.name;
-    for (const name of key ? [] : driver.secrets(config).filter((other) => other !== made))
+    for (const name of driver.secrets(config).filter((other) => other !== made))
       this.#credential(entry, [], keyOf({ namespace: homeOf(entry.object, this.homes), name }));
-    if (!key) return;
+  }
 
+  #ca(entry: Entry, key: string): void {
+    const { namespace = '', name } = refOf(key);
     const [path, keeper, state] = [['ca', 'secretName'], this.#writers.get(key), this.#stateOf(entry.object)];
-    const field = `spec.ca.secretName "${refOf(key).name}"`;
+    const field = `spec.ca.secretName "${name}"`;
     if (!this.#hasSecret(key)) {
-      const near = suggest(
-        refOf(key).name,
-        [...this.#writers.keys()]
-          .map(refOf)
-          .flatMap(({ namespace, name }) => (namespace === refOf(key).namespace ? [name] : [])),
-      );
-      this.#say(
-        entry,
-        'missing',
-        path,
-        `${field} is no Secret or Certificate's Secret in ${refOf(key).namespace ?? ''}. ${didYouMean(near) ?? 'Declare one.'}`,
-      );
-    } else if (keeper?.valid && !readDesired(keeper.object).value?.isCA)
-      this.#say(
-        entry,
-        'error',
-        path,
-        `${field} is written by ${labelOf(keeper)}, which is not a CA. Set isCA: true there.`,
-      );
-    else if (!keeper && state.kind === 'unavailable') this.#say(entry, 'error', path, state.note.message);
+      const written = [...this.#writers.keys()].map(refOf).filter((other) => other.namespace === namespace);
+      const cure =
+        didYouMean(
+          suggest(
+            name,
+            written.map((other) => other.name),
+          ),
+        ) ?? 'Declare one.';
+      this.#say(entry, 'missing', path, `${field} is no Secret or Certificate's Secret in ${namespace}. ${cure}`);
+    } else if (keeper?.valid && !readDesired(keeper.object).value?.isCA) {
+      const fault = `is written by ${labelOf(keeper)}, which is not a CA`;
+      this.#say(entry, 'error', path, `${field} ${fault}. Set isCA: true there.`);
+    } else if (!keeper && state.kind === 'unavailable') this.#say(entry, 'error', path, state.blocker.message);
   }
 
   /** As far as manifests can tell. A CA that a Certificate is yet to make is `unavailable`. */
-  #stateOf(issuer: Resource): IssuerState {
+  #stateOf(issuer: ApiObject): IssuerState {
     const key = caSecretKeyOf(issuer, this.homes);
     if (!key) return specOf(issuer)?.selfSigned ? { kind: 'self-signed' } : { kind: 'public', origin: '' };
-    const read = readAuthority(readCurrent(this.#declared.get(`Secret ${key}`)?.object), key, this.now);
-    return 'blocker' in read ? { kind: 'unavailable', note: read.blocker } : { kind: 'ca', authority: read.authority };
+    const read = readAuthority(readCurrent(this.#find(kinds.Secret, key)), key, this.now);
+    return 'blocker' in read ? { kind: 'unavailable', ...read } : { kind: 'ca', ...read };
   }
 
   #keeperAbove({ object }: Entry): Entry | undefined {
-    return this.#writers.get(caSecretKeyOf(this.#issuers.get(issuerKeyOf(object))?.object, this.homes) ?? '');
+    return this.#writers.get(caSecretKeyOf(this.#declared.get(issuerRefOf(object))?.object, this.homes) ?? '');
   }
 
   #certificate(entry: Entry): void {
     const { value: desired } = readDesired(entry.object);
     if (!desired) return;
-    const {
-      metadata: { namespace },
-      spec,
-    } = desired;
+    const { namespace } = desired.metadata;
     for (const format of keystoreFormats) {
-      const { create, passwordSecretRef: ref } = spec.keystores?.[format] ?? {};
+      const { create, passwordSecretRef: ref } = desired.spec.keystores?.[format] ?? {};
       if (create && ref) this.#credential(entry, ['keystores', format], keyOf({ namespace, name: ref.name }));
     }
-    const key = issuerKeyOf(entry.object);
-    const issuer = this.#issuers.get(key)?.object;
+    const ref = issuerRefOf(entry.object);
+    const issuer = this.#declared.get(ref)?.object;
     const state = issuer && this.#stateOf(issuer);
     this.#lifetimes(entry, desired, state);
     if (!issuer || !state) {
-      const inReach = [...this.#issuers.keys()].filter((other) => (refOf(other).namespace ?? namespace) === namespace);
-      const what = `${spec.issuerRef.kind ?? 'Issuer'} ${shownKey(refOf(key))}`;
-      return this.#say(
-        entry,
-        'missing',
-        ['issuerRef', 'name'],
-        `spec.issuerRef names ${what}, which is not declared. ${otherIssuer(key, inReach) ?? 'Declare it, or correct the name.'}`,
-      );
+      const known = [...this.#declared].map(([other]) => other).filter(({ kind }) => kind.endsWith('Issuer'));
+      const inReach = known.filter((other) => (other.namespace ?? namespace) === namespace);
+      const cure = otherIssuer(ref, inReach) ?? 'Declare it, or correct the name.';
+      const message = `spec.issuerRef names ${describeRef(ref)}, which is not declared. ${cure}`;
+      return this.#say(entry, 'missing', ['issuerRef', 'name'], message);
     }
 
     const above = new Set<Entry>();
     for (let keeper = this.#keeperAbove(entry); keeper && !above.has(keeper); keeper = this.#keeperAbove(keeper))
       above.add(keeper);
-    if (above.has(entry))
-      return this.#say(
-        entry,
-        'error',
-        ['issuerRef'],
-        'spec.issuerRef leads back to this Certificate, so nothing can sign it. Have a selfSigned issuer sign the root.',
-      );
-    const { policy, acme } = specOf(issuer) ?? {};
-    // Without its CA, nothing can be said of the key that signs.
-    const known =
-      state.kind === 'ca' || state.kind === 'self-signed'
-        ? desired
-        : { ...desired, spec: { ...spec, signatureAlgorithm: undefined } };
-    const refusal =
-      refusalOf({ desired: known, current: readCurrent(undefined), issuer: state, policy }, desired.key)?.message ??
-      (acme && acmeRefusal(acme.solvers ?? [], desired));
-    const quoted = /"([^"]+)"/.exec(refusal ?? '')?.[1] ?? (refusal?.includes('duration') && spec.duration);
-    const field = Object.entries(spec).find(
-      ([name, value]) => quoted && !/^(secretName|issuerRef)$/.test(name) && JSON.stringify(value)?.includes(quoted),
-    )?.[0];
-    if (refusal) this.#say(entry, 'error', [field ?? 'issuerRef'], refusal);
+    const refusal = above.has(entry) ? cycle : refusalBy(issuer, state, desired);
+    if (refusal) this.#say(entry, 'error', [fieldIn(refusal, desired) ?? 'issuerRef'], refusal);
   }
 
   #lifetimes(entry: Entry, desired: Desired, issuer: IssuerState | undefined): void {
-    const warn = (field: string, message: string): void =>
-      this.#say(entry, 'warning', [field], `spec.${field} ${message}`);
+    const warn = (field: string, fault: string, cure: string): void =>
+      this.#say(entry, 'warning', [field], `spec.${field} ${fault}. ${cure}.`);
     const { spec, duration, isCA } = desired;
     const [asked, margin] = [parseDuration(spec.renewBefore), marginOf(desired)];
-    if (margin === undefined) warn('renewal', 'is disabled, so it will expire. Remove the policy, or plan for that.');
-    else if (asked && asked !== margin && asked > margin)
-      warn(
-        'renewBefore',
-        `"${spec.renewBefore ?? ''}" leaves no time before a renewal, so the default is used. Make it shorter than the duration.`,
-      );
-    else if (margin < Math.min(duration / 20, 60 * minute))
-      warn('renewBefore', `leaves only ${roughly(margin)} to get through an outage. Make it longer.`);
-    if (!isCA && duration > longestLeaf && desired.names.some(({ type }) => type === 'dns'))
-      warn(
-        'duration',
-        `is ${roughly(duration)}, and Apple's systems refuse a server's certificate of over 825d. Shorten it.`,
-      );
+    if (margin === undefined) warn('renewal', 'is disabled, so it will expire', 'Remove the policy, or plan for that');
+    else if (asked && asked > margin) {
+      const fault = `"${spec.renewBefore ?? ''}" leaves no time before a renewal, so the default is used`;
+      warn('renewBefore', fault, 'Make it shorter than the duration');
+    } else if (margin < Math.min(duration / 20, 60 * minute))
+      warn('renewBefore', `leaves only ${roughly(margin)} to get through an outage`, 'Make it longer');
 
+    const tooLong = (fault: string, cure: string): void =>
+      warn('duration', `is ${roughly(duration)}, and ${fault}`, cure);
+    if (!isCA && duration > longestLeaf && desired.names.some(({ type }) => type === 'dns'))
+      tooLong("Apple's systems refuse a server's certificate of over 825d", 'Shorten it');
     const keeper = this.#keeperAbove(entry);
+    const left = !keeper && issuer?.kind === 'ca' ? issuer.authority.notAfter - this.now : Infinity;
+    if (duration > left) tooLong(`its CA ends in ${roughly(left)}, so it is cut short`, 'Replace the CA');
     const ca = keeper && keeper !== entry ? readDesired(keeper.object).value : undefined;
     const least = ca && marginOf(ca);
-    if (keeper && ca && least && duration > least) {
-      const [how, what] =
-        duration > ca.duration
-          ? ['is always', `lasts ${roughly(ca.duration)}`]
-          : ['may be', `renews with ${roughly(least)} left`];
-      warn(
-        'duration',
-        `is ${roughly(duration)}, and its CA ${unmarked(ca.metadata.name)} ${what}, so it ${how} cut short. Shorten it, or give the CA more time.`,
-      );
-    } else if (!keeper && issuer?.kind === 'ca' && this.now + duration > issuer.authority.notAfter)
-      warn(
-        'duration',
-        `is ${roughly(duration)}, and its CA ends in ${roughly(issuer.authority.notAfter - this.now)}, so it is cut short. Replace the CA.`,
-      );
+    if (!ca || !least || duration <= least) return;
+    const fault =
+      duration > ca.duration
+        ? `lasts ${roughly(ca.duration)}, so it is always`
+        : `renews with ${roughly(least)} left, so it may be`;
+    tooLong(`its CA ${ca.metadata.name} ${fault} cut short`, 'Shorten it, or give the CA more time');
   }
 
   #bundle(entry: Entry): void {
-    const home = this.homes.clusterResourceNamespace;
-    for (const [index, { issuerRef, secret, configMap }] of (
-      check(bundleSpec, entry.object.spec).value?.sources ?? []
-    ).entries()) {
-      const key = keyOf({ namespace: home, name: (issuerRef ?? secret ?? configMap)?.name ?? '' });
-      const lacking =
-        (issuerRef &&
-          !issuerKeysOf(issuerRef, home).some((one) => this.#issuers.has(one)) &&
-          `the issuer ${issuerRef.name}`) ??
-        (secret?.name && !this.#hasSecret(key) && `Secret ${key}`) ??
-        (configMap?.name && !this.#declared.has(`ConfigMap ${key}`) && `ConfigMap ${key}`);
-      if (lacking)
-        this.#say(
-          entry,
-          'missing',
-          ['sources', index],
-          `spec.sources[${index}] names ${lacking}, which is not declared. Declare it, or correct the name.`,
-        );
+    for (const [index, source] of (check(bundleSpec, entry.object.spec).value?.sources ?? []).entries()) {
+      const lacking = this.#lacking(source);
+      const fault = `names ${lacking ?? ''}, which is not declared. Declare it, or correct the name.`;
+      if (lacking) this.#say(entry, 'missing', ['sources', index], `spec.sources[${index}] ${fault}`);
     }
+  }
+
+  #lacking({ issuerRef, secret, configMap }: BundleSource): string | undefined {
+    const key = keyOf({ namespace: this.homes.clusterResourceNamespace, name: (secret ?? configMap)?.name ?? '' });
+    if (issuerRef && !issuerRefsOf(issuerRef, this.homes).some((ref) => this.#declared.get(ref)))
+      return `the issuer ${issuerRef.name}`;
+    if (secret?.name && !this.#hasSecret(key)) return `Secret ${key}`;
+    return configMap?.name && !this.#find(kinds.ConfigMap, key) ? `ConfigMap ${key}` : undefined;
   }
 }
 
-const labelOf = ({ kind, object }: Entry): string => `${kind} ${shownKey(object.metadata)}`;
+const labelOf = ({ object }: Entry): string => describeRef(refTo(object));
+
+const cycle =
+  'spec.issuerRef leads back to this Certificate, so nothing can sign it. Have a selfSigned issuer sign the root.';
+
+function refusalBy(issuer: Resource, state: IssuerState, desired: Desired): string | undefined {
+  const { policy, acme } = specOf(issuer) ?? {};
+  // Without its CA, nothing can be said of the key that signs.
+  const knowsKey = state.kind === 'ca' || state.kind === 'self-signed';
+  const known = knowsKey ? desired : { ...desired, spec: { ...desired.spec, signatureAlgorithm: undefined } };
+  const refusal = refusalOf({ desired: known, current: readCurrent(undefined), issuer: state, policy }, desired.key);
+  return refusal?.message ?? (acme && acmeRefusal(acme.solvers ?? [], desired));
+}
+
+/** The field that holds what a refusal quotes. */
+function fieldIn(refusal: string, { spec }: Desired): string | undefined {
+  const quoted = /"([^"]+)"/.exec(refusal)?.[1] ?? (refusal.includes('duration') && spec.duration);
+  const fields = Object.entries(spec).filter(([name]) => name !== 'secretName' && name !== 'issuerRef');
+  return fields.find(([, value]) => quoted && JSON.stringify(value)?.includes(quoted))?.[0];
+}
 
 /** How long it has left when it is renewed. */
 function marginOf(desired: Desired): number | undefined {
-  const { renewal, ...spec } = desired.spec;
-  const due = renewalTime(
-    { ...desired, spec: { ...spec, renewal: { policy: renewal?.policy } } },
-    { notBefore: 0, notAfter: desired.duration },
-  );
+  const spec = { ...desired.spec, renewal: { policy: desired.spec.renewal?.policy } };
+  const due = renewalTime({ ...desired, spec }, { notBefore: 0, notAfter: desired.duration });
   return due === undefined ? undefined : desired.duration - due;
 }

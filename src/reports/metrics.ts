@@ -1,14 +1,13 @@
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
-import { unmarked } from '../api/cert-manager.ts';
-import { group } from '../api/kinds.ts';
-import type { Objects } from '../cluster/cluster.ts';
+import { group, kinds } from '../api/kinds.ts';
+import type { Cluster } from '../cluster/cluster.ts';
 import type { Certificate } from '../core/references.ts';
 import { conditionOf, isReady } from '../core/status/conditions.ts';
-import type { Cache } from '../runtime/cache.ts';
 import { onMeasure } from '../runtime/measures.ts';
 import type { Queue } from '../runtime/queue.ts';
 import { priorities } from '../runtime/reconcile.ts';
-import type { Resource } from '../runtime/store.ts';
+import type { ApiObject } from '../runtime/refs.ts';
+import type { Kind } from '../runtime/store.ts';
 
 type Series = [labels: Record<string, string>, value: number];
 type Reading = (object: Certificate) => Series[];
@@ -36,18 +35,18 @@ function addGauge(registry: Registry, name: string, help: string, labelNames: st
 }
 
 /** These series are read from the caches at each scrape, so each goes when its object does. */
-const seriesOf = (caches: Cache<Resource>[], read: Reading): Series[] =>
-  caches
-    .flatMap((cache) => [...cache.values()])
-    .flatMap((object) => {
-      const { namespace = '', name } = object.metadata;
-      return read(object).map(([more, value]): Series => [{ namespace, name: unmarked(name), ...more }, value]);
-    });
+const seriesOf = (objects: ApiObject[], read: Reading): Series[] =>
+  objects.flatMap((object) => {
+    const { namespace = '', name } = object.metadata;
+    return read(object).map(([more, value]): Series => [{ namespace, name, ...more }, value]);
+  });
 
-function addObjects(registry: Registry, { certificates, issuers, clusterIssuers, trees, bundles }: Objects): void {
-  const gauge = (name: string, help: string, caches: Cache<Resource>[], read: Reading, more: string[] = []): void =>
-    addGauge(registry, `perennial_${name}`, help, ['namespace', 'name', ...more], () => seriesOf(caches, read));
-  const [leaves, signers] = [[certificates], [issuers, clusterIssuers]];
+function addObjects(registry: Registry, cluster: Cluster): void {
+  const gauge = (name: string, help: string, of: Kind[], read: Reading, more: string[] = []): void =>
+    addGauge(registry, `perennial_${name}`, help, ['namespace', 'name', ...more], () =>
+      seriesOf(cluster.declared(...of), read),
+    );
+  const [leaves, signers] = [[kinds.Certificate], [kinds.Issuer, kinds.ClusterIssuer]];
   gauge('certificate_ready', '1 if the Certificate is Ready.', leaves, ready);
   gauge('certificate_expiration_timestamp_seconds', 'When the certificate expires.', leaves, timeIn('notAfter'));
   gauge('certificate_renewal_timestamp_seconds', 'When the certificate is renewed.', leaves, timeIn('renewalTime'));
@@ -62,8 +61,8 @@ function addObjects(registry: Registry, { certificates, issuers, clusterIssuers,
   gauge('issuer_expiring', '1 if its CA ends soon, and nothing renews that.', signers, (issuer) => [
     [{}, Number(conditionOf(issuer, 'Expiring')?.status === 'True')],
   ]);
-  gauge('tree_ready', '1 if the CertificateTree is Ready.', [trees], ready);
-  gauge('bundle_ready', '1 if the Bundle is Ready.', [bundles], ready);
+  gauge('tree_ready', '1 if the CertificateTree is Ready.', [kinds.CertificateTree], ready);
+  gauge('bundle_ready', '1 if the Bundle is Ready.', [kinds.Bundle], ready);
 }
 
 /** No label here names an object or a server, so these series are few, and none can go stale. */
@@ -110,7 +109,7 @@ function addActivity(registry: Registry, queue: Queue): void {
 }
 
 /** So that dashboards and alerts which were made for cert-manager keep working. */
-function addCertManagerNames(registry: Registry, { certificates }: Objects): void {
+function addCertManagerNames(registry: Registry, { certificates }: Cluster): void {
   const gauge = (name: string, help: string, read: Reading, more: string[] = []): void => {
     const labelNames = ['namespace', 'name', 'issuer_name', 'issuer_kind', 'issuer_group', ...more];
     const withIssuer: Reading = (certificate) => {
@@ -119,7 +118,7 @@ function addCertManagerNames(registry: Registry, { certificates }: Objects): voi
       return read(certificate).map(([extra, value]) => [{ ...labels, ...extra }, value]);
     };
     addGauge(registry, `certmanager_certificate_${name}`, `With --serve-cert-manager: ${help}`, labelNames, () =>
-      seriesOf([certificates], withIssuer),
+      seriesOf(certificates.values(), withIssuer),
     );
   };
   const times = {
@@ -138,11 +137,11 @@ function addCertManagerNames(registry: Registry, { certificates }: Objects): voi
   gauge('ready_status', '1 for the status that the condition Ready has.', readiness, ['condition']);
 }
 
-export function metricsOf({ objects, queue }: { objects: Objects; queue: Queue }): Registry {
+export function metricsOf({ cluster, queue }: { cluster: Cluster; queue: Queue }): Registry {
   const registry = new Registry();
-  addObjects(registry, objects);
+  addObjects(registry, cluster);
   addActivity(registry, queue);
-  if (objects.standby) addCertManagerNames(registry, objects);
+  if (cluster.standby) addCertManagerNames(registry, cluster);
   collectDefaultMetrics({ register: registry, eventLoopMonitoringPrecision: 1000 });
   return registry;
 }

@@ -4,15 +4,17 @@ import { certManager, certManagerKinds } from '../api/cert-manager.ts';
 import type { IssuerSpec } from '../api/issuer.ts';
 import { group, kinds } from '../api/kinds.ts';
 import { describeProblems } from '../api/problems.ts';
-import { issuerSpecOf, lackedProviders, translate } from '../compat/cert-manager/translate.ts';
+import { certManagerDialect } from '../compat/cert-manager/dialect.ts';
+import { asOurs, issuerSpecOf, lackedProviders } from '../compat/cert-manager/translate.ts';
 import { readAuthority } from '../core/ca/authority.ts';
 import { decide } from '../core/certificate/decide.ts';
 import type { IssuerState } from '../core/certificate/input.ts';
+import type { Certificate } from '../core/references.ts';
 import { readDesired, type Desired } from '../core/request/desired.ts';
 import { readCurrent, type Secret } from '../core/secret/current.ts';
 import { validate } from '../features/validate.ts';
 import { solverLack } from '../issuers/acme/selection.ts';
-import { isFields } from '../runtime/merge-patch.ts';
+import { typed } from '../runtime/refs.ts';
 import { keyOf, type Fields, type Resource } from '../runtime/store.ts';
 
 /** Each object has its `apiVersion` and `kind`. */
@@ -69,12 +71,10 @@ export class Migration {
   get rotations(): string[] {
     return this.inventory.objects.flatMap((object) => {
       const { staged, former } = (object.kind === 'Secret' && readCurrent(object).record) || {};
-      const step = staged ? 'is staged' : former?.length ? 'waits for its old root to retire' : undefined;
-      return step
-        ? [
-            `${labelOf(object)}: A rotation ${step}. cert-manager would drop the other roots from each ca.crt at its next renewal.`,
-          ]
-        : [];
+      if (!staged && !former?.length) return [];
+      const step = staged ? 'is staged' : 'waits for its old root to retire';
+      const risk = 'cert-manager would drop the other roots from each ca.crt at its next renewal.';
+      return [`${labelOf(object)}: A rotation ${step}. ${risk}`];
     });
   }
 
@@ -92,7 +92,7 @@ export class Migration {
       labels,
       annotations: notes.length > 0 ? Object.fromEntries(notes) : undefined,
     };
-    const spec = translate(kind, object).spec as Fields;
+    const spec = asOurs(typed({ apiVersion: certManagerDialect.apiVersion, kind }, object)).spec as Fields;
     if (kind === kinds.Certificate.kind) {
       const { group: written, ...ref } = spec.issuerRef as Fields;
       const issuer = written === certManager && this.findings.find((found) => found.object === this.#issuerOf(object));
@@ -112,11 +112,7 @@ export class Migration {
   }
 
   #issuerOf({ metadata: { namespace }, spec }: Resource): Resource | undefined {
-    const {
-      name = '',
-      kind,
-      group: written,
-    } = ((isFields(spec) ? spec.issuerRef : undefined) as Partial<Record<string, string>>) ?? {};
+    const { name = '', kind, group: written } = (spec as Certificate['spec'])?.issuerRef ?? {};
     return written === group
       ? undefined
       : this.#byLabel.get(labelOf({ kind: kind || 'Issuer', metadata: { namespace, name } }));
@@ -141,9 +137,8 @@ export class Migration {
     });
     if (kind !== certManagerKinds.Certificate) return answer(issuerDifferences(object));
 
-    const { value: desired } = readDesired(
-      translate(kind.kind, { ...object, metadata: { namespace: 'default', ...object.metadata } }),
-    );
+    const metadata = { namespace: 'default', ...object.metadata };
+    const { value: desired } = readDesired(asOurs(typed(kind, { ...object, metadata })));
     const issuer = this.#issuerOf(object);
     if (!desired) return answer([]);
     if (issuer && this.#judge(issuer).verdict === 'not served')
@@ -162,20 +157,16 @@ export class Migration {
     const { now, home, complete } = this.inventory;
     const secret = this.#secret(desired.metadata.namespace, desired.spec.secretName);
     if (!secret && !complete) return undefined;
-    const { selfSigned, acme, ca } = (issuer?.spec ?? {}) as {
-      selfSigned?: object;
-      acme?: object;
-      ca?: { secretName: string };
-    };
+    const { selfSigned, acme, ca } = (issuer?.spec ?? {}) as IssuerSpec;
     const caSecret =
       ca && this.#secret(issuer?.kind === 'ClusterIssuer' ? home : desired.metadata.namespace, ca.secretName);
     const read = caSecret && readAuthority(readCurrent(caSecret), '', now);
     const current = readCurrent(secret);
-    let state: IssuerState = { kind: 'unavailable', note: { reason: 'IssuerNotReady', message: '' } };
+    let state: IssuerState = { kind: 'unavailable', blocker: { reason: 'IssuerNotReady', message: '' } };
     if (selfSigned) state = { kind: 'self-signed' };
     else if (acme) state = { kind: 'public', origin: current.record?.origin ?? '' };
     else if (read && 'authority' in read) state = { kind: 'ca', authority: read.authority };
-    const dependants = { depth: () => 0, longest: () => 0, lacking: () => [], find: () => undefined };
+    const dependants = { depth: () => 0, longest: () => 0, laggards: () => [], find: () => undefined };
     const blocker = { reason: 'Paused', message: '' } as const;
     const decision = decide({ desired, current, issuer: state, dependants, revision: 0, now }, { writing: blocker });
     // Without its issuer, nothing can be said of a chain.
@@ -205,12 +196,7 @@ function hazardIn({ kind, metadata, webhooks }: Resource): string | undefined {
     return "It fails closed. Delete it when cert-manager's webhook stops, or nobody can write these objects.";
   if (kind === 'Secret' && ownerReferences.some(({ apiVersion }) => apiVersion.startsWith(`${certManager}/`)))
     return 'Its Certificate owns it, so deleting that or its CRD deletes the key. Remove the owner reference.';
-  if (
-    kind !== 'CustomResourceDefinition' ||
-    !name.endsWith(`.${certManager}`) ||
-    name.includes('.acme.') ||
-    name.includes('.trust.')
-  )
+  if (kind !== 'CustomResourceDefinition' || !name.endsWith(`.${certManager}`) || /\.(acme|trust)\./.test(name))
     return undefined;
   const helm =
     (notes['meta.helm.sh/release-name'] ?? labels['app.kubernetes.io/managed-by'] === 'Helm') &&

@@ -4,6 +4,7 @@ import { day, hour, roughly } from '../api/time.ts';
 import { validityOf } from '../core/certificate/schedule.ts';
 import { builtInDrivers, type Drivers } from '../issuers/drivers.ts';
 import type { LocalDriver } from '../issuers/issuer.ts';
+import { inMemory } from '../keys/memory.ts';
 import { generateKey } from '../pki/private-key.ts';
 import { signCert } from '../pki/sign.ts';
 import { attributes, encodeSubject } from '../pki/subject.ts';
@@ -18,22 +19,18 @@ export function assumedOf(type: string, acme: AcmeConfig | undefined): string {
 }
 
 export async function standIns(now: () => number): Promise<Drivers> {
-  const key = await generateKey({ algorithm: 'ECDSA', size: 256 });
+  const key = inMemory(await generateKey({ algorithm: 'ECDSA', size: 256 }));
   const subject = encodeSubject([[{ oid: attributes.CN, value: 'A stand-in' }]]);
   const template = { subject, publicKey: key.publicKey, isCA: true, names: [], keyUsages: [], extendedUsages: [] };
-  const cert = signCert({ ...template, notBefore: 0, notAfter: Date.UTC(9999, 0) }, { key });
+  const cert = await signCert({ ...template, notBefore: 0, notAfter: Date.UTC(9999, 0) }, { key });
   const standIn = <Config>(lifetimeOf?: (config: Config) => number | undefined): LocalDriver<Config> => ({
     secrets: () => [],
     open: (config) => ({
       signer: {
         origin: 'forecast',
-        async sign(asked, _, { desired }) {
-          return {
-            issued: signCert(
-              { ...asked, ...validityOf(lifetimeOf?.(config) ?? desired.duration, now()) },
-              { key, cert },
-            ),
-          };
+        async sign({ template: asked, duration }) {
+          const validity = validityOf(lifetimeOf?.(config) ?? duration, now());
+          return { issued: await signCert({ ...asked, ...validity }, { key, cert }) };
         },
       },
     }),

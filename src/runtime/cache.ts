@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { IndexMap } from './index-map.ts';
-import { isFinalized, keyOf, listAll, refOf, selects } from './store.ts';
-import type { Change, Fields, Kind, Resource, Selection } from './store.ts';
+import { isFinalized, keyOf, listAll, refOf, selects, unlessChanged } from './store.ts';
+import type { Change, Fields, Kind, Ref, Resource, Selection } from './store.ts';
 import { follow, type WatchContext } from './watcher.ts';
 
 export interface Update<T> {
@@ -10,6 +10,8 @@ export interface Update<T> {
   after?: T;
   source: 'first-list' | 'own-write' | 'change';
 }
+
+export const versionsIn = <T>({ before, after }: Update<T>): T[] => [before, after].filter((one) => one !== undefined);
 
 /** Versions are decimal numbers of any length. */
 const newer = (a = '', b = ''): boolean => (a.length === b.length ? a > b : a.length > b.length);
@@ -61,10 +63,6 @@ export class Cache<T extends Resource> {
     return this.#objects.get(key);
   }
 
-  get size(): number {
-    return this.#objects.size;
-  }
-
   values(): Iterable<T> {
     return this.#objects.values();
   }
@@ -73,10 +71,10 @@ export class Cache<T extends Resource> {
     this.#listeners.push(listener);
   }
 
-  /** Returns a look-up from a value to the keys of the objects that have it. Call it before `onUpdate`. */
+  /** Returns a look-up from a value to the keys of the objects that have it. It is current for every listener. */
   index(valuesOf: (object: T) => string[]): (value: string) => ReadonlySet<string> {
     const index = new IndexMap();
-    this.onUpdate(({ key, before, after }) => {
+    this.#listeners.unshift(({ key, before, after }) => {
       const [old, current] = [before ? valuesOf(before) : [], after ? valuesOf(after) : []];
       for (const value of old) if (!current.includes(value)) index.remove(value, key);
       for (const value of current) index.add(value, key);
@@ -87,9 +85,9 @@ export class Cache<T extends Resource> {
   /** Follows the store until `signal` aborts. Resolves after the first list, on abort, or if an optional kind is refused. */
   start(signal: AbortSignal, { optional = false } = {}): Promise<void> {
     return new Promise((synced) => {
-      const swap = (objects: Map<string, T>, version: string): string => {
+      const replace = (objects: Map<string, T>, version: string): string => {
         this.refusal = undefined;
-        this.#swap(objects, version);
+        this.#replace(objects, version);
         synced();
         return version;
       };
@@ -101,7 +99,7 @@ export class Cache<T extends Resource> {
           const kept = this.keep(object);
           if (kept) objects.set(keyOf(object.metadata), kept);
         };
-        return swap(objects, await listAll(this.context.store, this.kind, this.selection, take));
+        return replace(objects, await listAll(this.context.store, this.kind, this.selection, take));
       };
       const refused = (message: string): void => {
         // What is listed once we are allowed to is news to everyone.
@@ -109,7 +107,7 @@ export class Cache<T extends Resource> {
         synced();
       };
       const apply = (change: Change): void => this.#apply(change);
-      const follower = { relist, apply, clear: () => swap(new Map(), ''), ...(optional && { refused }) };
+      const follower = { relist, apply, clear: () => replace(new Map(), ''), ...(optional && { refused }) };
       void follow(this.context, this.kind, this.selection, follower, signal).then(synced);
     });
   }
@@ -117,8 +115,12 @@ export class Cache<T extends Resource> {
   /** Like `get`, but waits for a write in flight, and asks the store if the last one left the entry in doubt. */
   async read(key: string): Promise<T | undefined> {
     while (this.#inFlight.has(key)) await this.#inFlight.get(key)?.done;
-    if (this.#doubted.has(key)) await this.#request(key, 'change', () => this.context.store.get(this.kind, refOf(key)));
+    if (this.#doubted.has(key)) await this.#request(key, 'change', () => this.fetch(refOf(key)));
     return this.get(key);
+  }
+
+  fetch(ref: Ref): Promise<Resource | undefined> {
+    return this.context.store.get(this.kind, ref);
   }
 
   doubt(key: string): void {
@@ -129,11 +131,10 @@ export class Cache<T extends Resource> {
     await this.#request(keyOf(object.metadata), 'own-write', () => this.context.store.create(this.kind, object));
   }
 
-  /** Fails with a `Conflict` unless `seen` is still the latest version. */
-  async patch({ metadata: seen }: Resource, patch: Fields, part?: 'status'): Promise<void> {
-    const metadata = { ...(patch.metadata as Fields | undefined), resourceVersion: seen.resourceVersion };
-    const send = (): Promise<Resource> => this.context.store.patch(this.kind, seen, { ...patch, metadata }, part);
-    await this.#request(keyOf(seen), 'own-write', send);
+  async patch(seen: Resource, patch: Fields, part?: 'status'): Promise<void> {
+    const send = (): Promise<Resource> =>
+      this.context.store.patch(this.kind, seen.metadata, unlessChanged(seen, patch), part);
+    await this.#request(keyOf(seen.metadata), 'own-write', send);
   }
 
   async delete({ metadata }: Resource): Promise<void> {
@@ -191,7 +192,7 @@ export class Cache<T extends Resource> {
     this.#announce({ key, before, after, source });
   }
 
-  #swap(objects: Map<string, T>, version: string): void {
+  #replace(objects: Map<string, T>, version: string): void {
     const old = this.#objects;
     for (const [key, awaited] of this.#ahead) {
       const written = old.get(key);

@@ -2,11 +2,12 @@ import type { Clock } from './clock.ts';
 import type { Log } from './log.ts';
 import { measure } from './measures.ts';
 import type { Queue } from './queue.ts';
+import type { Identified } from './refs.ts';
 import { keyOf, type Kind, type Resource, type Store } from './store.ts';
 
 export const eventKind: Kind = { apiVersion: 'v1', kind: 'Event', plural: 'events', namespaced: true };
 
-export interface Happening {
+export interface EventText {
   reason: string;
   message: string;
   warning?: boolean;
@@ -23,16 +24,14 @@ export class Events {
   constructor(
     private readonly context: { store: Store; clock: Clock; log: Log; queue: Queue },
     private readonly component: string,
-    /** For an object that the store knows by another kind or name than the controllers do. */
-    private readonly resolve = (kind: Kind, name: string): Kind & { name: string } => ({ ...kind, name }),
   ) {}
 
-  record(known: Kind, { metadata }: Resource, { reason, message, warning }: Happening): void {
+  record({ apiVersion, kind, metadata }: Identified, { reason, message, warning }: EventText): void {
     const { clock, log } = this.context;
-    const { apiVersion, kind, name } = this.resolve(known, metadata.name);
+
     log[warning ? 'warn' : 'info'](`${kind} ${keyOf(metadata)}: ${reason}: ${message}`);
     if (warning) measure('warned', { kind, reason });
-    const { namespace, uid } = metadata;
+    const { namespace, name, uid } = metadata;
     const time = new Date(clock.now()).toISOString().replace(/\.\d+/, '');
     const suffix = `${clock.now().toString(16)}${(this.#count++).toString(16)}`;
     this.#waiting.push({
@@ -46,15 +45,8 @@ export class Events {
       lastTimestamp: time,
       count: 1,
     });
-    if (this.#waiting.length > mostWaiting) {
-      this.#waiting.splice(
-        Math.max(
-          this.#waiting.findIndex((event) => event.type === 'Normal'),
-          0,
-        ),
-        1,
-      );
-    }
+    const isNormal = ({ type }: Resource): boolean => type === 'Normal';
+    if (this.#waiting.length > mostWaiting) this.#waiting.splice(Math.max(this.#waiting.findIndex(isNormal), 0), 1);
     this.#sending ??= this.#send();
   }
 

@@ -11,11 +11,10 @@ function setUp(answer = () => idle, more = {}) {
   const queue = new Queue(clock, log);
   const runs = [];
   const controller = {
-    name: 'Test',
-    reconcile: async (key) => (runs.push(`${key}@${clock.now()}`), answer(key, clock.now())),
+    reconcile: async ({ name: key }) => (runs.push(`${key}@${clock.now()}`), answer(key, clock.now())),
     ...more,
   };
-  const add = (key, priority = 'live') => queue.add(controller, key, priority);
+  const add = (name, priority = 'live') => queue.add(controller, { group: '', kind: 'Test', name }, priority);
   return { queue, runs, log, add, advance: (by) => clock.advance(by, () => queue.idle()) };
 }
 
@@ -89,7 +88,7 @@ it('keeps slow work to its own lane', async () => {
   const { closed, open } = gate();
   const isSlow = (key) => key.startsWith('slow');
   const { queue, runs, add } = setUp((key) => (isSlow(key) ? closed : idle), {
-    lane: (key) => (isSlow(key) ? { name: 'slow', workers: 2 } : undefined),
+    lane: ({ name }) => (isSlow(name) ? { name: 'slow', workers: 2 } : undefined),
   });
   for (let index = 0; index < 50; index++) add(`slow-${index}`);
   add('quick', 'bulk');

@@ -2,11 +2,13 @@ import { doubling, type Cancel, type Clock } from './clock.ts';
 import { messageOf, type Log } from './log.ts';
 import { measure } from './measures.ts';
 import { priorities, type Controller, type Lane, type Priority } from './reconcile.ts';
+import { describeRef, RefMap, type ObjectRef } from './refs.ts';
+import { Signal } from './signal.ts';
 import { failedWith } from './store.ts';
 
 interface Job {
   readonly controller: Controller;
-  readonly key: string;
+  readonly ref: ObjectRef;
   /** Set while the job waits for a worker, or must run again after the run in progress. */
   priority?: Priority;
   line?: Set<Job>;
@@ -30,12 +32,14 @@ const stuckAfter = 10 * 60_000;
 /** An urgent run needs many turns of the event loop for its requests, so bulk work keeps each turn short. */
 const bulkStartsPerTurn = 16;
 
-const laneOf = ({ controller, key }: Job): Lane => controller.lane?.(key) ?? sharedLane;
+const laneOf = ({ controller, ref }: Job): Lane => controller.lane?.(ref) ?? sharedLane;
 
-/** Runs controllers: one run at a time for a key, the most urgent first, and again when the clock says so. */
+/** Runs controllers: one run at a time for an object, the most urgent first, and again when the clock says so. */
 export class Queue {
-  readonly #jobs = new Map<Controller, Map<string, Job>>();
+  readonly #jobs = new Map<Controller, RefMap<Job>>();
   readonly #pools = new Map<string, Pool>();
+  /** Tells of the object of each run that has ended. */
+  readonly ran = new Signal<ObjectRef>();
   #open = false;
   #running = 0;
   #waiting = 0;
@@ -61,7 +65,7 @@ export class Queue {
     const hangs = ({ running, since }: Job): boolean => running && this.steady() - since > stuckAfter;
     return this.#all()
       .filter(hangs)
-      .map(({ controller, key }) => `The work on ${controller.name} ${key} does not end.`);
+      .map(({ ref }) => `The work on ${describeRef(ref)} does not end.`);
   }
 
   /** Whether work that no server holds up is waiting for a worker. */
@@ -71,25 +75,25 @@ export class Queue {
     return false;
   }
 
-  /** How many keys threw on their last run. */
+  /** How many jobs threw on their last run. */
   get failing(): number {
     return this.#all().filter((job) => job.failures > 0).length;
   }
 
   #all(): Job[] {
-    return [...this.#jobs.values()].flatMap((jobs) => [...jobs.values()]);
+    return [...this.#jobs.values()].flatMap((jobs) => [...jobs].map(([, job]) => job));
   }
 
-  add(controller: Controller, key: string, priority: Priority): void {
-    const jobs = this.#jobs.get(controller) ?? new Map<string, Job>();
-    const job = jobs.get(key) ?? { controller, key, running: false, failures: 0, since: 0 };
-    this.#jobs.set(controller, jobs.set(key, job));
+  add(controller: Controller, ref: ObjectRef, priority: Priority): void {
+    const jobs = this.#jobs.get(controller) ?? new RefMap<Job>();
+    const job = jobs.get(ref) ?? jobs.set(ref, { controller, ref, running: false, failures: 0, since: 0 });
+    this.#jobs.set(controller, jobs);
     if (job.priority && priorities.indexOf(job.priority) <= priorities.indexOf(priority)) return;
     job.priority = priority;
     if (!job.running) this.#line(job, priority);
   }
 
-  /** Keys can be added before this, but nothing runs. */
+  /** Jobs can be added before this, but nothing runs. */
   start(): void {
     this.#open = true;
     this.#dispatchSoon();
@@ -165,23 +169,24 @@ export class Queue {
     job.running = false;
     pool.free++;
     this.#running--;
+    this.ran.emit(job.ref);
     if (job.priority) this.#line(job, job.priority);
-    else if (wakeAt === undefined) this.#jobs.get(job.controller)?.delete(job.key);
-    else job.cancelWake = this.clock.at(wakeAt, () => this.add(job.controller, job.key, 'due'));
+    else if (wakeAt === undefined) this.#jobs.get(job.controller)?.delete(job.ref);
+    else job.cancelWake = this.clock.at(wakeAt, () => this.add(job.controller, job.ref, 'due'));
     this.#dispatchSoon();
   }
 
   async #reconcile(job: Job, priority: Priority): Promise<number | undefined> {
     try {
-      const next = await job.controller.reconcile(job.key, priority);
+      const next = await job.controller.reconcile(job.ref, priority);
       job.failures = 0;
       return 'wakeAt' in next ? next.wakeAt : undefined;
     } catch (error) {
       job.failures++;
       // Someone else wrote first. That is ordinary, and the next run reads what they wrote.
       if (failedWith(error, 'Conflict', 'NotFound') && job.failures <= promptRetries) {
-        this.add(job.controller, job.key, priority);
-      } else if (this.#open) this.log.error(`${job.controller.name} ${job.key}: ${messageOf(error)}`);
+        this.add(job.controller, job.ref, priority);
+      } else if (this.#open) this.log.error(`${describeRef(job.ref)}: ${messageOf(error)}`);
       return this.clock.now() + doubling(job.failures, 250, 30_000);
     }
   }

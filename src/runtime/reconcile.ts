@@ -1,20 +1,19 @@
 /**
  * The contract between the runtime and a controller. Read this file first.
  *
- * A controller is handed the key of an object, never an event: it reads the world as it is now, moves it
+ * A controller is handed a reference to an object, never an event: it reads the world as it is now, moves it
  * toward what was declared, and says when to come back.
  */
+import type { ObjectRef } from './refs.ts';
 
 /** Every run ends with a wall-clock time to wake at, or the reason why no time matters. There is no third answer. */
 export type Next = { wakeAt: number } | { idle: 'deleted' | 'expired-with-renewal-disabled' | 'needs-a-change' };
 
 export interface Controller {
-  /** Names the controller in logs. */
-  readonly name: string;
-  /** Never runs twice at once for one key. If it throws, it runs again with backoff until it gives an answer. */
-  reconcile(key: string, priority: Priority): Promise<Next>;
+  /** Never runs twice at once for one object. If it throws, it runs again with backoff until it gives an answer. */
+  reconcile(ref: ObjectRef, priority: Priority): Promise<Next>;
   /** Slow work names a lane with its own limit, so that it cannot hold the workers that everything else shares. */
-  lane?(key: string): Lane | undefined;
+  lane?(ref: ObjectRef): Lane | undefined;
 }
 
 export interface Lane {

@@ -96,6 +96,17 @@ export class StoreError extends Error {
 export const failedWith = (error: unknown, ...codes: StoreErrorCode[]): error is StoreError =>
   error instanceof StoreError && codes.includes(error.code);
 
+/** For a `catch`, where an object that is gone needs nothing more. */
+export function unlessGone(error: unknown): void {
+  if (!failedWith(error, 'NotFound')) throw error;
+}
+
+/** The patch, made to fail with a `Conflict` unless `seen` is still the latest version. */
+export const unlessChanged = (seen: Resource, patch: Fields): Fields => ({
+  ...patch,
+  metadata: { ...(patch.metadata as Fields | undefined), resourceVersion: seen.metadata.resourceVersion },
+});
+
 export const keyOf = ({ namespace, name }: Ref): string => (namespace ? `${namespace}/${name}` : name);
 
 export function refOf(key: string): Ref {

@@ -31,7 +31,7 @@ async function thousands() {
     metadata: { namespace: 'default', name: `leaf-${index}`, generation: 1 },
   });
   const leaves = Array.from({ length: 1999 }, (_, index) => like(index % 700 === 5 ? 'bad' : 'good', index));
-  const issuers = new Map(['self', 'ca'].map((name) => [`default/${name}`, world.get('Issuer', name)]));
+  const issuers = ['self', 'ca'].map((name) => world.get('Issuer', name));
   return forestOf({
     certificates: [...leaves, world.get('Certificate', 'root')],
     issuers,

@@ -192,9 +192,9 @@ describe('HTTP-01', () => {
   it('names the leader in an EndpointSlice behind an HTTPRoute, and follows a new leader', async () => {
     const namespace = await cluster.namespace();
     await apply(certificate(`${namespace}/site`));
-    const { metadata } = await cluster.store.get(kinds.Certificate, { namespace, name: 'site' });
+    const site = await cluster.store.get(kinds.Certificate, { namespace, name: 'site' });
     const solver = { http01: { gatewayHTTPRoute: { parentRefs: [{ name: 'edge' }], labels: { team: 'shop' } } } };
-    const proof = { order: 'one', token: 'token', name: 'web.example.test', certificate: metadata, solver };
+    const proof = { order: 'one', token: 'token', name: 'web.example.test', certificate: site, solver };
     const leader = (host) => new Routes(cluster.store, { address: { host, port: 8089 } });
     await expect(leader('192.0.2.1').open(proof)).rejects.toThrow(/does not serve HTTPRoute/);
 
@@ -227,7 +227,7 @@ describe('HTTP-01', () => {
       ports: [{ port: 8089 }],
     });
     expect(route).toMatchObject({
-      metadata: { labels: { team: 'shop' }, ownerReferences: [{ uid: metadata.uid }] },
+      metadata: { labels: { team: 'shop' }, ownerReferences: [{ uid: site.metadata.uid }] },
       spec: {
         parentRefs: [{ name: 'edge' }],
         hostnames: ['web.example.test'],

@@ -1,16 +1,17 @@
 /** Every parser of ours, on damaged copies of good input. None may throw what it does not declare, or hang. */
-import packet from 'dns-packet';
-import fc from 'fast-check';
 import { createSocket } from 'node:dgram';
 import { truncateSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
+import packet from 'dns-packet';
+import fc from 'fast-check';
 import { expect, it, onTestFinished } from 'vitest';
 import { parseDuration } from '../../src/api/time.ts';
-import { Resolver } from '../../src/issuers/acme/dns/resolver.ts';
-import { Fault } from '../../src/issuers/fault.ts';
 import { denial } from '../../src/core/request/policy.ts';
 import { readCurrent } from '../../src/core/secret/current.ts';
+import { Resolver } from '../../src/issuers/acme/dns/resolver.ts';
+import { Fault } from '../../src/issuers/fault.ts';
+import { inMemory } from '../../src/keys/memory.ts';
 import { certFromBase64, readCerts } from '../../src/pki/cert.ts';
 import { readCrls, signCrl } from '../../src/pki/crl.ts';
 import { readRequest } from '../../src/pki/csr.ts';
@@ -101,13 +102,10 @@ const annotatedSecret = (text) => ({
   metadata: { name: 'a', annotations: { 'perennial.dev/record': text } },
 });
 
-it('the DER of certificates, keys, requests and CRLs', () => {
-  const signer = { cert: readCerts(files['tls.crt'])[0], key: readPrivateKey(files['tls.key']) };
-  const crl = signCrl(
-    { thisUpdate: 0, nextUpdate: 1e9, number: 1n },
-    [{ serialNumber: '01', at: 0, reason: 1 }],
-    signer,
-  ).der;
+it('the DER of certificates, keys, requests and CRLs', async () => {
+  const signer = { cert: readCerts(files['tls.crt'])[0], key: inMemory(readPrivateKey(files['tls.key'])) };
+  const entries = [{ serialNumber: '01', at: 0, reason: 1 }];
+  const { der: crl } = await signCrl({ thisUpdate: 0, nextUpdate: 1e9, number: 1n, entries }, signer);
   const request = derOf(csrOf(files['tls.key'], '/CN=a', [names]));
   holds(damaged(signer.cert.der), (der) => expect(certFromBase64(der.toString('base64'))?.notAfter ?? 0).not.toBeNaN());
   holds(damaged(signer.key.der), (der) => expect(readPrivateKey(toPem('PRIVATE KEY', der))).toBeTruthy(), 500);

@@ -44,10 +44,11 @@ async function attempt(objects) {
   await world.start();
   reads.length = 0;
   const writes = await world.writesDuring(() => world.apply(objects));
-  const { objects: cached } = world.operator;
+  const { cluster } = world.operator;
   await world.stop();
   // Counting as something below a CA would let it put off a rotation.
-  for (const key of ['victim/ca', 'victim/ca@cert-manager.io']) expect([...cached.signedBy(key)]).toEqual([]);
+  for (const group of ['perennial.dev', 'cert-manager.io'])
+    expect(cluster.signedBy({ group, kind: 'Issuer', namespace: 'victim', name: 'ca' })).toEqual([]);
   expect(writes.filter((write) => !/ tenant\//.test(write))).toEqual([]);
   expect([...reads, ...tokens].filter((namespace) => namespace !== 'tenant')).toEqual([]);
   expect(

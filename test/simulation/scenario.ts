@@ -1,6 +1,7 @@
 /** A random PKI, and the things that people and machines do to it. */
 import { randomBytes } from 'node:crypto';
 import { day, floorToSecond } from '../../src/api/time.ts';
+import { inMemory } from '../../src/keys/memory.ts';
 import { certsToPem } from '../../src/pki/cert.ts';
 import { generateKey } from '../../src/pki/private-key.ts';
 import { signCert } from '../../src/pki/sign.ts';
@@ -170,9 +171,9 @@ export class Scenario {
       extendedUsages: [],
       subjectKeyId: randomBytes(20),
     };
-    const cert = signCert(
+    const cert = await signCert(
       { ...fields, subject, publicKey: key.publicKey, notBefore, notAfter: notBefore + 9000 * day },
-      { key },
+      { key: inMemory(key) },
     );
     await this.world.apply(secret('shop/own', { 'tls.crt': certsToPem([cert]), 'tls.key': key.pem }));
   }

@@ -78,7 +78,7 @@ describe('the sources', () => {
     expect(prints(certsOf(pemIn(world))).sort()).toEqual(
       [...new Set(prints(certsOf(rootCertificates.join('\n'))))].sort(),
     );
-    const { configMaps, secrets } = world.operator.objects;
+    const { configMaps, secrets } = world.operator.cluster;
     expect(JSON.stringify([configMaps.get('shop/trust'), secrets.cached('shop/trust')]).length).toBeLessThan(
       pemIn(world).length / 5,
     );

@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { day, hour, minute, second } from '../../src/api/time.ts';
+import { Fault } from '../../src/issuers/fault.ts';
 import { signingThrough } from '../support/issuers.ts';
 import { annotated, caIssuer, certificate, intermediate, pki } from '../support/manifests.ts';
 import { simulate } from '../support/world.ts';
@@ -169,7 +170,9 @@ describe('a renewal that fails', () => {
   async function failing() {
     const issuer = { down: false, tries: [] };
     const drivers = signingThrough((sign, template) =>
-      issuer.down ? (issuer.tries.push(world.now), { failed: 'it is down' }) : sign(template),
+      issuer.down
+        ? (issuer.tries.push(world.now), Promise.reject(new Fault('ServerUnreachable', 'it is down')))
+        : sign(template),
     );
     const world = await simulate([...pki(), certificate('api', { duration: '1d' })], { drivers });
     issuer.down = true;

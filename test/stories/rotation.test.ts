@@ -123,15 +123,16 @@ describe('a root', () => {
 
   it('waits for any other holder of trust too', async () => {
     const world = await simulate([...pki(), api]);
+    const bundle = { group: 'perennial.dev', kind: 'Bundle', name: 'all' };
     let behind = true;
-    world.operator.trust.addHolder((next, current, { secretKey }) =>
-      behind && secretKey === 'default/root' ? ['Bundle all'] : [],
+    world.operator.trust.addGate((next, current, { secretKey }) =>
+      behind && secretKey === 'default/root' ? [bundle] : [],
     );
     await world.request('root', 'rotate');
     await world.advance('1d');
     expect(step(world).message).toContain('waits for Bundle all');
     behind = false;
-    world.operator.trust.changed('Bundle all');
+    world.operator.trust.changed(bundle);
     await world.settle();
     expect(world.status('root').revision).toBe(2);
   });

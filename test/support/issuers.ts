@@ -4,15 +4,9 @@ import { builtInDrivers } from '../../src/issuers/drivers.ts';
 export function signingThrough(through) {
   const { ca } = builtInDrivers;
   const open = (...request) => {
-    const { signer, hold } = ca.open(...request);
-    return hold
-      ? { hold }
-      : {
-          signer: {
-            ...signer,
-            sign: async (template, key) => through((changed) => signer.sign(changed, key), template),
-          },
-        };
+    const { signer, blocker } = ca.open(...request);
+    const sign = async (job) => through((template) => signer.sign({ ...job, template }), job.template);
+    return blocker ? { blocker } : { signer: { ...signer, sign } };
   };
   return { ...builtInDrivers, ca: { ...ca, open } };
 }

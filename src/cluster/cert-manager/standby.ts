@@ -3,6 +3,7 @@ import { iso, minute, second } from '../../api/time.ts';
 import { Cache } from '../../runtime/cache.ts';
 import type { Cancel, Clock } from '../../runtime/clock.ts';
 import { leaseKind } from '../../runtime/leader.ts';
+import { Signal } from '../../runtime/signal.ts';
 import { keyOf, type Resource } from '../../runtime/store.ts';
 import type { WatchContext } from '../../runtime/watcher.ts';
 
@@ -22,13 +23,14 @@ interface LeaseSpec {
   leaseDurationSeconds?: number;
 }
 
-export class Standby {
+/** Tells when we begin or cease to serve their objects. */
+export class Standby extends Signal {
   /** Why we do not serve their objects at present. */
   reason: string | undefined = 'The Leases of cert-manager have not been read yet.';
   readonly #leases: Cache<Resource>;
   /** When each Lease that we have seen was or will be without a holder. */
   readonly #freeAt = new Map<string, number>();
-  readonly #listeners: (() => void)[] = [];
+
   #cancel: Cancel | undefined;
   #started = false;
 
@@ -37,6 +39,7 @@ export class Standby {
     private readonly wall: Clock,
     private readonly settings: StandbySettings,
   ) {
+    super();
     const keep = ({ metadata, spec }: Resource): Resource | undefined =>
       theirLeases.includes(metadata.name) ? { metadata, spec } : undefined;
     this.#leases = new Cache(context, leaseKind, { namespace: settings.leaseNamespace }, keep);
@@ -47,17 +50,10 @@ export class Standby {
       const renewed = before && (before.spec as LeaseSpec | undefined)?.renewTime !== renewTime;
       const written = Date.parse(renewTime);
       const last = renewed || Number.isNaN(written) ? now : Math.min(written, now);
-      const known = this.#freeAt.get(key) ?? Infinity;
-      this.#freeAt.set(
-        key,
-        holderIdentity ? last + leaseDurationSeconds * second : Math.min(last, after && !before ? Infinity : known),
-      );
+      const known = after && !before ? undefined : this.#freeAt.get(key);
+      this.#freeAt.set(key, holderIdentity ? last + leaseDurationSeconds * second : Math.min(last, known ?? last));
       if (this.#started) this.#judge();
     });
-  }
-
-  onChange(listener: () => void): void {
-    this.#listeners.push(listener);
   }
 
   async start(signal: AbortSignal): Promise<void> {
@@ -70,30 +66,30 @@ export class Standby {
   #judge(): void {
     const { wall, settings } = this;
     const now = wall.now();
-    const [lease, freeAt = -Infinity] = [...this.#freeAt].sort(([, a], [, b]) => b - a)[0] ?? [];
+    const [lease = '', freeAt = -Infinity] = [...this.#freeAt].sort(([, a], [, b]) => b - a)[0] ?? [];
     const until = this.#leases.refusal ? now + 10 * second : freeAt + settings.grace;
-    const reason =
-      this.#leases.refusal !== undefined
-        ? `It may not read the Leases in ${settings.leaseNamespace}, and so cannot tell whether cert-manager runs. Grant it "list" and "watch" on them.`
-        : now < freeAt
-          ? `cert-manager holds the Lease ${keyOf({ namespace: settings.leaseNamespace, name: this.#held(now) ?? '' })}. Scale cert-manager to zero to hand over.`
-          : now < until
-            ? `The Lease ${lease ?? ''} has no holder, and cert-manager may only be restarting. Taking over at ${iso(until)}.`
-            : undefined;
+    const reason = this.#why(now, freeAt, lease);
     this.#cancel?.();
-    this.#cancel = reason ? wall.at(now < freeAt ? freeAt : until, () => this.#judge()) : undefined;
+    const next = now < freeAt ? freeAt : until;
+    this.#cancel = reason ? wall.at(next, () => this.#judge()) : undefined;
     if (reason === this.reason) return;
     const changed = !reason !== !this.reason;
     this.reason = reason;
     if (reason) this.context.log.warn(`Standing by, and writing nothing to cert-manager's objects: ${reason}`);
     else this.context.log.info("Serving cert-manager's objects.");
-    if (changed) for (const listener of this.#listeners) listener();
+    if (changed) this.emit();
   }
 
-  /** Always the same one while both are held, so that their renewals are no news. */
-  #held(now: number): string | undefined {
-    return theirLeases.find(
-      (name) => now < (this.#freeAt.get(keyOf({ namespace: this.settings.leaseNamespace, name })) ?? 0),
-    );
+  #why(now: number, freeAt: number, lastHeld: string): string | undefined {
+    const { leaseNamespace: namespace, grace } = this.settings;
+    if (this.#leases.refusal !== undefined)
+      return `It may not read the Leases in ${namespace}, and so cannot tell whether cert-manager runs. Grant it "list" and "watch" on them.`;
+    // Always the same one while both are held, so that their renewals are no news.
+    const held = theirLeases
+      .map((name) => keyOf({ namespace, name }))
+      .find((key) => now < (this.#freeAt.get(key) ?? 0));
+    if (held) return `cert-manager holds the Lease ${held}. Scale cert-manager to zero to hand over.`;
+    if (now >= freeAt + grace) return undefined;
+    return `The Lease ${lastHeld} has no holder, and cert-manager may only be restarting. Taking over at ${iso(freeAt + grace)}.`;
   }
 }

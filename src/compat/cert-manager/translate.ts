@@ -1,14 +1,16 @@
 /** cert-manager's objects as ours, and our status as theirs. */
 import { dnsProviderNames } from '../../api/acme.ts';
 import { annotations, requestAnnotation } from '../../api/annotations.ts';
-import { certManager, marked } from '../../api/cert-manager.ts';
+import { certManager } from '../../api/cert-manager.ts';
 import type { CertificateStatus } from '../../api/certificate.ts';
 import type { Condition } from '../../api/fields.ts';
 import type { IssuerStatus } from '../../api/issuer.ts';
 import { group, kinds } from '../../api/kinds.ts';
 import { passing } from '../../core/status/outcome.ts';
 import { isFields } from '../../runtime/merge-patch.ts';
+import type { ApiObject } from '../../runtime/refs.ts';
 import type { Fields, Resource } from '../../runtime/store.ts';
+import { certManagerDialect } from './dialect.ts';
 
 export type Status = CertificateStatus & IssuerStatus;
 
@@ -114,7 +116,7 @@ export function statusFor(kind: string, ours: Status, theirs: Status): Status {
   const message = `Attempt ${failedAttempts ?? 0} failed, with the inputs ${failedInputs ?? ''}. The next is at ${nextAttemptTime ?? ''}.`;
   const conditions: Condition[] = [
     // A request stays until it is done, since it is all that remembers that.
-    ...(settled ? [] : [asked ? { ...asked, message: issuing.message } : issuing]),
+    ...(settled ? [] : [{ ...(asked ?? issuing), message: issuing.message }]),
     ...(ours.conditions ?? []).filter(({ type }) => type !== 'Issuing' && type !== 'Backoff'),
     ...(cause && failedInputs && nextAttemptTime
       ? [{ ...cause, type: 'Backoff', status: 'True' as const, message }]
@@ -125,20 +127,23 @@ export function statusFor(kind: string, ours: Status, theirs: Status): Status {
   return { conditions, notBefore, notAfter, renewalTime, revision, failedIssuanceAttempts, lastFailureTime };
 }
 
-export function translate(kind: string, object: Resource): Resource {
-  const { metadata } = object;
-  const status = (object.status ?? {}) as Status;
-  const asked = kind === kinds.Certificate.kind && renewalAsked(status);
+/** An object of either group as the controllers see it. */
+export function asOurs(object: ApiObject): ApiObject {
+  if (object.apiVersion !== certManagerDialect.apiVersion) return object;
+  const { apiVersion, kind, metadata } = object;
+  const status = object.status ? statusFrom(kind, object.status) : undefined;
+  if (kind !== kinds.Certificate.kind) return { apiVersion, kind, metadata, spec: issuerSpecOf(object), status };
+  const asked = status && renewalAsked(object.status as Status);
   const request = asked && {
     [requestAnnotation('renew-by-status')]: `${asked.lastTransitionTime} ${status.revision ?? 0}`,
   };
+  const requesting = request ? { ...metadata, annotations: { ...metadata.annotations, ...request } } : metadata;
   return {
-    metadata: {
-      ...metadata,
-      name: marked(metadata.name),
-      ...(request && { annotations: { ...metadata.annotations, ...request } }),
-    },
-    spec: kind === kinds.Certificate.kind ? certificateSpecOf(object.spec) : issuerSpecOf(object),
-    status: object.status ? statusFrom(kind, status) : undefined,
+    apiVersion,
+    kind,
+    metadata: requesting,
+    spec: certificateSpecOf(object.spec),
+    status,
+    dialect: certManagerDialect,
   };
 }

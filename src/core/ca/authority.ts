@@ -102,7 +102,7 @@ export function readAuthority(
   const { roots, path } = read.authority;
   // A CA's own Secret lists the root that signs first. For everyone else, it goes back to its place by age.
   roots.splice(record?.newer ?? 0, 0, ...roots.splice(0, 1));
-  // While a shorter root is staged, a leaf must not outlive that one either: see `bridge` in generations.ts.
+  // While a shorter root is staged, a leaf must not outlive that one either: see `stage` in generations.ts.
   const limits =
     record?.staged && current.next.leaf && now < current.next.leaf.notAfter ? [...path, current.next.leaf] : path;
   return {

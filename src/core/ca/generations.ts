@@ -4,9 +4,8 @@
  */
 import { distinctCerts, includesCert, type Cert } from '../../pki/cert.ts';
 import { crossesAbove, isKeyOf, isSelfSigned, sameSigner } from '../../pki/chain.ts';
-import { signCert } from '../../pki/sign.ts';
 import { sameSubject } from '../../pki/subject.ts';
-import type { Contents, Input, Pair } from '../certificate/input.ts';
+import type { Contents, CrossSign, Input, Pair } from '../certificate/input.ts';
 import { validityOf } from '../certificate/schedule.ts';
 import type { SecretRecord } from '../secret/record.ts';
 
@@ -34,57 +33,59 @@ const longestChain = 8;
 /** Keeps the Secret small when a self-signed leaf is renewed over and over. */
 const mostFormerLeaves = 16;
 
-export function readGenerations({ current, dependants, now }: Input): Generations {
-  const { leaf, key, lastRecord, record } = current;
-  const pool = [...current.roots, ...current.crosses];
-  // The record lists what ca.crt and cross.crt should hold. If they are damaged, the Secrets below have copies.
-  const find = (fingerprint: string): Cert | undefined =>
-    pool.find((cert) => cert.fingerprint === fingerprint) ?? dependants.find(fingerprint);
+/** The record lists what ca.crt and cross.crt should hold. If they are damaged, the Secrets below have copies. */
+const find = ({ current, dependants }: Input, fingerprint: string): Cert | undefined =>
+  [...current.roots, ...current.crosses].find((cert) => cert.fingerprint === fingerprint) ??
+  dependants.find(fingerprint);
+
+/** Someone else wrote the pair, or the record was lost. All that it trusts stays trusted until it expires. */
+function unrecorded({ current, now }: Input, active: Generations['active'], recorded?: Cert): Generations {
+  if (!active) return { former: [], crosses: [] };
+  const { leaf } = active;
+  const untilExpiry = (cert: Cert): Kept => ({ cert, until: cert.notAfter });
+  const former = distinctCerts(recorded ? [recorded, ...current.roots] : current.roots).filter(
+    (root) => isSelfSigned(root) && root.isCA === leaf.isCA && !includesCert([leaf, current.next.leaf ?? leaf], root),
+  );
+  const crosses = crossesAbove(leaf, current.crosses, now);
+  return { active, former: former.map(untilExpiry), crosses: crosses.map(untilExpiry), adopted: leaf.isCA };
+}
+
+export function readGenerations(input: Input): Generations {
+  const { leaf, key, lastRecord, record, next } = input.current;
+  const withKey = (cert: Cert | undefined): Generations['active'] =>
+    cert && { leaf: cert, key: key && isKeyOf(key, cert) ? key : undefined };
+  const found = withKey(leaf && isSelfSigned(leaf) ? leaf : undefined);
+  if (!lastRecord) return unrecorded(input, found);
+  const recorded = record ? found?.leaf : find(input, lastRecord.fingerprint);
+  if (found?.key && !record) return unrecorded(input, found, recorded);
+
+  const { staged, former, crosses, longest, adopted } = lastRecord;
   const kept = (entries: SecretRecord['former'] = []): Kept[] =>
     entries.flatMap(({ fingerprint, until }) => {
-      const cert = find(fingerprint);
+      const cert = find(input, fingerprint);
       return cert ? [{ cert, until }] : [];
     });
-  const untilExpiry = (cert: Cert): Kept => ({ cert, until: cert.notAfter });
-
-  const whole = leaf && isSelfSigned(leaf) ? leaf : undefined;
-  const recorded = lastRecord && (record ? whole : find(lastRecord.fingerprint));
-  const replaced = whole && key && isKeyOf(key, whole) && !record;
-  const inUse = replaced ? whole : (recorded ?? whole);
-  const active = inUse && { leaf: inUse, key: key && isKeyOf(key, inUse) ? key : undefined };
-  if (!lastRecord || replaced) {
-    // Someone else wrote this pair, or the record was lost. All that it trusts stays trusted until it expires.
-    const known = recorded ? [recorded, ...current.roots] : current.roots;
-    const others = distinctCerts(known).filter(
-      (root) =>
-        isSelfSigned(root) && root.isCA === inUse?.isCA && !includesCert([inUse, current.next.leaf ?? inUse], root),
-    );
-    const crosses = inUse ? crossesAbove(inUse, current.crosses, now) : [];
-    return { active, former: others.map(untilExpiry), crosses: crosses.map(untilExpiry), adopted: inUse?.isCA };
-  }
-  const { staged, longest, adopted } = lastRecord;
-  const { leaf: nextLeaf, key: nextKey } = current.next;
-  const intact = staged && nextKey && nextLeaf?.fingerprint === staged.fingerprint && isKeyOf(nextKey, nextLeaf);
-  const next = intact ? { ...staged, leaf: nextLeaf, key: nextKey } : undefined;
-  return { active, next, former: kept(lastRecord.former), crosses: kept(lastRecord.crosses), longest, adopted };
+  const pair = next.key && next.leaf && isKeyOf(next.key, next.leaf) ? { leaf: next.leaf, key: next.key } : undefined;
+  return {
+    active: withKey(recorded) ?? found,
+    next: staged && pair?.leaf.fingerprint === staged.fingerprint ? { ...staged, ...pair } : undefined,
+    ...{ former: kept(former), crosses: kept(crosses), longest, adopted },
+  };
 }
 
 /**
  * A verifier that finds an expired root stops there, even when the chain goes on to one that is valid. So if the new
  * root ends before the leaves that will carry it in their ca.crt, they also get a twin of it that lasts as long as they do.
  */
-function bridge({ active, former, longest }: Generations, next: Pair, now: number): Kept[] {
-  const signedUntil = active && longest ? validityOf(longest, now, active.leaf.notAfter).notAfter : 0;
+export function stage(generations: Generations, next: StagedPair, { crossSigned }: Input): Generations | CrossSign {
+  const { active, former, longest } = generations;
+  const signedUntil = active && longest ? validityOf(longest, next.since, active.leaf.notAfter).notAfter : 0;
   const until = Math.max(signedUntil, ...(longest ? former.map((root) => root.until) : []));
-  if (!next.leaf.isCA || until <= next.leaf.notAfter) return [];
-  return [{ cert: signCert({ ...next.leaf, notAfter: until }, { key: next.key }), until }];
+  if (!next.leaf.isCA || until <= next.leaf.notAfter) return { ...generations, next };
+  if (crossSigned?.twin) return { ...generations, next, former: [{ cert: crossSigned.twin, until }, ...former] };
+  const template = { ...next.leaf, notAfter: until };
+  return { action: 'cross-sign', purpose: 'twin', template, signer: { key: next.key } };
 }
-
-export const stage = (generations: Generations, next: StagedPair): Generations => ({
-  ...generations,
-  next,
-  former: [...bridge(generations, next, next.since), ...generations.former],
-});
 
 /** When everything that the current certificate has signed will have expired, if it signs nothing after `now`. */
 function retirement({ longest, adopted }: Generations, { isCA, names, notAfter }: Cert, now: number): number {
@@ -92,40 +93,33 @@ function retirement({ longest, adopted }: Generations, { isCA, names, notAfter }
   return isCA && longest && !adopted && names.length === 0 ? Math.min(now + longest, notAfter) : notAfter;
 }
 
-const needsCross = ({ active }: Generations, next: Cert): boolean =>
-  active?.key !== undefined &&
-  active.leaf.isCA &&
-  next.isCA &&
-  active.leaf.pathLength === undefined &&
-  !sameSigner(active.leaf, next);
-
-/** `longest` is what the new root will be asked to sign for. Knowing it now saves a write later. */
-export function promote(generations: Generations, next: Pair, longest: number, now: number): Generations {
-  const { active } = generations;
-  const former = active
-    ? [{ cert: active.leaf, until: retirement(generations, active.leaf, now) }, ...generations.former]
-    : generations.former;
-  let crosses = active && sameSigner(active.leaf, next.leaf) ? generations.crosses : [];
-  if (active?.key && needsCross(generations, next.leaf)) {
-    const older = [...former.filter(({ cert }) => !sameSigner(cert, next.leaf)), ...generations.crosses];
-    // Every older root is reached through this certificate, so it ends with the last of them to end.
-    const notAfter = Math.max(...older.map(({ cert }) => cert.notAfter));
-    const cert = signCert({ ...next.leaf, names: [], notAfter }, { key: active.key, cert: active.leaf });
-    crosses = [{ cert, until: Math.max(...older.map(({ until }) => until)) }, ...generations.crosses];
-  }
-  return {
+export function promote(generations: Generations, next: Pair, input: Input): Generations | CrossSign {
+  const { dependants, crossSigned, now } = input;
+  const { leaf, key } = generations.active ?? {};
+  const former = [...(leaf ? [{ cert: leaf, until: retirement(generations, leaf, now) }] : []), ...generations.former];
+  const promoted = (crosses: Kept[]): Generations => ({
     active: next,
     former: next.leaf.isCA ? former : former.slice(0, mostFormerLeaves),
     crosses,
-    longest: longest || undefined,
-  };
+    // What the new root will be asked to sign for. Knowing it now saves a write later.
+    longest: (next.leaf.isCA && dependants.longest()) || undefined,
+  });
+  if (leaf && sameSigner(leaf, next.leaf)) return promoted(generations.crosses);
+  if (!key || !leaf?.isCA || !next.leaf.isCA || leaf.pathLength !== undefined) return promoted([]);
+
+  // Every older root is reached through the cross certificate, so it ends with the last of them to end.
+  const older = [...former.filter(({ cert }) => !sameSigner(cert, next.leaf)), ...generations.crosses];
+  const until = Math.max(...older.map((kept) => kept.until));
+  if (crossSigned?.cross) return promoted([{ cert: crossSigned.cross, until }, ...generations.crosses]);
+  const template = { ...next.leaf, names: [], notAfter: Math.max(...older.map(({ cert }) => cert.notAfter)) };
+  return { action: 'cross-sign', purpose: 'cross', template, signer: { key, cert: leaf } };
 }
 
 /** How many cross certificates fit in the longest chain below. */
 export const roomForCrosses = (depth: number): number => longestChain - Math.max(depth, 1);
 
-export function retire(generations: Generations, depth: () => number, now: number): Generations {
-  const room = generations.crosses.length > 1 ? roomForCrosses(depth()) : Infinity;
+export function retire(generations: Generations, { dependants, now }: Input): Generations {
+  const room = generations.crosses.length > 1 ? roomForCrosses(dependants.depth()) : Infinity;
   // Java's SunX509 refuses a cross certificate between two names once it trusts only the new one.
   const givesWay = ({ cert }: Kept, index: number): boolean => index >= room || !sameSubject(cert.subject, cert.issuer);
   const end = generations.crosses.findIndex(

@@ -5,6 +5,7 @@
 import * as z from 'zod';
 import { certFromBase64, distinctCerts, includesCert, type Cert } from '../../pki/cert.ts';
 import { sameSigner } from '../../pki/chain.ts';
+import type { ObjectRef } from '../../runtime/refs.ts';
 import type { Dependants } from '../certificate/input.ts';
 import { readJson } from '../secret/record.ts';
 import type { Authority } from './authority.ts';
@@ -43,11 +44,11 @@ export function remember(
   authority: Authority,
   dependants: Dependants,
   now: number,
-): RootMemory {
+): { memory: RootMemory; laggards?: ObjectRef[] } {
   const { anchor, lineage, purge } = authority;
   const current = { roots: distinctCerts([anchor, ...authority.roots]).map(textOf), lineage, purge };
   if (!before || (sameLine(before, authority) && before.purge !== purge))
-    return { ...current, longest: dependants.longest() };
+    return { memory: { ...current, longest: dependants.longest() } };
 
   let { longest = 0, former = [], since, spread } = before;
   const oldRoots = certsOf(before.roots);
@@ -62,9 +63,9 @@ export function remember(
   former = former.filter(
     ({ root, until }, index) => now < until && former.findIndex((other) => other.root === root) === index,
   );
-  if (former.length === 0) return { ...current, longest };
-  spread ||= dependants.lacking(anchor, certsOf(former.map(({ root }) => root))).length === 0;
-  return { ...current, longest, former, since, spread };
+  if (former.length === 0) return { memory: { ...current, longest } };
+  const laggards = spread ? [] : dependants.laggards(anchor, certsOf(former.map(({ root }) => root)));
+  return { memory: { ...current, longest, former, since, spread: laggards.length === 0 }, laggards };
 }
 
 /** The roots that Secrets below were last given, for when the CA cannot be read. */

@@ -3,93 +3,71 @@ import type { Diagnostic } from '../../api/reasons.ts';
 import { iso } from '../../api/time.ts';
 import { firstFew } from '../../api/words.ts';
 import { includesCert, type Cert } from '../../pki/cert.ts';
+import { describeRef } from '../../runtime/refs.ts';
 import { causesOf, renames, requested, specChanges } from '../certificate/checks.ts';
-import type { Contents, Input, Pair, Plan } from '../certificate/input.ts';
+import type { Contents, CrossSign, Input, Pair, Plan } from '../certificate/input.ts';
 import { allHandled, nextRevision, sameRevision } from '../certificate/revision.ts';
 import { stagingTimes } from '../certificate/schedule.ts';
 import { nameFields } from '../request/desired.ts';
 import { changedFields, subjectSummaryFields, summariseDesired } from '../request/summary.ts';
 import type { SecretRecord } from '../secret/record.ts';
 import { contentsOf, promote, readGenerations, retire, roomForCrosses, stage } from './generations.ts';
-import type { Generations, StagedPair } from './generations.ts';
+import type { Generations, Kept, StagedPair } from './generations.ts';
 
 const requests: Diagnostic['reason'][] = ['RenewalRequested', 'RotationRequested'];
 /** The current certificate works, so there is time to stage its successor. */
 const stageable: Diagnostic['reason'][] = [...requests, 'RenewalDue', 'SpecChanged', 'IssuerChanged'];
 
+type Planned = Contents | CrossSign;
+type Line = Pick<SecretRecord, 'lineage' | 'purge'>;
+
 /** A root that came from elsewhere starts a line of its own, so that Issuers treat it as a replacement. */
-function lineageOf(
-  { desired, current }: Input,
-  leaf: Cert,
-  { active, adopted }: Generations,
-): Pick<SecretRecord, 'lineage' | 'purge'> {
+function lineageOf({ desired, current }: Input, leaf: Cert, { active, adopted }: Generations): Line {
   if (!leaf.isCA) return {};
   const name = `${desired.metadata.namespace ?? ''}/${desired.spec.secretName}`;
   const { lineage = name, purge, fingerprint } = current.lastRecord ?? {};
   if (!active) return { lineage: name, purge };
-  return {
-    lineage:
-      adopted && active.leaf.fingerprint !== fingerprint ? `${name}@${active.leaf.fingerprint.slice(0, 8)}` : lineage,
-    purge,
-  };
+  const foreign = adopted && active.leaf.fingerprint !== fingerprint;
+  return { lineage: foreign ? `${name}@${active.leaf.fingerprint.slice(0, 8)}` : lineage, purge };
 }
 
 function staying(input: Input, generations: Generations, active: Pair, more?: Partial<SecretRecord>): Contents {
-  const record = {
-    ...sameRevision(input, active.leaf),
-    ...lineageOf(input, active.leaf, generations),
-    ...more,
-  };
+  const record = { ...sameRevision(input, active.leaf), ...lineageOf(input, active.leaf, generations), ...more };
   return contentsOf(generations, active, record);
 }
 
-function promoted(input: Input, generations: Generations, next: Pair): Contents {
-  const { dependants, now } = input;
-  const after = retire(
-    promote(generations, next, next.leaf.isCA ? dependants.longest() : 0, now),
-    () => dependants.depth(),
-    now,
-  );
-  return contentsOf(after, next, {
-    ...nextRevision(input, next.leaf),
-    ...lineageOf(input, next.leaf, generations),
-  });
+function promoted(input: Input, before: Generations, next: Pair, line = lineageOf(input, next.leaf, before)): Planned {
+  const after = promote(before, next, input);
+  return 'action' in after
+    ? after
+    : contentsOf(retire(after, input), next, { ...nextRevision(input, next.leaf), ...line });
 }
 
+const isAsked = (causes: Diagnostic[]): boolean => causes.some(({ reason }) => requests.includes(reason));
+
 /** What the Secret holds once `pair` has been signed. */
-export function selfSignedContents(input: Input, pair: Pair, cause: Diagnostic, staging: boolean): Contents {
+export function selfSignedContents(input: Input, pair: Pair, cause: Diagnostic, staging: boolean): Planned {
   const { desired, current, dependants, now } = input;
   const found = readGenerations(input);
-  const generations = {
-    ...found,
-    longest: found.adopted && !found.longest ? dependants.longest() || undefined : found.longest,
-  };
   if (requested(input, 'rotate-compromised')) {
-    const contents = promoted(input, { former: [], crosses: [] }, pair);
-    const { lineage } = lineageOf(input, pair.leaf, generations);
-    return {
-      ...contents,
-      record: { ...contents.record, lineage, purge: lineage && pair.leaf.fingerprint.slice(0, 8) },
-    };
+    const { lineage } = lineageOf(input, pair.leaf, found);
+    const purge = lineage && pair.leaf.fingerprint.slice(0, 8);
+    return promoted(input, { former: [], crosses: [] }, pair, { lineage, purge });
   }
-  const asked =
-    current.record?.staged?.requested === true ||
-    [cause, ...causesOf(input)].some(({ reason }) => requests.includes(reason));
-  const staged = stage(generations, {
-    ...pair,
-    since: now,
-    issuer: desired.issuer,
-    request: summariseDesired(desired),
-    requested: asked,
-  });
-  const { active } = generations;
-  if (!staging || !active?.key) return promoted(input, staged, pair);
-  return staying(input, staged, { leaf: active.leaf, key: active.key }, { handled: allHandled(input) });
+  const longest = found.adopted && !found.longest ? dependants.longest() || undefined : found.longest;
+  const asked = current.record?.staged?.requested === true || isAsked([cause, ...causesOf(input)]);
+  const next = { ...pair, since: now, issuer: desired.issuer, request: summariseDesired(desired), requested: asked };
+  const staged = stage({ ...found, longest }, next, input);
+  if ('action' in staged) return staged;
+  const { leaf, key } = found.active ?? {};
+  if (!staging || !leaf || !key) return promoted(input, staged, pair);
+  return staying(input, staged, { leaf, key }, { handled: allHandled(input) });
 }
 
 /** Whether the new certificate should take over without being trusted first. */
 function skipsWait(input: Input, leaf: Cert, causes: Diagnostic[]): boolean {
   const { desired, dependants, now } = input;
+  if (causes.length === 0) return false;
   if (desired.immediate || requested(input, 'rotate-now') || now >= leaf.notAfter) return true;
   if (causes.some(({ reason }) => !stageable.includes(reason))) return true;
   // Whoever edits the names of a certificate that is served needs them now.
@@ -118,29 +96,25 @@ function chainFull(input: Input, { crosses }: Generations, leaf: Cert): Diagnost
   };
 }
 
-/** Either what Promote waits for, or the note with which it goes ahead. */
-function promotion(
-  { desired, dependants, now }: Input,
-  leaf: Cert,
-  next: StagedPair,
-  { former }: Generations,
-): { wait: Diagnostic } | { step: Diagnostic } {
+/** Either what Promote waits for, or the step with which it goes ahead. */
+function promotion(input: Input, leaf: Cert, next: StagedPair, former: Kept[], skip: boolean): Partial<Plan> {
+  const { desired, dependants, now } = input;
   const { earliest, latest } = stagingTimes(desired, next.since, Math.min(leaf.notAfter, next.leaf.notAfter));
-  const waitFor = (what: string, until: number): { wait: Diagnostic } => ({
-    wait: { reason: 'Staged', until, message: `The next certificate is in ca.crt. Promote waits ${what}.` },
+  const waitFor = (what: string, until: number): Diagnostic => ({
+    reason: 'Staged',
+    until,
+    message: `The next certificate is in ca.crt. Promote waits ${what}.`,
   });
-  if (now < earliest) return waitFor(`for stageFor to pass, until ${iso(earliest)}`, earliest);
-  const laggards = dependants.lacking(next.leaf, [leaf, ...former.map(({ cert }) => cert)]);
-  if (laggards.length === 0) return { step: { reason: 'Promoted', message: 'The staged certificate is now in use.' } };
+  const go = (message: string, warning?: true): Partial<Plan> => ({ step: { reason: 'Promoted', message, warning } });
+  if (skip || desired.immediate) return go('The staged certificate is now in use, without waiting.');
+  if (now < earliest) return { rotating: waitFor(`for stageFor to pass, until ${iso(earliest)}`, earliest) };
+  const laggards = dependants.laggards(next.leaf, [leaf, ...former.map(({ cert }) => cert)]);
+  if (laggards.length === 0) return go('The staged certificate is now in use.');
+  const who = firstFew(laggards.map(describeRef));
   if (now < latest)
-    return waitFor(`for ${firstFew(laggards)} to hold it too, until ${iso(latest)} at the latest`, latest);
-  return {
-    step: {
-      reason: 'Promoted',
-      warning: true,
-      message: `Half of the time left has passed, so the staged certificate is now in use, although it has not reached ${firstFew(laggards)}.`,
-    },
-  };
+    return { laggards, rotating: waitFor(`for ${who} to hold it too, until ${iso(latest)} at the latest`, latest) };
+  const late = 'Half of the time left has passed, so the staged certificate is now in use';
+  return go(`${late}, although it has not reached ${who}.`, true);
 }
 
 function awaitingRetire({ former }: Generations): Diagnostic | undefined {
@@ -152,64 +126,58 @@ function awaitingRetire({ former }: Generations): Diagnostic | undefined {
   };
 }
 
-export function planSelfSigned(input: Input): Plan {
-  const { desired, current, dependants, now } = input;
-  const found = readGenerations(input);
-  let causes = causesOf(input);
-  const [first] = causes;
-  const { leaf, key } = found.active ?? {};
-  if (!leaf || !key || (leaf.fingerprint !== current.leaf?.fingerprint && !leaf.isCA)) {
-    return { causes, times: [], issue: first && { cause: first, stage: false } };
-  }
-  const active = { leaf, key };
-  // A root that can be put back as it was is better than a new one.
-  if (leaf.fingerprint !== current.leaf?.fingerprint)
-    return { causes, times: [], contents: staying(input, found, active) };
+const stillDesired = ({ desired, now }: Input, { leaf, issuer, request }: StagedPair): boolean =>
+  now < leaf.notAfter &&
+  issuer === desired.issuer &&
+  changedFields(summariseDesired(desired), request, leaf).length === 0;
 
-  const stillWanted = (staged: StagedPair): boolean =>
-    now < staged.leaf.notAfter &&
-    staged.issuer === desired.issuer &&
-    changedFields(summariseDesired(desired), staged.request, staged.leaf).length === 0;
-  const next = found.next && stillWanted(found.next) ? found.next : undefined;
-  const generations = { ...retire(found, () => dependants.depth(), now), next };
-  const times = [...generations.former, ...generations.crosses].flatMap(({ cert, until }) => [until, cert.notAfter]);
+/** Between Stage and Promote. The staged certificate has answered the causes that can wait. */
+function planStaged(input: Input, plan: Plan, generations: Generations, active: Pair, next: StagedPair): Plan {
+  const skip = skipsWait(input, active.leaf, plan.causes);
+  const { step, rotating, laggards } = promotion(input, active.leaf, next, generations.former, skip);
+  const causes = plan.causes.filter(({ reason }) => !stageable.includes(reason));
+  if (step) return { ...plan, causes, step, contents: promoted(input, generations, next) };
+  const staged = { ...generations, next: { ...next, requested: next.requested === true || isAsked(plan.causes) } };
+  const contents = staying(input, staged, active, { handled: allHandled(input) });
+  return { ...plan, causes, times: [...plan.times, rotating?.until ?? Infinity], contents, rotating, laggards };
+}
+
+/** What has to be done whether or not a certificate is staged: Retire, and a rotation that was cut off. */
+function planUpkeep(input: Input, found: Generations, { former, crosses, next }: Generations): Plan {
+  const { current, now } = input;
   const retired = found.former.some(({ cert, until }) => now >= until && includesCert(current.roots, cert));
-  const step: Diagnostic | undefined =
-    retired && current.record ? { reason: 'Retired', message: 'An old certificate left ca.crt.' } : undefined;
-  const unfinished = current.record ? current.record.staged?.requested : current.next.leaf;
-  if (!next && unfinished)
-    causes = [...causes, { reason: 'RotationRequested', message: 'The staged certificate no longer fits.' }];
-  const skip = causes.length > 0 && skipsWait(input, leaf, causes);
-
-  if (next && !requested(input, 'rotate-compromised')) {
-    const outcome =
-      skip || desired.immediate
-        ? { step: { reason: 'Promoted', message: 'The staged certificate is now in use, without waiting.' } as const }
-        : promotion(input, leaf, next, generations);
-    const open = causes.filter(({ reason }) => !stageable.includes(reason));
-    if ('step' in outcome)
-      return { causes: open, times, step: outcome.step, contents: promoted(input, generations, next) };
-    const asked = next.requested === true || causes.some(({ reason }) => requests.includes(reason));
-    const contents = staying(input, { ...generations, next: { ...next, requested: asked } }, active, {
-      handled: allHandled(input),
-    });
-    return { causes: open, times: [...times, outcome.wait.until ?? Infinity], contents, step, rotating: outcome.wait };
-  }
-
-  const [cause] = causes;
-  const full =
-    cause && now < leaf.notAfter && !requested(input, 'rotate-compromised')
-      ? chainFull(input, generations, leaf)
-      : undefined;
-  // A request that cannot be staged now must outlive the staged certificate that is dropped here.
-  const contents = cause && found.next ? undefined : staying(input, generations, active);
+  const unfinished = !next && (current.record ? current.record.staged?.requested : current.next.leaf);
+  const restage: Diagnostic = { reason: 'RotationRequested', message: 'The staged certificate no longer fits.' };
   return {
-    causes,
-    times,
-    contents,
-    step,
-    blocker: full,
-    rotating: full ?? awaitingRetire(generations),
-    issue: cause && { cause, stage: !skip },
+    causes: [...causesOf(input), ...(unfinished ? [restage] : [])],
+    times: [...former, ...crosses].flatMap(({ cert, until }) => [until, cert.notAfter]),
+    step: retired && current.record ? { reason: 'Retired', message: 'An old certificate left ca.crt.' } : undefined,
+  };
+}
+
+export function planSelfSigned(input: Input): Plan {
+  const found = readGenerations(input);
+  const { leaf, key } = found.active ?? {};
+  if (!leaf || !key || leaf.fingerprint !== input.current.leaf?.fingerprint) {
+    const causes = causesOf(input);
+    // A root that can be put back as it was is better than a new one.
+    if (leaf?.isCA && key) return { causes, times: [], contents: staying(input, found, { leaf, key }) };
+    return { causes, times: [], issue: causes[0] && { cause: causes[0], stage: false } };
+  }
+  const next = found.next && stillDesired(input, found.next) ? found.next : undefined;
+  const generations = { ...retire(found, input), next };
+  const plan = planUpkeep(input, found, generations);
+  const compromised = requested(input, 'rotate-compromised');
+  if (next && !compromised) return planStaged(input, plan, generations, { leaf, key }, next);
+
+  const [cause] = plan.causes;
+  const blocker = cause && input.now < leaf.notAfter && !compromised ? chainFull(input, generations, leaf) : undefined;
+  return {
+    ...plan,
+    // A request that cannot be staged now must outlive the staged certificate that is dropped here.
+    contents: cause && found.next ? undefined : staying(input, generations, { leaf, key }),
+    blocker,
+    rotating: blocker ?? awaitingRetire(generations),
+    issue: cause && { cause, stage: !skipsWait(input, leaf, plan.causes) },
   };
 }

@@ -1,6 +1,5 @@
 /** The reasons to issue, in order. The first that fires gives the event its reason. */
 import type { Request } from '../../api/annotations.ts';
-import { isTheirs } from '../../api/cert-manager.ts';
 import type { Diagnostic } from '../../api/reasons.ts';
 import { iso, minute } from '../../api/time.ts';
 import { describeCert, type Cert } from '../../pki/cert.ts';
@@ -53,7 +52,7 @@ const issuerRefDiffers: Check = ({ desired, current: { record } }) =>
 
 const signerDiffers: Check = (input, leaf) => {
   const { desired, current, issuer, now } = input;
-  if (isTheirs(desired.metadata.name) && fromAnotherIssuer(input))
+  if (desired.dialect.shared && fromAnotherIssuer(input))
     return {
       reason: 'IssuerChanged',
       message: `cert-manager had another issuer than ${desired.issuer} sign it.`,

@@ -1,4 +1,5 @@
-/** The one decision about a Certificate. It does no I/O, so the operator and the simulation run the same code. */
+/** The one decision about a Certificate. It does no I/O, signs nothing and draws nothing: the same input, the same step. */
+import { annotations } from '../../api/annotations.ts';
 import type { Diagnostic } from '../../api/reasons.ts';
 import { iso } from '../../api/time.ts';
 import type { Cert } from '../../pki/cert.ts';
@@ -11,9 +12,9 @@ import { refusalOf } from '../request/request.ts';
 import { sameMarks } from '../secret/claim.ts';
 import { knownFiles, readCurrent, type Secret } from '../secret/current.ts';
 import { render } from '../secret/render.ts';
-import { keyFor } from '../secret/safeguards.ts';
+import { immutableSecret, keyFor } from '../secret/safeguards.ts';
 import { requested } from './checks.ts';
-import type { Input, Pair, Plan } from './input.ts';
+import type { Contents, CrossSign, Input, Pair, Plan } from './input.ts';
 
 export interface Issue {
   action: 'issue';
@@ -30,14 +31,16 @@ export interface Revoke {
 export interface Write {
   action: 'write';
   secret: Secret;
-  note: Diagnostic;
+  diagnostic: Diagnostic;
 }
 
-export interface Wait extends Pick<Plan, 'causes' | 'blocker' | 'rotating' | 'times'> {
+export interface Wait extends Pick<Plan, 'causes' | 'blocker' | 'rotating' | 'laggards' | 'times'> {
   action: 'wait';
   /** The Secret lacks something that we would write if we could. */
   behind?: boolean;
 }
+
+export type Step = Issue | Revoke | CrossSign | Write | Wait;
 
 /** What stands in the way from outside. `issuing` and `revoking` let other writes go on, and `writing` stops them all. */
 export interface Blockers {
@@ -63,58 +66,70 @@ const sameData = (a: Secret | undefined, b: Secret): boolean =>
 function describeWrite({ desired, current }: Input, secret: Secret): Diagnostic {
   const name = `Secret ${desired.spec.secretName}`;
   const files = knownFiles.filter((file) => current.secret?.data?.[file] !== secret.data?.[file]).join(', ');
-  if (!current.record && readCurrent(secret).leaf === current.leaf)
+  if (!current.record && readCurrent(secret).leaf?.fingerprint === current.leaf?.fingerprint)
     return { reason: 'Adopted', message: `Kept the certificate that was in ${name}.` };
   if (current.altered)
     return { reason: 'Repaired', warning: true, message: `Put ${files || 'the record'} back in ${name}.` };
   return { reason: 'SecretUpdated', message: `Updated ${files || 'the metadata'} in ${name}. The certificate stays.` };
 }
 
-export function decide(input: Input, blockers: Blockers = {}): Issue | Revoke | Write | Wait {
-  const { desired, current, issuer } = input;
-  const name = `Secret ${desired.spec.secretName}`;
-  const paused: Diagnostic | undefined = desired.paused
-    ? { reason: 'Paused', message: `${name} is left alone until the annotation perennial.dev/paused is removed.` }
-    : undefined;
-  const immutable: Diagnostic | undefined = current.secret?.immutable
-    ? {
-        reason: 'SecretImmutable',
-        warning: true,
-        message: `${name} is immutable. Delete it, or choose another spec.secretName.`,
-      }
-    : undefined;
-  const { issue, contents, step, ...plan } = planOf(input);
+function paused({ desired: { paused, spec } }: Input): Diagnostic | undefined {
+  const message = `Secret ${spec.secretName} is left alone until the annotation ${annotations.paused} is removed.`;
+  return paused ? { reason: 'Paused', message } : undefined;
+}
 
-  let blocker: Diagnostic | undefined;
-  const unavailable = issuer.kind === 'unavailable' ? issuer.note : undefined;
+const immutable = ({ desired, current }: Input): Diagnostic | undefined =>
+  current.secret?.immutable ? immutableSecret(desired.spec.secretName, 'spec.secretName') : undefined;
+
+/** The step that takes the issuer, or what keeps it from being taken. Nothing, if none is due. */
+function askIssuer(input: Input, plan: Plan, blockers: Blockers): Revoke | Issue | Diagnostic | undefined {
+  const { issuer, current } = input;
+  const unavailable = issuer.kind === 'unavailable' ? issuer.blocker : undefined;
   // It comes first, because a reissue takes away the key that shows whose certificate this is.
-  if (current.leaf && requested(input, 'revoke')) {
-    blocker = paused ?? blockers.writing ?? blockers.revoking ?? unavailable;
-    if (!blocker) return { action: 'revoke' };
-  } else if (issue) {
-    const key = keyFor(input, issue.cause);
-    blocker = paused ?? blockers.writing ?? immutable ?? (unavailable && (blockers.issuing ?? unavailable));
-    if ('blocker' in key) blocker ??= key.blocker;
-    else {
-      blocker ??= refusalOf(input, 'key' in key ? key.key.type : key.type) ?? plan.blocker ?? blockers.issuing;
-      if (!blocker) return { action: 'issue', ...issue, key };
-    }
-  }
+  if (current.leaf && requested(input, 'revoke'))
+    return blockers.writing ?? blockers.revoking ?? unavailable ?? { action: 'revoke' };
+  if (!plan.issue) return undefined;
 
-  const secret = contents && render(input, contents);
-  const behind = secret !== undefined && !sameData(current.secret, secret);
-  if (secret && (behind || !sameMarks(current.secret?.metadata, secret.metadata))) {
-    const stop = paused ?? blockers.writing ?? (behind ? immutable : undefined);
-    if (!stop) return { action: 'write', secret, note: step ?? describeWrite(input, secret) };
-    blocker ??= stop;
-  }
-  return {
-    action: 'wait',
-    ...plan,
-    times: [...plan.times, plan.blocker?.until ?? Infinity],
-    blocker: blocker ?? paused,
-    behind,
-  };
+  const stop = blockers.writing ?? immutable(input);
+  if (stop) return stop;
+  if (unavailable) return blockers.issuing ?? unavailable;
+  const key = keyFor(input, plan.issue.cause);
+  if ('blocker' in key) return key.blocker;
+  const refusal = refusalOf(input, 'key' in key ? key.key.type : key.type);
+  return refusal ?? plan.blocker ?? blockers.issuing ?? { action: 'issue', ...plan.issue, key };
+}
+
+/** The step that brings the Secret up to date around the certificate that it has, and whether its files change. */
+function updateSecret(input: Input, { contents, step }: Plan): { update?: CrossSign | Write; behind: boolean } {
+  if (!contents) return { behind: false };
+  if ('action' in contents) return { update: contents, behind: true };
+  const [before, secret] = [input.current.secret, render(input, contents)];
+  const behind = !sameData(before, secret);
+  if (!behind && sameMarks(before?.metadata, secret.metadata)) return { behind };
+  return { update: { action: 'write', secret, diagnostic: step ?? describeWrite(input, secret) }, behind };
+}
+
+export function decide(input: Input, blockers: Blockers = {}): Step {
+  const plan = planOf(input);
+  const writing = paused(input) ?? blockers.writing;
+
+  const asking = askIssuer(input, plan, { ...blockers, writing });
+  if (asking && 'action' in asking) return asking;
+
+  const { update, behind } = updateSecret(input, plan);
+  const stop = update && (writing ?? (behind ? immutable(input) : undefined));
+  if (update && !stop) return update;
+
+  const { causes, rotating, laggards } = plan;
+  const times = [...plan.times, plan.blocker?.until ?? Infinity];
+  return { action: 'wait', causes, rotating, laggards, times, blocker: asking ?? stop ?? paused(input), behind };
+}
+
+function contentsWith(input: Input, { cause, stage }: Issue, pair: Pair, chain: Cert[]): Contents | CrossSign {
+  const { issuer } = input;
+  if (issuer.kind === 'ca') return signedContents(input, issuer.authority, pair);
+  if (issuer.kind === 'public') return publicContents(input, issuer.origin, pair, chain);
+  return selfSignedContents(input, pair, cause, stage);
 }
 
 /**
@@ -123,25 +138,22 @@ export function decide(input: Input, blockers: Blockers = {}): Issue | Revoke | 
  */
 export function afterSigning(
   input: Input,
-  { cause, stage }: Issue,
+  step: Issue,
   pair: Pair,
   chain: Cert[] = [],
-): Write | { refused: string } {
-  const { issuer, desired } = input;
-  const contents =
-    issuer.kind === 'ca'
-      ? signedContents(input, issuer.authority, pair)
-      : issuer.kind === 'public'
-        ? publicContents(input, issuer.origin, pair, chain)
-        : selfSignedContents(input, pair, cause, stage);
+): CrossSign | Write | Diagnostic {
+  const { desired } = input;
+  const { cause, stage } = step;
+  const contents = contentsWith(input, step, pair, chain);
+  if ('action' in contents) return contents;
   const secret = render(input, contents);
   const { issue, blocker } = planOf({ ...input, current: readCurrent(secret) });
   const fault =
     desired.isCA && !pair.leaf.isCA ? 'It is not a CA.' : blocker?.reason !== 'IssuerExpiring' && issue?.cause.message;
-  if (fault) return { refused: `What ${desired.issuer} returned is of no use: ${fault}` };
+  if (fault) return { reason: 'IssuanceFailed', message: `What ${desired.issuer} returned is of no use: ${fault}` };
   const until = `valid until ${iso(pair.leaf.notAfter)}`;
   const outcome = stage
     ? `Staged the next certificate, ${until}.`
     : `Issued revision ${contents.record.revision}, ${until}.`;
-  return { action: 'write', secret, note: { ...cause, message: `${cause.message} ${outcome}` } };
+  return { action: 'write', secret, diagnostic: { ...cause, message: `${cause.message} ${outcome}` } };
 }

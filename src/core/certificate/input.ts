@@ -3,6 +3,8 @@ import type { Policy } from '../../api/policy.ts';
 import type { Diagnostic } from '../../api/reasons.ts';
 import type { Cert } from '../../pki/cert.ts';
 import type { PrivateKey } from '../../pki/private-key.ts';
+import type { Template } from '../../pki/sign.ts';
+import type { ObjectRef } from '../../runtime/refs.ts';
 import type { Authority } from '../ca/authority.ts';
 import type { Desired } from '../request/desired.ts';
 import type { Current } from '../secret/current.ts';
@@ -14,7 +16,7 @@ export type IssuerState =
   | { kind: 'ca'; authority: Authority }
   /** A CA that does not tell its roots. `origin` names its server. */
   | { kind: 'public'; origin: string }
-  | { kind: 'unavailable'; note: Diagnostic };
+  | { kind: 'unavailable'; blocker: Diagnostic };
 
 /** What lies below a CA, at any depth. Each answer walks all of it, so it is asked for only when it matters. */
 export interface Dependants {
@@ -22,8 +24,8 @@ export interface Dependants {
   depth(): number;
   /** The longest duration that it is asked to sign for, or 0. */
   longest(): number;
-  /** What holds one of `current` and does not yet hold `next`, by name. */
-  lacking(next: Cert, current: Cert[]): string[];
+  /** What holds one of `current` and does not yet hold `next`. */
+  laggards(next: Cert, current: Cert[]): ObjectRef[];
   /** A copy of a root or cross certificate. */
   find(fingerprint: string): Cert | undefined;
 }
@@ -38,7 +40,17 @@ export interface Input {
   policy?: Policy;
   /** From the status, so that the count goes on when the Secret is deleted. */
   revision: number;
+  /** The answers to the `CrossSign` steps that this same input gave. */
+  crossSigned?: Partial<Record<CrossSign['purpose'], Cert>>;
   now: number;
+}
+
+/** A certificate for a root's key that the Secret needs: a longer-lived twin of it, or one under the root before it. */
+export interface CrossSign {
+  action: 'cross-sign';
+  purpose: 'twin' | 'cross';
+  template: Template;
+  signer: { key: PrivateKey; cert?: Cert };
 }
 
 export interface Pair {
@@ -62,10 +74,12 @@ export interface Plan {
   issue?: { cause: Diagnostic; stage: boolean };
   blocker?: Diagnostic;
   /** What the Secret should hold if nothing is issued. */
-  contents?: Contents;
+  contents?: Contents | CrossSign;
   /** Set if writing `contents` is a step of a rotation. */
   step?: Diagnostic;
   rotating?: Diagnostic;
+  /** What Promote waits for. The plan changes when they do. */
+  laggards?: ObjectRef[];
   /** The causes that are still open. A staged certificate has answered some. */
   causes: Diagnostic[];
   /** The times at which the plan changes by itself. */

@@ -1,5 +1,4 @@
 /** The part of the record that every kind of issuer shares. */
-import { isTheirs } from '../../api/cert-manager.ts';
 import type { Cert } from '../../pki/cert.ts';
 import { keptRequest, summariseDesired } from '../request/summary.ts';
 import type { SecretRecord } from '../secret/record.ts';
@@ -31,7 +30,7 @@ export function sameRevision(input: Input, leaf: Cert): SecretRecord {
   if (known)
     return {
       fingerprint: known.fingerprint,
-      revision: isTheirs(desired.metadata.name) ? Math.max(known.revision, revision) : known.revision,
+      revision: desired.dialect.shared ? Math.max(known.revision, revision) : known.revision,
       issuer: known.issuer,
       capped: known.capped,
       received: known.received,

@@ -1,6 +1,5 @@
 /** When a certificate starts, ends and is renewed. */
 import { hash } from 'node:crypto';
-import { isTheirs } from '../../api/cert-manager.ts';
 import { floorToSecond, hour, minute, parseDuration, second } from '../../api/time.ts';
 import type { Cert } from '../../pki/cert.ts';
 import type { Desired } from '../request/desired.ts';
@@ -26,7 +25,7 @@ export function renewalTime(
   { received, advice }: Pick<SecretRecord, 'received' | 'advice'> = {},
 ): number | undefined {
   if (renewalDisabled(desired)) return undefined;
-  const { spec, metadata } = desired;
+  const { spec, metadata, dialect } = desired;
   const lifetime = notAfter - notBefore;
   // Any sooner, and a certificate would be due as it is issued.
   const earliest =
@@ -37,11 +36,10 @@ export function renewalTime(
     : parseDuration(spec.renewBefore);
   let due = floorToSecond(notAfter - (asked ?? lifetime));
   if (due < earliest) {
-    // Spread by name, so that a batch that was issued together does not renew in one second. cert-manager does not.
+    // Spread by name, so that a batch that was issued together does not renew in one second.
     const share = hash('sha256', `${metadata.namespace ?? ''}/${metadata.name}`, 'buffer').readUInt32BE() / 2 ** 32;
-    due = floorToSecond(
-      notAfter - lifetime / 3 - (isTheirs(metadata.name) ? 0 : share * Math.min(lifetime / 100, hour)),
-    );
+    const spread = dialect.spreadsRenewals ? share * Math.min(lifetime / 100, hour) : 0;
+    due = floorToSecond(notAfter - lifetime / 3 - spread);
   }
   // A server may backdate a short certificate by most of its life.
   if (received && due < earliest) due = floorToSecond(notAfter - (notAfter - received) / 3);

@@ -1,9 +1,9 @@
 /** Reads a Certificate into what it asks for, with every name in the one spelling that is encoded and compared. */
 import { annotations, requestAnnotation, requests, type Request } from '../../api/annotations.ts';
-import { certManager, isTheirs } from '../../api/cert-manager.ts';
+import { certManager } from '../../api/cert-manager.ts';
 import { certificateSpec, cures, keySizeCure, mostNames, type CertificateSpec } from '../../api/certificate.ts';
 import { keystoreFormats, onePassword } from '../../api/keystores.ts';
-import { group } from '../../api/kinds.ts';
+import { group, kinds } from '../../api/kinds.ts';
 import { check, type Checked, type Path, type Problem } from '../../api/problems.ts';
 import { day, floorToSecond, parseDuration } from '../../api/time.ts';
 import { isOid } from '../../pki/der.ts';
@@ -12,11 +12,13 @@ import { normalise, type Name } from '../../pki/names.ts';
 import { curves, type KeyType } from '../../pki/public-key.ts';
 import { recent } from '../../pki/recent.ts';
 import { attributes, parseSubject, type Subject } from '../../pki/subject.ts';
-import type { Metadata, Resource } from '../../runtime/store.ts';
+import type { Identified } from '../../runtime/refs.ts';
+import type { Resource } from '../../runtime/store.ts';
+import { nativeDialect, type Dialect } from './dialect.ts';
 import { windowProblems } from './windows.ts';
 
-export interface Desired {
-  metadata: Metadata;
+export interface Desired extends Identified {
+  dialect: Dialect;
   spec: CertificateSpec;
   /** `Issuer/NAME` or `ClusterIssuer/NAME`, in either group, so that moving both to the other changes nothing. */
   issuer: string;
@@ -100,7 +102,7 @@ function readList(
   return (texts ?? []).flatMap((text, index) => {
     const value = normalise[as](text.trim());
     if (value === undefined) complain([...path, index], cure, text);
-    // cert-manager compares names letter for letter.
+
     const written = verbatim && type !== 'ip' && /^[!-~]+$/.test(text) ? { written: text } : {};
     return value === undefined ? [] : [{ type, value, ...written }];
   });
@@ -179,32 +181,37 @@ function readConstraints({ nameConstraints, isCA }: CertificateSpec, complain: C
   return { critical: nameConstraints.critical ?? false, permitted, excluded };
 }
 
-export const readDesired: (certificate: Resource) => Checked<Desired> = recent(64, ({ metadata, spec: written }) => {
-  const { value: spec, problems: malformed } = check(certificateSpec, written, ['spec']);
+/** What the schema cannot see: fields that rule each other out. */
+function checkCombinations(spec: CertificateSpec, complain: Complain): void {
+  const { renewBefore, renewBeforePercentage, issuerRef, keystores } = spec;
+  if (renewBefore !== undefined && renewBeforePercentage !== undefined) complain(['renewBefore'], cures.renewBefore);
+  if (issuerRef.group && ![group, certManager].includes(issuerRef.group))
+    complain(
+      ['issuerRef', 'group'],
+      `is not served. Write "${group}" or "${certManager}", or leave it out.`,
+      issuerRef.group,
+    );
+  for (const format of keystoreFormats) {
+    const { create, password, passwordSecretRef } = keystores?.[format] ?? {};
+    if (create && !password === !passwordSecretRef) complain(['keystores', format], onePassword);
+  }
+}
+
+/** Only a translation sets `dialect`. */
+export const readDesired = recent(64, (certificate: Resource & { dialect?: Dialect }): Checked<Desired> => {
+  const { metadata, dialect = nativeDialect } = certificate;
+  const { value: spec, problems: malformed } = check(certificateSpec, certificate.spec, ['spec']);
   if (!spec) return { problems: malformed };
   const key = keyTypeOf(spec.privateKey);
   const problems = [...keyProblems(key, ['spec', 'privateKey']), ...windowProblems(spec.renewal?.windows ?? [])];
   const complain: Complain = (path, message, value) => problems.push({ path: ['spec', ...path], value, message });
-  if (spec.renewBefore !== undefined && spec.renewBeforePercentage !== undefined)
-    complain(['renewBefore'], cures.renewBefore);
-  if (spec.issuerRef.group && ![group, certManager].includes(spec.issuerRef.group)) {
-    complain(
-      ['issuerRef', 'group'],
-      `is not served. Write "${group}" or "${certManager}", or leave it out.`,
-      spec.issuerRef.group,
-    );
-  }
-  for (const format of keystoreFormats) {
-    const { create, password, passwordSecretRef } = spec.keystores?.[format] ?? {};
-    if (create && !password === !passwordSecretRef) complain(['keystores', format], onePassword);
-  }
+  checkCombinations(spec, complain);
   const notes = metadata.annotations ?? {};
   const desired: Desired = {
-    metadata,
-    spec,
+    ...{ apiVersion: dialect.apiVersion, kind: kinds.Certificate.kind, metadata, spec, dialect },
     issuer: `${spec.issuerRef.kind ?? 'Issuer'}/${spec.issuerRef.name}`,
     subject: readSubject(spec, complain),
-    names: readNames(spec, complain, isTheirs(metadata.name)),
+    names: readNames(spec, complain, dialect.verbatimNames),
     isCA: spec.isCA ?? false,
     usages: readUsages(spec, complain),
     nameConstraints: readConstraints(spec, complain),

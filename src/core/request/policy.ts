@@ -1,9 +1,10 @@
 /** Holds a request against an issuer's policy. It sees what would be encoded, so it does not matter how that was spelt. */
 import type { Policy } from '../../api/policy.ts';
 import { parseDuration, roughly } from '../../api/time.ts';
-import { within } from '../../pki/constraints.ts';
+import { forbidden, within } from '../../pki/constraints.ts';
 import { normalise, type Name } from '../../pki/names.ts';
 import { attributes, formatSubject, readSubject, type Attribute } from '../../pki/subject.ts';
+import type { Authority } from '../ca/authority.ts';
 
 export interface Asked {
   namespace: string;
@@ -15,10 +16,10 @@ export interface Asked {
 
 /** A wildcard certificate fits "*" in the first place, since it stands for just the names that the pattern does. */
 function fitsHost(pattern: string, host: string): boolean {
-  const [desired, labels] = [(normalise.dns(pattern) ?? '').split('.'), host.split('.')];
+  const [expected, labels] = [(normalise.dns(pattern) ?? '').split('.'), host.split('.')];
   const fits = (label: string, at: number): boolean =>
-    label === desired[at] ? at === 0 || label !== '*' : desired[at] === '*' && /^[-a-z0-9_]+$/.test(label);
-  return desired.length === labels.length && labels.every(fits);
+    label === expected[at] ? at === 0 || label !== '*' : expected[at] === '*' && /^[-a-z0-9_]+$/.test(label);
+  return expected.length === labels.length && labels.every(fits);
 }
 
 /** "*" takes in no separator, so it cannot reach into another part of a URI or an address. */
@@ -92,4 +93,20 @@ export function denial(policy: Policy, { namespace, subject, names, isCA, durati
       : deny(`${quoted(pair)} in a subject`, 'subjectAttributes');
   };
   return readSubject(subject).flat().map(refuses).find(Boolean);
+}
+
+export interface Denial {
+  by: 'policy' | 'pathLength' | 'names';
+  name?: Name;
+  why: string;
+}
+
+/** Why an issuer may not sign it, whoever asks: its policy, or the constraints of its CA. */
+export function denialOf(
+  asked: Asked,
+  policy: Policy | undefined,
+  authority: Authority | undefined,
+): Denial | undefined {
+  const why = policy && denial(policy, asked);
+  return why ? { by: 'policy', why } : authority && forbidden(asked, authority.path);
 }

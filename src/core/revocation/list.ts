@@ -5,7 +5,7 @@
 import * as z from 'zod';
 import { day, floorToSecond, minute } from '../../api/time.ts';
 import type { Cert } from '../../pki/cert.ts';
-import { crlsToPem, readCrls, signCrl, signedCrl, type Crl, type CrlSigner } from '../../pki/crl.ts';
+import { readCrls, signedCrl, type Crl, type CrlTemplate } from '../../pki/crl.ts';
 import { shortHash } from '../request/summary.ts';
 import { fileText, type Secret } from '../secret/current.ts';
 import { readJson } from '../secret/record.ts';
@@ -32,7 +32,8 @@ const list = z.object({
   ),
 });
 export type Revocations = z.infer<typeof list>;
-type Entry = NonNullable<Revocations['signers'][string]['entries']>[number];
+type Part = Revocations['signers'][string];
+type Entry = NonNullable<Part['entries']>[number];
 
 export const revocationsFile = 'revocations.json';
 export const revocationsName = (caSecretName: string): string =>
@@ -48,79 +49,92 @@ export const readRevocations = (secret: Secret | undefined): Revocations | undef
 export const signerId = ({ subject, publicKey }: Cert): string =>
   shortHash([subject.toString('base64'), publicKey.der.toString('base64')]);
 
-const entriesOf = ({ signers }: Revocations, { cert }: CrlSigner, now: number): Entry[] =>
-  (signers[signerId(cert)]?.entries ?? []).filter(({ until }) => now < until);
+const entriesOf = ({ signers }: Revocations, signer: Cert, now: number): Entry[] =>
+  (signers[signerId(signer)]?.entries ?? []).filter(({ until }) => now < until);
 
 const lastCrlIn = (pem = '', now: number): Crl[] => readCrls(pem).filter(({ nextUpdate }) => now < nextUpdate);
 
-function crlOf(entries: Entry[], signer: CrlSigner, nextUpdate: number, before: Crl | undefined, now: number): Crl {
+function templateOf(entries: Entry[], nextUpdate: number, before: Crl | undefined, now: number): CrlTemplate {
   // The time makes the number grow even when the last list is lost.
   const number = before && before.number >= BigInt(Math.floor(now)) ? before.number + 1n : BigInt(Math.floor(now));
   // A client whose clock is a little behind must accept it.
-  return signCrl({ thisUpdate: floorToSecond(now - minute), nextUpdate, number }, entries, signer);
+  return { thisUpdate: floorToSecond(now - minute), nextUpdate, number, entries };
 }
 
-/** The list with one signer's part made anew, and without what has expired. */
-function updated(before: Revocations, signer: CrlSigner, entries: Entry[], last: boolean, now: number): Revocations {
-  const id = signerId(signer.cert);
-  const [previous] = readCrls(before.signers[id]?.lastCrl ?? '');
-  const lastCrl = (last || previous) && crlsToPem([crlOf(entries, signer, signer.cert.notAfter, previous, now)]);
-  const others = Object.entries(before.signers).filter(
-    ([, part]) => lastCrlIn(part.lastCrl, now).length > 0 || part.entries?.some(({ until }) => now < until),
-  );
-  return { signers: { ...Object.fromEntries(others), [id]: { entries, lastCrl } } };
+/** One signer's next part of the list. `lastCrl` has yet to be signed. */
+export interface Draft {
+  entries: Entry[];
+  lastCrl?: CrlTemplate;
+}
+
+export function draftLastCrl(list: Revocations, signer: Cert, now: number, added: Entry[] = []): Draft {
+  const entries = [...entriesOf(list, signer, now), ...added];
+  const [previous] = readCrls(list.signers[signerId(signer)]?.lastCrl ?? '');
+  return { entries, lastCrl: templateOf(entries, signer.notAfter, previous, now) };
 }
 
 /** A last CRL that was signed ahead of a rotation is signed again, so that no revocation falls between the two. */
-export function withRevoked(
-  before: Revocations,
-  signer: CrlSigner,
+export function draftRevoked(
+  list: Revocations,
+  signer: Cert,
   leaf: Cert,
   reason: number,
   now: number,
-): Revocations {
-  const entries = entriesOf(before, signer, now);
+): Draft | undefined {
   const { serialNumber, notBefore, notAfter } = leaf;
-  if (entries.some((entry) => entry.serialNumber === serialNumber)) return before;
+  if (entriesOf(list, signer, now).some((entry) => entry.serialNumber === serialNumber)) return undefined;
   // RFC 5280 wants it on one regular CRL after its expiry. For a short certificate, that would be longer than its life.
   const until = notAfter + Math.min((notAfter - notBefore) / 10, 2 * refreshEvery);
-  return updated(before, signer, [...entries, { serialNumber, at: floorToSecond(now), reason, until }], false, now);
+  const draft = draftLastCrl(list, signer, now, [{ serialNumber, at: floorToSecond(now), reason, until }]);
+  return list.signers[signerId(signer)]?.lastCrl ? draft : { entries: draft.entries };
 }
 
-export const withLastCrl = (before: Revocations, signer: CrlSigner, now: number): Revocations =>
-  updated(before, signer, entriesOf(before, signer, now), true, now);
+/** The list with one signer's part made anew, and without what has expired. */
+export function withPart({ signers }: Revocations, signer: Cert, part: Part, now: number): Revocations {
+  const others = Object.entries(signers).filter(
+    ([, { lastCrl, entries }]) => lastCrlIn(lastCrl, now).length > 0 || entries?.some(({ until }) => now < until),
+  );
+  return { signers: { ...Object.fromEntries(others), [signerId(signer)]: part } };
+}
 
 export interface Publishing {
   revocations: Revocations;
-  signers: CrlSigner[];
   roots: Cert[];
   /** What the trust Secret has now. */
   published: Crl[];
   now: number;
 }
 
-/** The CRLs to publish, and the times at which they change. One that still says the right thing is kept. */
-export function crlsToPublish({ revocations, signers, roots, published, now }: Publishing): {
+/** The published CRL of a signer if it still says the right thing, or else the one to sign. */
+export function crlFor(signer: Cert, { revocations, published, now }: Publishing): Crl | CrlTemplate {
+  const entries = entriesOf(revocations, signer, now);
+  const found = published.find((crl) => signedCrl(signer, crl));
+  const fresh = found && found.thisUpdate <= now && now < found.thisUpdate + refreshEvery;
+  const same = found?.serialNumbers.join() === entries.map(({ serialNumber }) => serialNumber).join();
+  return fresh && same ? found : templateOf(entries, floorToSecond(now + crlLifetime), found, now);
+}
+
+export interface Crls {
   crls: Crl[];
+  /** When they change. */
   times: number[];
-} {
-  const distinct = [...new Map(signers.map((signer) => [signerId(signer.cert), signer])).values()];
-  const times: number[] = [];
-  const current = distinct.map((signer) => {
-    const entries = entriesOf(revocations, signer, now);
-    const found = published.find((crl) => signedCrl(signer.cert, crl));
-    const fresh = found && found.thisUpdate <= now && now < found.thisUpdate + refreshEvery;
-    const same = found?.serialNumbers.join() === entries.map(({ serialNumber }) => serialNumber).join();
-    const crl = fresh && same ? found : crlOf(entries, signer, floorToSecond(now + crlLifetime), found, now);
-    times.push(entries.reduce((soonest, { until }) => Math.min(soonest, until), crl.thisUpdate + refreshEvery));
-    return crl;
-  });
+}
+
+/** `own` has the CRL of each key that is at hand, by the id of its signer. */
+export function crlsToPublish(own: Map<string, Crl>, { revocations, roots, published, now }: Publishing): Crls {
   const last = Object.entries(revocations.signers).flatMap(([id, { lastCrl }]) =>
-    distinct.some(({ cert }) => signerId(cert) === id) ? [] : lastCrlIn(lastCrl, now),
+    own.has(id) ? [] : lastCrlIn(lastCrl, now),
   );
+  const known = [...own.values(), ...last];
   // A root that someone replaced while no operator ran has no last CRL, so the one that is out serves as long as it can.
-  const uncovered = roots.filter((root) => ![...current, ...last].some((crl) => signedCrl(root, crl)));
+  const uncovered = roots.filter((root) => !known.some((crl) => signedCrl(root, crl)));
   const left = published.filter((crl) => now < crl.nextUpdate && uncovered.some((root) => signedCrl(root, crl)));
-  const crls = [...current, ...last, ...left];
-  return { crls, times: [...times, ...crls.map(({ nextUpdate }) => nextUpdate)] };
+  const refreshes = [...own].map(([id, { thisUpdate }]) =>
+    (revocations.signers[id]?.entries ?? []).reduce(
+      (soonest, { until }) => (now < until ? Math.min(soonest, until) : soonest),
+      thisUpdate + refreshEvery,
+    ),
+  );
+  const crls = [...known, ...left];
+  return { crls, times: [...refreshes, ...crls.map(({ nextUpdate }) => nextUpdate)] };
 }

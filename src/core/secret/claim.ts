@@ -1,19 +1,18 @@
 /** Whose Secret it is. Every writer of a Secret asks here first. */
 import { isDeepStrictEqual } from 'node:util';
 import { annotations, managedLabel } from '../../api/annotations.ts';
-import { certManager, isTheirs, realReference, unmarked } from '../../api/cert-manager.ts';
+import { certManager } from '../../api/cert-manager.ts';
 import { group } from '../../api/kinds.ts';
-import type { Diagnostic } from '../../api/reasons.ts';
-import type { Kind, Metadata, OwnerReference } from '../../runtime/store.ts';
+import { warning, type Diagnostic, type Reason } from '../../api/reasons.ts';
+import { describeRef, groupOf, refId, refTo, sameRef, type Identified, type ObjectRef } from '../../runtime/refs.ts';
+import type { Kind, Metadata, OwnerReference, Resource } from '../../runtime/store.ts';
+import { withGroup } from '../references.ts';
+import { readStoredRef, storedRef } from '../stored-refs.ts';
 import type { Secret } from './current.ts';
 
 /** An object that names the Secret as one to write. */
-export interface Claimant {
-  kind: Kind;
-  metadata: Metadata;
-}
-
-export interface Rival extends Claimant {
+export interface Rival {
+  claimant: Identified;
   /** It could write the Secret if it had it. Something that cannot must not keep it from one that can. */
   able(): boolean;
   /** Its status shows that it has held a Secret, which still counts when that Secret has been deleted. */
@@ -22,102 +21,86 @@ export interface Rival extends Claimant {
   untouchable?: boolean;
 }
 
-export const claimantName = ({ kind, metadata }: Claimant): string => `${kind.kind}/${metadata.name}`;
+/** The object that wrote it last. */
+export function holderIn(object: Resource | undefined): ObjectRef | undefined {
+  const text = object?.metadata.annotations?.[annotations.holder];
+  return text ? readStoredRef(text, object.metadata.namespace) : undefined;
+}
 
-export const markedHolder = (secret: Secret | undefined): string | undefined =>
-  secret?.metadata.annotations?.[annotations.holder];
+/** For an index of what the objects of one kind hold, by their `refId`. */
+export function heldByKind(object: Resource, { kind }: Kind): string[] {
+  const holder = object.metadata.annotations?.[annotations.holder]?.startsWith(`${kind}/`) && holderIn(object);
+  return holder ? [refId(holder)] : [];
+}
+
+export const isHeldBy = (object: Resource | undefined, claimant: Identified): boolean =>
+  object?.metadata.annotations?.[annotations.holder] === storedRef(refTo(claimant));
 
 /** The one that the Secret names, or else the one that had it, or else the oldest. */
-export function holderOf(secret: Secret | undefined, rivals: Rival[]): Rival | undefined {
-  const rank = (rival: Rival): string =>
-    `${rival.incumbent ? 0 : 1} ${rival.metadata.creationTimestamp ?? ''} ${claimantName(rival)}`;
-  if (rivals.length <= 1) return rivals[0];
+export function holderOf(secret: Secret | undefined, rivals: Rival[]): Identified | undefined {
+  const settled = rivals.length === 1 ? rivals[0] : rivals.find((rival) => rival.untouchable);
+  if (settled) return settled.claimant;
+  const rank = ({ incumbent, claimant }: Rival): string =>
+    `${incumbent ? 0 : 1} ${claimant.metadata.creationTimestamp ?? ''} ${storedRef(refTo(claimant))}`;
   const holder =
-    rivals.find((rival) => rival.untouchable) ??
-    rivals.find((rival) => claimantName(rival) === markedHolder(secret)) ??
+    rivals.find(({ claimant }) => isHeldBy(secret, claimant)) ??
     rivals.filter((rival) => rival.able()).sort((a, b) => (rank(a) < rank(b) ? -1 : 1))[0];
-  if (!holder || holder.untouchable) return holder;
   // Ours takes over from cert-manager's of the same name.
-  return (
-    rivals.find(
-      (rival) =>
-        isTheirs(claimantName(holder)) && claimantName(rival) === unmarked(claimantName(holder)) && rival.able(),
-    ) ?? holder
-  );
+  const heir = holder && refId({ ...refTo(holder.claimant), group });
+  return (rivals.find((rival) => refId(refTo(rival.claimant)) === heir && rival.able()) ?? holder)?.claimant;
 }
 
 export interface Claim {
+  /** As messages name it. */
   name: string;
   secret: Secret | undefined;
-  claimant: Claimant;
-  /** Everything that names the Secret. */
-  rivals: Rival[];
-  /** The issuers that read it. */
-  readers: string[];
-  /** The Secret types that the claimant can fill. */
-  types: string[];
+  claimant: Identified;
+  /** The sentence that says how to get out of the way, without its full stop. */
+  cure: string;
+  /** Whether it can fill a Secret of the type kubernetes.io/tls. */
+  tls?: boolean;
   /** Whether it would take over a CA that it finds there, and keep it. */
-  adoptsCA: boolean;
+  adoptsCA?: boolean;
 }
 
-/** Why the claimant must not write the Secret. */
-export function refuseClaim({
-  name,
-  secret,
-  claimant,
-  rivals,
-  readers,
-  types,
-  adoptsCA,
-}: Claim): Diagnostic | undefined {
-  const refuse = (reason: Diagnostic['reason'], message: string): Diagnostic => ({
-    reason,
-    message: `Secret ${name} ${message}`,
-    warning: true,
-  });
+/** Why the claimant must not write the Secret, given all that names it and the issuers that read it. */
+export function refuseClaim(claim: Claim, rivals: Rival[], readers: Identified[]): Diagnostic | undefined {
+  const { name, secret, claimant, cure, tls, adoptsCA } = claim;
+  const refuse = (reason: Reason, fault: string): Diagnostic => warning(reason, `Secret ${name} ${fault}.`);
   const holder = holderOf(secret, rivals);
-  if (holder && claimantName(holder) !== claimantName(claimant)) {
-    return refuse(
-      'SecretConflict',
-      `belongs to ${holder.kind.kind} ${holder.metadata.name}. Choose another secretName.`,
-    );
-  }
+  if (holder && !sameRef(refTo(holder), refTo(claimant)))
+    return refuse('SecretConflict', `belongs to ${withGroup({ ...refTo(holder), namespace: undefined })}. ${cure}`);
   if (!secret) return undefined;
-  if (!types.includes(secret.type ?? 'Opaque')) {
-    return refuse('SecretTypeWrong', `has the type ${secret.type ?? ''}. Choose another secretName, or delete it.`);
-  }
-  if (readers.length > 0 && markedHolder(secret) !== claimantName(claimant) && !adoptsCA) {
-    return refuse('SecretHoldsCA', `holds the CA or a credential of ${readers.join(', ')}. Choose another secretName.`);
-  }
-  return undefined;
+  const { type = 'Opaque' } = secret;
+  if (type !== 'Opaque' && !(tls && type === 'kubernetes.io/tls'))
+    return refuse('SecretTypeWrong', `has the type ${type}. ${cure}, or delete it`);
+  if (readers.length === 0 || adoptsCA || isHeldBy(secret, claimant)) return undefined;
+  return refuse(
+    'SecretHoldsCA',
+    `holds the CA or a credential of ${readers.map(refTo).map(describeRef).join(', ')}. ${cure}`,
+  );
 }
 
-const ownerReference = ({ kind, metadata }: Claimant): OwnerReference =>
-  realReference({ apiVersion: kind.apiVersion, kind: kind.kind, uid: metadata.uid ?? '' }, metadata.name);
+export function ownerReference({ apiVersion, kind, metadata: { name, uid = '' } }: Identified): OwnerReference {
+  return { apiVersion, kind, name, uid };
+}
 
 /** The references of `object`, with `owner` as the only one of Perennial's kinds. Others' references stay. */
-export function ownedBy(object: Metadata | undefined, owner: Claimant | undefined): OwnerReference[] | undefined {
+export function ownedBy(object: Metadata | undefined, owner: Identified | undefined): OwnerReference[] | undefined {
   const found = object?.ownerReferences ?? [];
-  const kept = found.filter(
-    ({ apiVersion, uid }) => !apiVersion.startsWith(`${group}/`) || uid === owner?.metadata.uid,
-  );
+  const kept = found.filter((other) => groupOf(other) !== group || other.uid === owner?.metadata.uid);
   if (owner && !kept.some(({ uid }) => uid === owner.metadata.uid)) {
     kept.push({ ...ownerReference(owner), controller: !kept.some(({ controller }) => controller) });
   }
   return kept.length > 0 ? kept : undefined;
 }
 
-/** The metadata of a Secret once `holder` has written it. */
-export function heldBy(
-  secret: Secret | undefined,
-  name: string,
-  holder: Claimant,
-  deletionPolicy: string | undefined,
-): Metadata {
+/** The metadata of a Secret once `holder` has written it. `policy` is its `deletionPolicy`. */
+export function heldBy(secret: Secret | undefined, name: string, holder: Identified, policy?: string): Metadata {
   const found = secret?.metadata;
   // Deleting the Certificate that it came from must not take the Secret along.
   const owners = found?.ownerReferences?.filter(
-    ({ apiVersion }) => isTheirs(holder.metadata.name) || !apiVersion.startsWith(`${certManager}/`),
+    (owner) => groupOf(holder) === certManager || groupOf(owner) !== certManager,
   );
   const created = !found || found.annotations?.[annotations.created] === 'true';
   return {
@@ -127,13 +110,10 @@ export function heldBy(
     labels: { ...found?.labels, [managedLabel]: 'true' },
     annotations: {
       ...found?.annotations,
-      [annotations.holder]: claimantName(holder),
+      [annotations.holder]: storedRef(refTo(holder)),
       ...(created && { [annotations.created]: 'true' }),
     },
-    ownerReferences: ownedBy(
-      { name, ownerReferences: owners },
-      created && deletionPolicy === 'Delete' ? holder : undefined,
-    ),
+    ownerReferences: ownedBy({ name, ownerReferences: owners }, created && policy === 'Delete' ? holder : undefined),
   };
 }
 

@@ -1,5 +1,5 @@
 /** The keystores in a Certificate's Secret. */
-import { createHmac, randomBytes } from 'node:crypto';
+import { createHmac } from 'node:crypto';
 import { keystoreFormats, type KeystoreFormat } from '../../api/keystores.ts';
 import type { Diagnostic } from '../../api/reasons.ts';
 import type { Cert } from '../../pki/cert.ts';
@@ -13,6 +13,8 @@ import { isHandedOver } from './takeover.ts';
 
 /** For each format that is asked for: its password, or why there is none. */
 export type Passwords = Partial<Record<KeystoreFormat, string | Diagnostic>>;
+
+type Stores = Record<string, Pick<Keystore, 'identity' | 'roots'>>;
 
 const extensions = { pkcs12: 'p12', jks: 'jks' } as const;
 
@@ -43,31 +45,33 @@ export function passwordOf({ spec }: Desired, format: KeystoreFormat, secret: Se
 export const passwordFault = ({ passwords = {} }: Input): Diagnostic | undefined =>
   Object.values(passwords).find((password) => typeof password !== 'string');
 
+/** What each file of a format holds. */
+function storesOf({ spec }: Desired, format: KeystoreFormat, { key, leaf, chain }: Contents, roots: Cert[]): Stores {
+  const alias = (format === 'jks' && spec.keystores?.jks?.alias) || 'certificate';
+  // With a root beside it, Java would end a PKCS#12 chain there, and not send the cross certificate.
+  const keystore = { identity: { alias, key, chain: [leaf, ...chain] }, roots: format === 'jks' ? roots : [] };
+  return { keystore, ...(roots.length > 0 && { truststore: { roots } }) };
+}
+
 /**
- * The files, and a tag for each that the record keeps. Salts are random, so a file is written again only if its tag no
- * longer fits. The tag is keyed with the private key, so it gives nothing away about the password.
+ * The files, and a tag for each that the record keeps. Making a file is slow, so it is made again only if its tag no
+ * longer fits. Tags and salts are keyed with the private key: they cannot be foreseen, and give nothing away about the password.
  */
 export function renderKeystores(
   input: Input,
-  { key, leaf, chain }: Contents,
+  contents: Contents,
   roots: Cert[],
-): { files: Record<string, string>; tags?: Record<string, string> } {
+): Record<'files' | 'tags', Record<string, string>> {
   const { desired, current, passwords = {} } = input;
+  const { leaf, key } = contents;
   // cert-manager made them for this very certificate.
-  const inherited = !current.record && current.leaf === leaf && isHandedOver(input, leaf);
+  const inherited = !current.record && current.leaf?.fingerprint === leaf.fingerprint && isHandedOver(input, leaf);
   const [files, tags]: [Record<string, string>, Record<string, string>] = [{}, {}];
-  const { pkcs12, jks } = desired.spec.keystores ?? {};
   for (const format of keystoreFormats) {
     const password = passwords[format];
     if (password === undefined) continue;
-    const identity = { alias: (format === 'jks' && jks?.alias) || 'certificate', key, chain: [leaf, ...chain] };
-    const profile = format === 'pkcs12' && profileFor(pkcs12?.profile);
-    const stores: Record<string, Pick<Keystore, 'identity' | 'roots'>> = {
-      // With a root beside it, Java would end a PKCS#12 chain there, and not send the cross certificate.
-      keystore: { identity, roots: profile ? [] : roots },
-      ...(roots.length > 0 && { truststore: { roots } }),
-    };
-    for (const [name, store] of Object.entries(stores)) {
+    const profile = format === 'pkcs12' && profileFor(desired.spec.keystores?.pkcs12?.profile);
+    for (const [name, store] of Object.entries(storesOf(desired, format, contents, roots))) {
       const file = `${name}.${extensions[format]}`;
       const [found, foundTag] = [current.secret?.data?.[file], current.lastRecord?.keystores?.[file]];
       if (typeof password !== 'string') {
@@ -76,13 +80,14 @@ export function renderKeystores(
       }
       const certs = [...(store.identity?.chain ?? []), ...store.roots].map(({ fingerprint }) => fingerprint);
       const inputs = JSON.stringify([file, profile, store.identity?.alias, certs, password]);
-      const tagOf = (bytes: string): string =>
-        createHmac('sha256', key.der).update(inputs).update(bytes).digest('base64url').slice(0, 16);
-      const keystore = { ...store, password, salt: () => randomBytes(32) };
+      const mac = (text: string): Buffer => createHmac('sha256', key.der).update(inputs).update(text).digest();
+      const tagOf = (bytes: string): string => mac(bytes).toString('base64url').slice(0, 16);
+      // Base64 has no space, so no tag is ever part of a salt.
+      const keystore = { ...store, password, salt: (purpose: string) => mac(`salt ${purpose}`) };
       const encode = (): string => (profile ? encodePkcs12(keystore, profile) : encodeJks(keystore)).toString('base64');
       const bytes = found && (inherited || tagOf(found) === foundTag) ? found : encode();
       [files[file], tags[file]] = [bytes, tagOf(bytes)];
     }
   }
-  return { files, tags: Object.keys(tags).length > 0 ? tags : undefined };
+  return { files, tags };
 }

@@ -1,7 +1,5 @@
 /** Lays contents out as a Secret. What others put there stays. */
 import { annotations } from '../../api/annotations.ts';
-import { isTheirs } from '../../api/cert-manager.ts';
-import { kinds } from '../../api/kinds.ts';
 import { certsToPem, readCerts, type Cert } from '../../pki/cert.ts';
 import { readPrivateKey, type PrivateKey } from '../../pki/private-key.ts';
 import type { Contents, Input } from '../certificate/input.ts';
@@ -10,7 +8,6 @@ import { digestOf, fileText, type Secret } from './current.ts';
 import { renderKeystores } from './keystores.ts';
 import { kubeconfigOf } from './kubeconfig.ts';
 import { stableJson, type SecretRecord } from './record.ts';
-import { theirMetadata } from './takeover.ts';
 
 export const base64 = (content: string | Buffer): string => Buffer.from(content).toString('base64');
 
@@ -28,7 +25,7 @@ export const withRecord = (secret: Secret, record: SecretRecord): Secret => ({
 
 export function render(input: Input, contents: Contents): Secret {
   const { desired, current } = input;
-  const { spec, metadata } = desired;
+  const { spec, metadata, dialect } = desired;
   const { secret, altered, lastRecord } = current;
 
   // A file that someone else wrote, and that says the right thing, is kept byte for byte.
@@ -45,8 +42,8 @@ export function render(input: Input, contents: Contents): Secret {
   };
 
   const encoded = (one: PrivateKey): PrivateKey => {
-    const isNew = ![current.key, current.next.key].includes(one);
-    return one.encoded(spec.privateKey?.encoding ?? (isNew && isTheirs(metadata.name) ? 'PKCS1' : undefined));
+    const isNew = ![current.key, current.next.key].some((held) => held?.publicKey.der.equals(one.publicKey.der));
+    return one.encoded(spec.privateKey?.encoding ?? (isNew ? dialect.keyEncoding : undefined));
   };
   const key = encoded(contents.key);
   const chain = [contents.leaf, ...contents.chain];
@@ -79,23 +76,23 @@ export function render(input: Input, contents: Contents): Secret {
     .filter(([, names]) => names.length > 0);
   const record = {
     ...contents.record,
-    keystores: keystores.tags,
+    keystores: Object.keys(keystores.tags).length > 0 ? keystores.tags : undefined,
     digest: digestOf(data, contents.record),
     placed: placed.length > 0 ? Object.fromEntries(placed) : undefined,
   };
-  const theirs = theirMetadata(desired, contents.leaf, record.issuer);
-  const held = heldBy(secret, spec.secretName, { kind: kinds.Certificate, metadata }, spec.deletionPolicy);
+  const theirs = dialect.secretMetadata?.(metadata.name, spec, contents.leaf, record.issuer);
+  const held = heldBy(secret, spec.secretName, desired, spec.deletionPolicy);
   return {
     ...secret,
     type: secret?.type ?? 'kubernetes.io/tls',
     data,
     metadata: {
       ...held,
-      labels: { ...without(held.labels, lastRecord?.placed?.labels), ...labels, ...theirs.labels },
+      labels: { ...without(held.labels, lastRecord?.placed?.labels), ...labels, ...theirs?.labels },
       annotations: {
         ...without(held.annotations, lastRecord?.placed?.annotations),
         ...notes,
-        ...theirs.annotations,
+        ...theirs?.annotations,
         [annotations.record]: stableJson(record),
       },
     },

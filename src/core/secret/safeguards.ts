@@ -1,5 +1,5 @@
 /** Never make it worse: what must not be overwritten, and which key the next certificate gets. */
-import type { Diagnostic } from '../../api/reasons.ts';
+import { warning, type Diagnostic } from '../../api/reasons.ts';
 import { describeCert } from '../../pki/cert.ts';
 import { anchorOf, isKeyOf, isSelfSigned, signed } from '../../pki/chain.ts';
 import type { PrivateKey } from '../../pki/private-key.ts';
@@ -44,7 +44,7 @@ export function protectCA(input: Input, read: boolean): Diagnostic | undefined {
   if (!leaf || !key || !foreignCA(input)) return undefined;
   const cure =
     'Perennial adopts a CA but does not replace it: make the spec fit it, or choose another spec.secretName.';
-  if (issuer.kind === 'unavailable') return issuer.note;
+  if (issuer.kind === 'unavailable') return issuer.blocker;
   const { signer, roots = [] } = issuer.kind === 'ca' ? issuer.authority : {};
   const fromIssuer = signer
     ? signed(signer, leaf) || anchorOf(leaf, current.chain, roots, now) !== undefined
@@ -76,3 +76,6 @@ export function keyFor(
   const message = `spec.privateKey asks for ${describeKey(desired.key)}, but rotationPolicy Never keeps the ${describeKey(key.type)} key in the Secret. Set rotationPolicy: Always, or change the spec back.`;
   return { blocker: { reason: 'KeyPolicyConflict', warning: true, message } };
 }
+
+export const immutableSecret = (name: string, field: string): Diagnostic =>
+  warning('SecretImmutable', `Secret ${name} is immutable. Delete it, or choose another ${field}.`);

@@ -1,5 +1,5 @@
 /** What passing a Secret between cert-manager and Perennial takes, in either direction, so that nothing is reissued. */
-import { certManager, isTheirs, unmarked } from '../../api/cert-manager.ts';
+import { certManager } from '../../api/cert-manager.ts';
 import type { Cert } from '../../pki/cert.ts';
 import { anchorOf } from '../../pki/chain.ts';
 import { normalise, type Name } from '../../pki/names.ts';
@@ -7,9 +7,8 @@ import { recent } from '../../pki/recent.ts';
 import { attributes, readSubject, valuesOf, type Subject } from '../../pki/subject.ts';
 import type { Authority } from '../ca/authority.ts';
 import type { Input } from '../certificate/input.ts';
-import type { Desired } from '../request/desired.ts';
 import { shortHash } from '../request/summary.ts';
-import { markedHolder } from './claim.ts';
+import { holderIn, isHeldBy } from './claim.ts';
 
 export type Known = Pick<Input, 'desired' | 'current'>;
 
@@ -18,9 +17,11 @@ const noted = ({ current }: Known, name: string): string | undefined =>
 
 /** The Secret was written for a Certificate of this name, of either group and by either program. */
 export function writtenForNamesake(known: Known): boolean {
-  const name = unmarked(known.desired.metadata.name);
-  const holder = markedHolder(known.current.secret);
-  return holder ? unmarked(holder) === `Certificate/${name}` : noted(known, 'certificate-name') === name;
+  const { name } = known.desired.metadata;
+  const holder = holderIn(known.current.secret);
+  return holder
+    ? holder.kind === known.desired.kind && holder.name === name
+    : noted(known, 'certificate-name') === name;
 }
 
 /** cert-manager issued it, and spec.issuerRef has changed since. */
@@ -39,8 +40,8 @@ function looseNames(names: Name[], subject: Subject): string {
 /** Whether the certificate is just being taken over, and cert-manager would keep it. Then so do we, until its renewal. */
 export function isHandedOver(known: Known, leaf: Cert): boolean {
   const { desired, current } = known;
-  const moved = writtenForNamesake(known) && markedHolder(current.secret) !== `Certificate/${desired.metadata.name}`;
-  const theirs = !current.record && (isTheirs(desired.metadata.name) || noted(known, 'certificate-name') !== undefined);
+  const moved = writtenForNamesake(known) && !isHeldBy(current.secret, desired);
+  const theirs = !current.record && (desired.dialect.shared || noted(known, 'certificate-name') !== undefined);
   if (!(moved || theirs) || leaf.isCA !== desired.isCA || fromAnotherIssuer(known)) return false;
   const { algorithm, size } = desired.spec.privateKey ?? {};
   const key = leaf.publicKey.type;
@@ -69,30 +70,4 @@ export function keepsInherited(input: Input, authority: Authority, leaf: Cert): 
     ? current.record.inherited === authorityId(authority) && !current.altered
     : noted(input, 'certificate-name') !== undefined && isHandedOver(input, leaf);
   return inherited && anchorOf(leaf, current.chain, current.roots, now) !== undefined;
-}
-
-/** What cert-manager looks for on a Secret. Without these, it would reissue after a move back. */
-export function theirMetadata(
-  { metadata, spec }: Desired,
-  leaf: Cert,
-  issuer: string,
-): Record<'labels' | 'annotations', Record<string, string>> {
-  if (!isTheirs(metadata.name)) return { labels: {}, annotations: {} };
-  const listed = (type: Name['type']): string =>
-    leaf.names.flatMap((name) => (name.type === type ? [name.value] : [])).join();
-  const [kind = '', name = ''] = issuer.split('/');
-  const notes = {
-    'certificate-name': unmarked(metadata.name),
-    'issuer-name': name,
-    'issuer-kind': kind,
-    'issuer-group': spec.issuerRef.group ?? certManager,
-    'common-name': valuesOf(readSubject(leaf.subject), attributes.CN).at(-1) ?? '',
-    'alt-names': listed('dns'),
-    'ip-sans': listed('ip'),
-    'uri-sans': listed('uri'),
-  };
-  return {
-    labels: { [`controller.${certManager}/fao`]: 'true' },
-    annotations: Object.fromEntries(Object.entries(notes).map(([note, value]) => [`${certManager}/${note}`, value])),
-  };
 }

@@ -1,8 +1,8 @@
 /** The Secret that `trustSecretName` names. */
-import type { Diagnostic } from '../../api/reasons.ts';
+import { warning, type Diagnostic } from '../../api/reasons.ts';
 import { certsToPem, type Cert } from '../../pki/cert.ts';
 import { crlsToPem, type Crl } from '../../pki/crl.ts';
-import { claimantName, heldBy, markedHolder, type Claimant } from './claim.ts';
+import { heldBy, isHeldBy, type Claim } from './claim.ts';
 import { fileText, type Secret } from './current.ts';
 import { base64, without } from './render.ts';
 
@@ -13,25 +13,18 @@ const keyFilesIn = (secret: Secret | undefined): string[] =>
   );
 
 /** People mount it widely, so it must hold no key. But a key that was there before us may be the only copy. */
-export function refuseKeys(name: string, secret: Secret | undefined, issuer: Claimant): Diagnostic | undefined {
+export function refuseKeys({ name, secret, claimant, cure }: Claim): Diagnostic | undefined {
   const [file] = keyFilesIn(secret);
-  if (!file || markedHolder(secret) === claimantName(issuer)) return undefined;
-  const message = `Secret ${name} holds a private key, in ${file}. Choose another spec.trustSecretName.`;
-  return { reason: 'SecretHoldsKey', warning: true, message };
+  if (!file || isHeldBy(secret, claimant)) return undefined;
+  return warning('SecretHoldsKey', `Secret ${name} holds a private key, in ${file}. ${cure}.`);
 }
 
 /** Without `crls`, ca.crl stays as it is. */
-export function renderTrust(
-  name: string,
-  secret: Secret | undefined,
-  issuer: Claimant,
-  roots: Cert[],
-  crls?: Crl[],
-): Secret {
+export function renderTrust({ name, secret, claimant }: Claim, roots: Cert[], crls?: Crl[]): Secret {
   return {
     ...secret,
     type: 'Opaque',
-    metadata: heldBy(secret, name, issuer, 'Delete'),
+    metadata: heldBy(secret, name, claimant, 'Delete'),
     data: {
       ...without(secret?.data, keyFilesIn(secret)),
       'ca.crt': base64(certsToPem(roots)),

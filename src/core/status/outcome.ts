@@ -1,7 +1,6 @@
 /** The one place that turns a decision to wait into conditions, status fields and the next wake. */
-import { unmarked } from '../../api/cert-manager.ts';
 import type { CertificateStatus } from '../../api/certificate.ts';
-import type { Diagnostic } from '../../api/reasons.ts';
+import { warning, type Diagnostic, type Reason } from '../../api/reasons.ts';
 import { iso, minute, roughly, second } from '../../api/time.ts';
 import type { Cert } from '../../pki/cert.ts';
 import { anchorOf } from '../../pki/chain.ts';
@@ -12,7 +11,7 @@ import { renewalDisabled, renewalTime } from '../certificate/schedule.ts';
 import { nameFields } from '../request/desired.ts';
 import { changedFields, summariseDesired } from '../request/summary.ts';
 import { passwordFault } from '../secret/keystores.ts';
-import type { Backoff } from './backoff.ts';
+import { backoffFields, type Backoff } from './backoff.ts';
 import type { ConditionState } from './conditions.ts';
 
 export interface Outcome<Status> {
@@ -34,11 +33,11 @@ export function nextWake(
 const notRotating: ConditionState = { holds: false, reason: 'Idle', message: 'No rotation is in progress.' };
 
 /** For a Certificate that may not touch its Secret at all. What it last knew of its own Secret still stands. */
-export function blocked(note: Diagnostic, last: CertificateStatus = {}): Outcome<CertificateStatus> {
+export function blocked(why: Diagnostic, last: CertificateStatus = {}): Outcome<CertificateStatus> {
   const { notBefore, notAfter, revision, serialNumber, fingerprint } = last;
   return {
-    conditions: { Ready: { ...note, holds: false }, Issuing: { ...note, holds: false }, Rotating: notRotating },
-    fields: note.reason === 'SecretConflict' ? {} : { notBefore, notAfter, revision, serialNumber, fingerprint },
+    conditions: { Ready: { ...why, holds: false }, Issuing: { ...why, holds: false }, Rotating: notRotating },
+    fields: why.reason === 'SecretConflict' ? {} : { notBefore, notAfter, revision, serialNumber, fingerprint },
     next: { idle: 'needs-a-change' },
   };
 }
@@ -73,20 +72,16 @@ function valid(input: Input, leaf: Cert): Diagnostic {
 function readiness(input: Input, { causes, blocker, behind }: Wait): ConditionState {
   const { desired, current, now } = input;
   const { leaf } = current;
-  const not = (note: Diagnostic): ConditionState => ({
-    ...note,
+  const not = (why: Diagnostic): ConditionState => ({
+    ...why,
     holds: false,
-    message: blocker ? `${note.message} ${blocker.message}` : note.message,
+    message: blocker ? `${why.message} ${blocker.message}` : why.message,
   });
   if (leaf && now >= leaf.notAfter) {
     const cure = renewalDisabled(desired)
-      ? ` Renewal is disabled: run "perennial renew ${unmarked(desired.metadata.name)}", or remove spec.renewal.policy.`
+      ? ` Renewal is disabled: run "perennial renew ${desired.metadata.name}", or remove spec.renewal.policy.`
       : '';
-    return not({
-      reason: 'Expired',
-      warning: true,
-      message: `The certificate expired at ${iso(leaf.notAfter)}.${cure}`,
-    });
+    return not(warning('Expired', `The certificate expired at ${iso(leaf.notAfter)}.${cure}`));
   }
   const fault = causes.find(({ breaks }) => breaks);
   // What stands in the way of the cure says more than the fault does.
@@ -95,17 +90,13 @@ function readiness(input: Input, { causes, blocker, behind }: Wait): ConditionSt
   if (!leaf || (behind && !current.record?.chain && !anchorOf(leaf, current.chain, current.roots, now)))
     return not({ reason: 'ChainBroken', message: 'tls.crt does not lead to a root in ca.crt.' });
   if (now < leaf.notBefore)
-    return not({
-      reason: 'NotYetValid',
-      warning: true,
-      message: `The certificate is not valid until ${iso(leaf.notBefore)}. Check the clocks.`,
-    });
+    return not(warning('NotYetValid', `The certificate is not valid until ${iso(leaf.notBefore)}. Check the clocks.`));
   const password = passwordFault(input);
   return password ? not(password) : { ...valid(input, leaf), holds: true };
 }
 
-/** The holds that end by themselves, without a person. */
-export const passing: Diagnostic['reason'][] = [
+/** The blockers that end by themselves, without a person. */
+export const passing: Reason[] = [
   'IssuerNotFound',
   'IssuerNotReady',
   'IssuerExpiring',
@@ -128,8 +119,8 @@ export function outcomeOf(input: Input, wait: Wait, failure: Backoff | undefined
   // An attempt that takes many steps must not reset the count, or the pauses would never grow.
   const underWay = wait.blocker?.reason === 'OrderPending' || wait.blocker?.reason === 'RateLimited';
   const failed = underWay || wait.blocker?.reason === failure?.reason ? failure : undefined;
-  const nextAttempt =
-    wait.blocker?.reason === 'RateLimited' ? wait.blocker.until : underWay ? undefined : failed?.retryAt;
+  const retryAt = underWay ? undefined : failed?.retryAt;
+  const nextAttempt = wait.blocker?.reason === 'RateLimited' ? wait.blocker.until : retryAt;
   const lapsed = leaf && now >= leaf.notAfter && renewalDisabled(desired);
   return {
     conditions: {
@@ -144,10 +135,7 @@ export function outcomeOf(input: Input, wait: Wait, failure: Backoff | undefined
       revision: current.lastRecord?.revision ?? (revision || undefined),
       serialNumber: leaf?.serialNumber,
       fingerprint: leaf?.fingerprint,
-      failedIssuanceAttempts: failed?.attempts,
-      lastFailureTime: failed && iso(failed.at),
-      nextAttemptTime: nextAttempt ? iso(nextAttempt) : undefined,
-      failedInputs: failed?.inputs,
+      ...backoffFields(failed, nextAttempt),
     },
     next: nextWake(
       [...wait.times, wait.blocker?.until, renewAt, leaf?.notBefore, leaf?.notAfter],

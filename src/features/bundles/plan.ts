@@ -1,50 +1,18 @@
 /** What a Bundle's targets should hold, and whether one does. */
 import { hash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
-import * as z from 'zod';
 import { annotations, managedLabel } from '../../api/annotations.ts';
 import type { BundleSpec, LabelSelector } from '../../api/bundle.ts';
-import { kinds } from '../../api/kinds.ts';
-import { heldBy, markedHolder, sameMarks, type Claimant } from '../../core/secret/claim.ts';
+import { heldBy, sameMarks } from '../../core/secret/claim.ts';
 import { profileFor } from '../../core/secret/keystores.ts';
-import { readJson, stableJson } from '../../core/secret/record.ts';
+import { stableJson } from '../../core/secret/record.ts';
 import { base64, without } from '../../core/secret/render.ts';
+import { placedOn, sha256, type Target, type TargetType } from '../../core/secret/targets.ts';
 import { certsToPem, distinctCerts, type Cert } from '../../pki/cert.ts';
 import { encodeJks } from '../../pki/jks.ts';
-import { readPem } from '../../pki/pem.ts';
 import { encodePkcs12 } from '../../pki/pkcs12.ts';
+import type { Identified } from '../../runtime/refs.ts';
 import type { Fields, Metadata, Resource } from '../../runtime/store.ts';
-
-export const targetTypes = ['configMap', 'secret'] as const;
-export type TargetType = (typeof targetTypes)[number];
-
-/** All that is kept of a target. With the public roots, 500 of them in full would take hundreds of megabytes. */
-export interface Digest {
-  /** A hash of each value that is ours. */
-  values: Record<string, string>;
-  /** The fingerprints in the PEM. */
-  roots: readonly string[];
-}
-
-export interface Target extends Resource {
-  immutable?: boolean;
-  digest?: Digest;
-}
-
-/** What we put on a target, and so may take away. This is a stored format, in an annotation. */
-const placedSchema = z.object({
-  pem: z.string().optional(),
-  data: z.array(z.string()).optional(),
-  labels: z.array(z.string()).optional(),
-  annotations: z.array(z.string()).optional(),
-});
-type Placed = z.infer<typeof placedSchema>;
-
-const placedOn = (target: Resource | undefined): Placed =>
-  readJson(placedSchema, target?.metadata.annotations?.[annotations.placed]) ?? {};
-
-export const isBundleTarget = (object: Resource): boolean =>
-  markedHolder(object)?.startsWith(`${kinds.Bundle.kind}/`) === true;
 
 export function matches(
   { matchLabels = {}, matchExpressions = [] }: LabelSelector = {},
@@ -58,37 +26,6 @@ export function matches(
       return found === (operator === 'In' || operator === 'Exists');
     })
   );
-}
-
-/** The bytes under each key of a Secret or a ConfigMap. */
-export function valueIn(type: TargetType, { data, binaryData }: Resource, key: string): Buffer | undefined {
-  const own = (map: unknown): string | undefined =>
-    map && Object.hasOwn(map, key) ? (map as Record<string, string>)[key] : undefined;
-  const [text, binary] = [own(data), own(binaryData)];
-  if (text !== undefined) return Buffer.from(text, type === 'secret' ? 'base64' : 'utf8');
-  return binary === undefined ? undefined : Buffer.from(binary, 'base64');
-}
-
-export const sha256 = (bytes: Buffer | string): string => hash('sha256', bytes);
-
-/** Every target of a Bundle has the same list, and so shares one. */
-const rootLists = new Map<string, readonly string[]>();
-
-export function digestOf(type: TargetType, object: Resource): Digest {
-  const { pem = '', data = [] } = placedOn(object);
-  const values = Object.fromEntries(
-    data.flatMap((key) => {
-      const bytes = valueIn(type, object, key);
-      return bytes ? [[key, sha256(bytes)]] : [];
-    }),
-  );
-  const id = values[pem] ?? '';
-  const roots =
-    rootLists.get(id) ??
-    readPem(valueIn(type, object, pem)?.toString() ?? '').flatMap(({ der }) => (der ? [sha256(der)] : []));
-  if (rootLists.size >= 64) rootLists.clear();
-  if (id) rootLists.set(id, roots);
-  return { values, roots };
 }
 
 /** Whatever the order of the sources. The newest goes first, since some clients take the first root of a name. */
@@ -116,7 +53,7 @@ export function filesOf(roots: Cert[], { additionalFormats: { pkcs12, jks } = {}
 }
 
 export interface TargetPlan {
-  bundle: Claimant;
+  bundle: Identified;
   type: TargetType;
   template: NonNullable<BundleSpec['target'][TargetType]>;
   files: BundleFiles;

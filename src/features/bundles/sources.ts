@@ -3,16 +3,17 @@ import { rootCertificates } from 'node:tls';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { annotations } from '../../api/annotations.ts';
 import type { BundleSource, BundleSpec, ObjectSource } from '../../api/bundle.ts';
-import { kinds } from '../../api/kinds.ts';
 import { readRootMemory, rememberedRoots } from '../../core/ca/replacement.ts';
-import { issuerKeysOf, specOf } from '../../core/references.ts';
-import { markedHolder } from '../../core/secret/claim.ts';
+import { issuerRefsOf, specOf, withGroup } from '../../core/references.ts';
+import { holderIn } from '../../core/secret/claim.ts';
 import { readCurrent } from '../../core/secret/current.ts';
+import { isBundleTarget, targetKinds, valueIn, type TargetType } from '../../core/secret/targets.ts';
+import { whyMissing } from '../../issuance/open-issuers.ts';
 import { readCerts, type Cert } from '../../pki/cert.ts';
 import { isSelfSigned } from '../../pki/chain.ts';
 import { failedWith, keyOf, listAll, type Resource } from '../../runtime/store.ts';
 import type { Context } from '../feature.ts';
-import { isBundleTarget, matches, valueIn, type TargetType } from './plan.ts';
+import { matches } from './plan.ts';
 
 export interface Gathered {
   certs: Cert[];
@@ -23,8 +24,6 @@ export interface Gathered {
 
 /** The message continues a sentence that starts with the field. */
 class Broken extends Error {}
-
-export const targetKinds = { secret: kinds.Secret, configMap: kinds.ConfigMap } as const;
 
 let publicRoots: Cert[] | undefined;
 
@@ -37,12 +36,15 @@ function certsOf(text: string, where: string, required = true): Cert[] {
   return certs;
 }
 
-async function fromIssuer({ objects, signers }: Context, ref: NonNullable<BundleSource['issuerRef']>): Promise<Cert[]> {
-  const keys = issuerKeysOf(ref, objects.scope.clusterResourceNamespace);
-  const key = keys.find((candidate) => objects.issuer(candidate)) ?? keys[0] ?? '';
-  const name = `${objects.issuerCache(key).kind.kind} ${key}`;
-  const { issuer, signer, blocker } = await signers.open(key);
-  if (!issuer) throw new Broken(`${name} does not exist. Create it, or correct the reference.`);
+async function fromIssuer(
+  { cluster, issuers }: Context,
+  written: NonNullable<BundleSource['issuerRef']>,
+): Promise<Cert[]> {
+  const candidates = issuerRefsOf(written, cluster.scope);
+  const ref = candidates.find((candidate) => cluster.issuers.get(candidate)) ?? candidates[0];
+  const name = withGroup(ref);
+  const { issuer, signer, blocker } = await issuers.open(ref);
+  if (!issuer) throw new Broken(whyMissing(cluster, ref, 'the reference'));
   if (signer?.authority) return signer.authority.roots;
   if (signer ?? specOf(issuer)?.acme)
     throw new Broken(`${name} has no roots to tell. Name the issuer that signs with the root, or the root's Secret.`);
@@ -52,14 +54,14 @@ async function fromIssuer({ objects, signers }: Context, ref: NonNullable<Bundle
 }
 
 async function objectsFor(
-  { objects, store }: Context,
+  { cluster, store }: Context,
   type: TargetType,
   { name, selector }: ObjectSource,
 ): Promise<Resource[]> {
-  const [kind, namespace] = [targetKinds[type], objects.scope.clusterResourceNamespace];
+  const [kind, namespace] = [targetKinds[type], cluster.scope.clusterResourceNamespace];
   const read = (one: string): Promise<Resource | undefined> =>
     type === 'secret'
-      ? objects.secrets.readWhole(keyOf({ namespace, name: one }))
+      ? cluster.secrets.readWhole(keyOf({ namespace, name: one }))
       : store.get(kind, { namespace, name: one });
   if (name) {
     const found = await read(name);
@@ -102,7 +104,7 @@ export async function gather(context: Context, { sources, useCACertsOnly }: Bund
       if (inLine !== undefined) take(certsOf(inLine, 'It'));
       if (useDefaultCAs) take((publicRoots ??= certsOf(rootCertificates.join('\n'), "Node's list")));
       for (const object of ref ? await objectsFor(context, type, ref) : [])
-        take(fromObject(type, object, ref ?? {}), markedHolder(object) !== undefined && !isBundleTarget(object));
+        take(fromObject(type, object, ref ?? {}), holderIn(object) !== undefined && !isBundleTarget(object));
     } catch (error) {
       if (!(error instanceof Broken) && !failedWith(error, 'Refused')) throw error;
       gathered.faults.push(`spec.sources[${index}].${Object.keys(source).join()}: ${error.message}`);

@@ -1,114 +1,159 @@
-/** Writes one ConfigMap or Secret of a Bundle, or takes it away. */
+/** Writes the ConfigMaps and Secrets of a Bundle, and takes them away. */
 import { annotations } from '../../api/annotations.ts';
-import type { Diagnostic } from '../../api/reasons.ts';
-import { Contention } from '../../cluster/contention.ts';
+import type { BundleSpec } from '../../api/bundle.ts';
+import { kinds } from '../../api/kinds.ts';
+import { warning, type Diagnostic } from '../../api/reasons.ts';
+import { counted } from '../../api/words.ts';
 import { slimMetadata } from '../../cluster/secrets.ts';
-import { claimantName, markedHolder, refuseClaim } from '../../core/secret/claim.ts';
+import { heldByKind, isHeldBy } from '../../core/secret/claim.ts';
+import { isBundleTarget, sha256, targetKinds, targetTypes, valueIn } from '../../core/secret/targets.ts';
+import type { Target, TargetType } from '../../core/secret/targets.ts';
 import { refuseKeys } from '../../core/secret/trust-secret.ts';
+import { readCerts, type Cert } from '../../pki/cert.ts';
 import { diff } from '../../runtime/merge-patch.ts';
-import { failedWith, keyOf, type Fields } from '../../runtime/store.ts';
+import { refId, refTo, type Identified } from '../../runtime/refs.ts';
+import { keyOf, StoreError, unlessGone, type Resource } from '../../runtime/store.ts';
 import type { Context } from '../feature.ts';
-import { holdsFiles, released, targetFields, valuesPatch } from './plan.ts';
-import type { Target, TargetPlan, TargetType } from './plan.ts';
-import { targetKinds } from './sources.ts';
+import { holdsFiles, released, targetFields, valuesPatch, type BundleFiles, type TargetPlan } from './plan.ts';
 
 export const targetName = (type: TargetType, key: string): string => `${targetKinds[type].kind} ${key}`;
 
-const written: Diagnostic = { reason: 'Published', message: '' };
+/** Requests in flight for one Bundle. */
+const writers = 8;
+
+/** Whether it wrote, or what stands in the way. */
+type Written = boolean | Diagnostic;
+
+/** Tries again after a conflict. One namespace that cannot be written does not stop the others. */
+async function attempt(name: string, write: () => Promise<Written>, again = true): Promise<Written> {
+  try {
+    return await write();
+  } catch (error) {
+    if (!(error instanceof StoreError)) throw error;
+    if (error.code === 'Conflict' && again) return attempt(name, write, false);
+    return error.code !== 'NamespaceTerminating' && warning('WriteFailed', `Cannot write ${name}: ${error.message}`);
+  }
+}
 
 export class BundleTargets {
-  readonly contention = new Contention();
+  readonly #held: Record<TargetType, (bundleId: string) => ReadonlySet<string>>;
 
-  constructor(private readonly context: Context) {}
-
-  /** Only one that Perennial has written. */
-  cached(type: TargetType, key: string): Target | undefined {
-    const { secrets, configMaps } = this.context.objects;
-    return type === 'secret' ? secrets.cached(key) : configMaps.get(key);
+  constructor(private readonly context: Context) {
+    const { secrets, configMaps } = context.cluster;
+    const holders = (target: Resource): string[] => heldByKind(target, kinds.Bundle);
+    this.#held = { secret: secrets.index(holders), configMap: configMaps.index(holders) };
   }
 
-  /** Returns whether it wrote, or what stands in the way. */
-  async keep(plan: TargetPlan, namespace: string): Promise<boolean | Diagnostic> {
-    const { objects, store, clock } = this.context;
+  heldBy(bundle: Identified, types: readonly TargetType[] = targetTypes): Target[] {
+    const { secrets, configMaps } = this.context.cluster;
+    const cached = (type: TargetType, key: string): Target | undefined =>
+      type === 'secret' ? secrets.cached(key) : configMaps.get(key);
+    return types.flatMap((type) =>
+      [...this.#held[type](refId(refTo(bundle)))].flatMap((key) => cached(type, key) ?? []),
+    );
+  }
+
+  /** After a restart, the last good roots are in the targets. Tenants can write those, so one must match the status. */
+  async recover(bundle: Identified, expected: string | undefined): Promise<Cert[] | undefined> {
+    for (const type of targetTypes) {
+      for (const { metadata, digest } of this.heldBy(bundle, [type])) {
+        const [file] = Object.entries(digest?.values ?? {}).find(([, value]) => value === expected) ?? [];
+        const object = file && (await this.context.store.get(targetKinds[type], metadata));
+        const pem = object && valueIn(type, object, file);
+        if (pem && sha256(pem) === expected) return readCerts(pem.toString()).filter((cert) => cert !== undefined);
+      }
+    }
+    return undefined;
+  }
+
+  /** Returns what stands in the way of any target. */
+  async distribute(
+    bundle: Identified,
+    spec: BundleSpec,
+    files: BundleFiles,
+    namespaces: string[],
+  ): Promise<Diagnostic[]> {
+    const { cluster, events, signal } = this.context;
+    const { name } = bundle.metadata;
+    const jobs = new Map<string, () => Promise<Written>>();
+    for (const type of targetTypes) {
+      for (const held of this.heldBy(bundle, [type]))
+        if (held.metadata.name === name) jobs.set(targetName(type, keyOf(held.metadata)), () => this.#drop(type, held));
+      const template = spec.target[type];
+      if (!template) continue;
+      const isSource = spec.sources.some((source) => source[type]?.name === name);
+      for (const namespace of namespaces) {
+        const what = targetName(type, keyOf({ namespace, name }));
+        const refusal = warning(
+          'SecretConflict',
+          `${what} is a source, and so cannot be a target. Rename one of them.`,
+        );
+        const refused = isSource && namespace === cluster.scope.clusterResourceNamespace;
+        jobs.set(what, async () => (refused ? refusal : this.#keep({ bundle, type, template, files }, namespace)));
+      }
+    }
+
+    const pending = jobs.entries();
+    const results: Written[] = [];
+    const work = async (): Promise<void> => {
+      for (const [what, write] of pending) if (!signal.aborted) results.push(await attempt(what, write));
+    };
+    await Promise.all(Array.from({ length: writers }, work));
+    signal.throwIfAborted();
+    const writes = results.filter((result) => result === true).length;
+    if (writes > 0) events.record(bundle, { reason: 'Published', message: `Updated ${counted(writes, 'target')}.` });
+    return results.filter((result) => typeof result === 'object');
+  }
+
+  async #keep(plan: TargetPlan, namespace: string): Promise<Written> {
+    const { cluster, clock } = this.context;
+    const { writer } = cluster;
     const { type, bundle } = plan;
     const ref = { namespace, name: bundle.metadata.name };
     const [key, name] = [keyOf(ref), targetName(type, keyOf(ref))];
-    const known: Target | undefined = await (type === 'secret' ? objects.secrets : objects.configMaps).read(key);
+    const known: Target | undefined = await (type === 'secret' ? cluster.secrets : cluster.configMaps).read(key);
     if (known && !targetFields(plan, namespace, known)) return false;
     // Other people's ConfigMaps are not watched, so one that we do not know may still be there.
-    const unwatched = type === 'configMap' && !known ? await store.get(targetKinds[type], ref) : undefined;
+    const unwatched = type === 'configMap' && !known ? await cluster.configMaps.fetch(ref) : undefined;
     const found =
       known ?? (unwatched && { immutable: unwatched.immutable === true, metadata: slimMetadata(unwatched.metadata) });
 
-    const refusal = type === 'secret' ? await this.#refuseSecret(plan, key, found) : undefined;
-    if (refusal)
-      return {
-        ...refusal,
-        message: refusal.message.replace(/Choose another [\w.]+/, 'Rename the Bundle, or leave that namespace out'),
-      };
+    const refusal = type === 'secret' && (await this.#refuseSecret(bundle, key, found));
+    if (refusal) return refusal;
     if (found?.immutable && !holdsFiles(plan, found))
-      return { reason: 'SecretImmutable', warning: true, message: `${name} is immutable. Delete it.` };
-    const { until } = this.contention.blocker(name, undefined, clock.now()) ?? {};
-    if (until)
-      return {
-        reason: 'SecretContested',
-        warning: true,
-        until,
-        message: `Something else keeps rewriting ${name}. Stop it.`,
-      };
+      return warning('SecretImmutable', `${name} is immutable. Delete it.`);
+    const { until } = writer.contention.blocker(name, undefined, clock.now()) ?? {};
+    if (until) return warning('SecretContested', `Something else keeps rewriting ${name}. Stop it.`, until);
 
     const fields = targetFields(plan, namespace, found);
     if (!fields) return false;
-    if (found)
-      await this.#patch(type, found, {
-        metadata: diff(found.metadata, fields.metadata),
-        ...(fields.data !== undefined && valuesPatch(type, found, fields)),
-      });
-    else if (type === 'secret') await objects.secrets.write(undefined, { ...fields, type: 'Opaque' });
-    else await objects.configMaps.create(fields);
-    this.contention.wrote(name, written, clock.now());
+    const values = found && fields.data !== undefined && valuesPatch(type, found, fields);
+    if (found) await writer.patch(type, found, { metadata: diff(found.metadata, fields.metadata), ...values });
+    else await writer.create(type, type === 'secret' ? { ...fields, type: 'Opaque' } : fields);
+    writer.contention.wrote(name, { reason: 'Published' }, clock.now());
     return true;
   }
 
   /** One that was there before us loses only what we put on it. */
-  async drop(type: TargetType, key: string): Promise<void> {
-    const { secrets, configMaps } = this.context.objects;
-    const found = this.cached(type, key);
-    this.contention.forget(targetName(type, key));
-    if (found?.metadata.annotations?.[annotations.created] === 'true')
-      await (type === 'secret' ? secrets : configMaps).delete(found);
-    else if (found) {
-      await this.#patch(type, found, {
-        metadata: diff(found.metadata, released(found)),
-        ...valuesPatch(type, found),
-      }).catch((error: unknown) => {
-        if (!failedWith(error, 'NotFound')) throw error;
-      });
-    }
+  async #drop(type: TargetType, { metadata }: Target): Promise<Written> {
+    const { writer, secrets, configMaps } = this.context.cluster;
+    const found = await (type === 'secret' ? secrets : configMaps).read(keyOf(metadata));
+    writer.contention.forget(targetName(type, keyOf(metadata)));
+    if (!found || !isBundleTarget(found)) return false;
+    if (found.metadata.annotations?.[annotations.created] === 'true') await writer.delete(type, found);
+    else
+      await writer
+        .patch(type, found, { metadata: diff(found.metadata, released(found)), ...valuesPatch(type, found) })
+        .catch(unlessGone);
+    return true;
   }
 
-  #patch(type: TargetType, found: Target, patch: Fields): Promise<void> {
-    const { secrets, configMaps } = this.context.objects;
-    return (type === 'secret' ? secrets : configMaps).patch(found, patch);
-  }
-
-  async #refuseSecret(
-    { bundle: claimant }: TargetPlan,
-    key: string,
-    secret: Target | undefined,
-  ): Promise<Diagnostic | undefined> {
-    const { objects } = this.context;
-    if (markedHolder(secret) === claimantName(claimant)) return undefined;
-    if (objects.signingWith(key).length > 0)
-      return {
-        reason: 'SecretHoldsCA',
-        warning: true,
-        message: `Secret ${key} is for the CA of an issuer. Choose another name.`,
-      };
-    const claim = { name: key, secret, claimant, rivals: objects.rivalsFor(key), readers: objects.reading(key) };
-    return (
-      refuseClaim({ ...claim, types: ['Opaque'], adoptsCA: false }) ??
-      refuseKeys(key, await objects.secrets.readWhole(key), claimant)
-    );
+  async #refuseSecret(claimant: Identified, name: string, secret: Target | undefined): Promise<Diagnostic | undefined> {
+    const { cluster } = this.context;
+    if (isHeldBy(secret, claimant)) return undefined;
+    const claim = { name, secret, claimant, cure: 'Rename the Bundle, or leave that namespace out' };
+    if (cluster.signingWith(name).length > 0)
+      return warning('SecretHoldsCA', `Secret ${name} is for the CA of an issuer. ${claim.cure}.`);
+    return cluster.refusal(name, claim) ?? refuseKeys({ ...claim, secret: await cluster.secrets.readWhole(name) });
   }
 }

@@ -2,17 +2,18 @@
 import { annotations, revokeFinalizer } from '../../api/annotations.ts';
 import { kinds } from '../../api/kinds.ts';
 import type { Diagnostic } from '../../api/reasons.ts';
-import { iso, minute } from '../../api/time.ts';
+import { minute } from '../../api/time.ts';
 import { report } from '../../cluster/status.ts';
-import { issuerKeyOf, secretKeyOf, type Certificate } from '../../core/references.ts';
+import { issuerRefOf, secretKeyOf, type Certificate } from '../../core/references.ts';
 import { revocable } from '../../core/revocation/eligibility.ts';
-import { claimantName, markedHolder } from '../../core/secret/claim.ts';
-import { readCurrent, type Current, type Secret } from '../../core/secret/current.ts';
-import { backoffIn, failAgain, type Backoff, type Setback } from '../../core/status/backoff.ts';
+import { holderIn, isHeldBy } from '../../core/secret/claim.ts';
+import { readCurrent, type Secret } from '../../core/secret/current.ts';
+import { backoff, backoffFields, backoffIn, failAgain, type Backoff } from '../../core/status/backoff.ts';
 import { blocked } from '../../core/status/outcome.ts';
-import type { OpenIssuer } from '../../issuance/open-issuers.ts';
+import type { Signer } from '../../issuers/issuer.ts';
 import type { Next } from '../../runtime/reconcile.ts';
-import { failedWith, keyOf } from '../../runtime/store.ts';
+import { RefMap, refTo, type ObjectRef } from '../../runtime/refs.ts';
+import { failedWith } from '../../runtime/store.ts';
 import type { Context } from '../feature.ts';
 import { notRevoked, revocationFailed, revoke } from './revoke.ts';
 
@@ -23,30 +24,28 @@ const revokes = (certificate: Certificate | undefined): boolean => certificate?.
 
 export class Deletion {
   /** Deleting a namespace deletes its Secrets as early as its Certificates. These are they, by Certificate. */
-  readonly #lost = new Map<string, Secret>();
+  readonly #lost = new RefMap<Secret>();
   /** What came of revoking, by Certificate, so that a write that has to be repeated does not repeat it. */
-  readonly #settled = new Map<string, { uid?: string; note?: Diagnostic }>();
+  readonly #settled = new RefMap<{ uid?: string; result?: Diagnostic }>();
 
   constructor(private readonly context: Context) {
-    const { objects } = context;
-    objects.secrets.onLoss((secret) => {
-      const holder = objects.holding(secret);
-      if (holder && revokes(holder)) this.#lost.set(keyOf(holder.metadata), secret);
+    const { cluster } = context;
+    cluster.secrets.onLoss((secret) => {
+      const holder = cluster.holding(secret);
+      if (holder && revokes(holder)) this.#lost.set(refTo(holder), secret);
     });
   }
 
   /** Adds or removes the finalizer. Returns whether that took a write. */
   async keepFinalizer(certificate: Certificate, desired = revokes(certificate)): Promise<boolean> {
-    const { objects } = this.context;
+    const { secrets, certificates } = this.context.cluster;
     const found = certificate.metadata.finalizers ?? [];
-    if (this.#lost.size > 0 && objects.secrets.cached(secretKeyOf(certificate)))
-      this.#lost.delete(keyOf(certificate.metadata));
+    if (this.#lost.size > 0 && secrets.cached(secretKeyOf(certificate))) this.#lost.delete(refTo(certificate));
     if (found.includes(revokeFinalizer) === desired) return false;
     const finalizers = desired ? [...found, revokeFinalizer] : found.filter((name) => name !== revokeFinalizer);
+    const metadata = { finalizers: finalizers.length > 0 ? finalizers : null };
     try {
-      await objects.certificates.patch(certificate, {
-        metadata: { finalizers: finalizers.length > 0 ? finalizers : null },
-      });
+      await certificates.for(certificate).patch(certificate, { metadata });
       return true;
     } catch (error) {
       // A certificate must still be renewed. Its condition Revocable says what is missing.
@@ -55,98 +54,82 @@ export class Deletion {
     }
   }
 
-  forget(key: string): void {
-    this.#lost.delete(key);
-    this.#settled.delete(key);
+  forget(ref: ObjectRef): void {
+    this.#lost.delete(ref);
+    this.#settled.delete(ref);
   }
 
   /** For a Certificate that is being deleted. Changing its policy lets it go at once. */
   async finish(certificate: Certificate): Promise<Next> {
-    const { objects, events } = this.context;
-    const { metadata } = certificate;
-    const key = keyOf(metadata);
-    if (revokes(certificate) && metadata.finalizers?.includes(revokeFinalizer)) {
-      const found = await objects.secrets.read(secretKeyOf(certificate));
+    const { cluster, events } = this.context;
+    const { uid, finalizers } = certificate.metadata;
+    if (revokes(certificate) && finalizers?.includes(revokeFinalizer)) {
+      const found = await cluster.secrets.read(secretKeyOf(certificate));
       const secret = found && isOwn(certificate, found) ? found : undefined;
-      if (!this.#settled.has(key) || this.#settled.get(key)?.uid !== metadata.uid) {
+      let settled = this.#settled.get(refTo(certificate));
+      if (!settled || settled.uid !== uid) {
         const result = await this.#revoke(certificate, found, secret);
-        if ('next' in result) return result.next;
-        this.#settled.set(key, { uid: metadata.uid, note: result.note });
-        if (result.note) events.record(kinds.Certificate, certificate, result.note);
+        if (result && !('reason' in result)) return result;
+        settled = this.#settled.set(refTo(certificate), { uid, result });
+        if (result) events.record(certificate, result);
       }
       // One that was there before us goes only if what it holds is now of no use to anyone.
-      const spent = this.#settled.get(key)?.note?.reason === 'Revoked';
-      if (secret && (spent || secret.metadata.annotations?.[annotations.created] === 'true'))
-        await objects.secrets.delete(secret);
+      if (
+        secret &&
+        (settled.result?.reason === 'Revoked' || secret.metadata.annotations?.[annotations.created] === 'true')
+      )
+        await cluster.writer.delete('secret', secret);
     }
     await this.keepFinalizer(certificate, false);
     return { idle: 'deleted' };
   }
 
-  async #revoke(
-    certificate: Certificate,
-    found?: Secret,
-    own?: Secret,
-  ): Promise<{ note?: Diagnostic } | { next: Next }> {
-    const { signers, remotes, clock } = this.context;
+  /** Returns what came of it, or when to try again. */
+  async #revoke(certificate: Certificate, found?: Secret, own?: Secret): Promise<Diagnostic | Next | undefined> {
+    const { issuers, remotes, clock } = this.context;
     const { metadata, status = {} } = certificate;
     const terminating = (): Promise<boolean> => this.#isTerminating(metadata.namespace);
-    const current = readCurrent(found ? own : (await terminating()) ? this.#lost.get(keyOf(metadata)) : undefined);
+    const current = readCurrent(!found && (await terminating()) ? this.#lost.get(refTo(certificate)) : own);
     const serialNumber = current.leaf?.serialNumber ?? status.serialNumber;
-    const letGo = (why: string): { note?: Diagnostic } => ({
-      note: serialNumber ? notRevoked(serialNumber, why) : undefined,
-    });
+    const letGo = (why: string): Diagnostic | undefined => (serialNumber ? notRevoked(serialNumber, why) : undefined);
+    const revokeBy = (signer: Signer): Promise<Diagnostic> =>
+      revoke(this.context, current, signer, 'cessationOfOperation');
     if (found && !own) return letGo(`Secret ${found.metadata.name} is no longer this Certificate's.`);
     const pair = revocable(current, undefined, clock.now());
     if (typeof pair === 'string') return letGo(pair);
 
-    const issuerKey = issuerKeyOf(certificate);
-    const opened = await signers.open(issuerKey);
-    if (opened.blocker?.reason === 'Connecting') return { next: { idle: 'needs-a-change' } };
-    if (!opened.issuer) {
+    const { ref, issuer, signer, blocker, identity: inputs } = await issuers.open(issuerRefOf(certificate));
+    if (blocker?.reason === 'Connecting') return { idle: 'needs-a-change' };
+    if (!issuer) {
       // An Issuer goes with its namespace too, and what we knew of it is good for one try.
-      const last = (await terminating()) && remotes.lastSigner(issuerKey);
-      const result = last && (await revoke(this.context, current, last, 'cessationOfOperation'));
-      return result && 'note' in result ? result : letGo('Its issuer is gone.');
+      const last = (await terminating()) && remotes.lastSigner(ref);
+      const result = last && (await revokeBy(last));
+      return result && result.reason !== 'RevocationFailed' ? result : letGo('Its issuer is gone.');
     }
 
     const before = backoffIn(status);
-    const failure = before?.reason === 'RevocationFailed' ? before : undefined;
-    const deadline = Date.parse(metadata.deletionTimestamp ?? '') + patience;
-    const resting = failure?.inputs === opened.identity && failure.at <= clock.now() && clock.now() < failure.retryAt;
-    const result = resting ? undefined : await this.#attempt(current, opened);
-    if (result && 'note' in result) return result;
-    const now = clock.now();
-    if (now >= deadline && (await terminating()))
-      return letGo(
-        `Its namespace is being deleted, and revoking has failed since ${metadata.deletionTimestamp ?? ''}.`,
-      );
-    const next = result ? failAgain(failure, result.setback, opened.identity, { current, now }) : failure;
-    if (result && next) await this.#report(certificate, next);
-    return {
-      next: { wakeAt: Math.min(next?.retryAt ?? Infinity, pair.leaf.notAfter, now < deadline ? deadline : Infinity) },
-    };
-  }
-
-  async #attempt(
-    current: Current,
-    { signer, blocker }: OpenIssuer,
-  ): Promise<{ note: Diagnostic } | { setback: Setback }> {
-    if (signer) return revoke(this.context, current, signer, 'cessationOfOperation');
-    return { setback: revocationFailed(current.leaf?.serialNumber, `Its issuer is not ready: ${blocker.message}`) };
+    let failure = before?.reason === 'RevocationFailed' ? before : undefined;
+    if (!failure || !backoff(failure, inputs, clock.now()).revoking) {
+      const result = signer
+        ? await revokeBy(signer)
+        : revocationFailed(serialNumber, `Its issuer is not ready: ${blocker.message}`);
+      if (result.reason !== 'RevocationFailed') return result;
+      failure = failAgain(failure, result, { current, now: clock.now(), inputs });
+    }
+    const since = metadata.deletionTimestamp ?? '';
+    const deadline = Date.parse(since) + patience;
+    const overdue = clock.now() >= deadline;
+    if (overdue && (await terminating()))
+      return letGo(`Its namespace is being deleted, and revoking has failed since ${since}.`);
+    if (failure !== before) await this.#report(certificate, failure);
+    return { wakeAt: Math.min(failure.retryAt, pair.leaf.notAfter, overdue ? Infinity : deadline) };
   }
 
   async #report(certificate: Certificate, failure: Backoff): Promise<void> {
     const message = `${failure.message} To delete the Certificate without revoking, change spec.deletionPolicy.`;
     const outcome = blocked({ ...failure, message }, certificate.status);
-    const fields = {
-      ...outcome.fields,
-      failedIssuanceAttempts: failure.attempts,
-      lastFailureTime: iso(failure.at),
-      nextAttemptTime: iso(failure.retryAt),
-      failedInputs: failure.inputs,
-    };
-    await report(this.context, this.context.objects.certificates, certificate, { ...outcome, fields });
+    const fields = { ...outcome.fields, ...backoffFields(failure, failure.retryAt) };
+    await report(this.context, this.context.cluster.certificates, certificate, { ...outcome, fields });
   }
 
   /** An operator that may not read its namespace never learns that it is. */
@@ -156,9 +139,9 @@ export class Deletion {
   }
 }
 
-/** A tool that replaced the Secret may have dropped our mark, and kept the certificate. */
-function isOwn({ metadata, status }: Certificate, secret: Secret): boolean {
-  const marked = markedHolder(secret);
-  if (marked) return marked === claimantName({ kind: kinds.Certificate, metadata });
-  return status?.fingerprint !== undefined && readCurrent(secret).leaf?.fingerprint === status.fingerprint;
+/** A tool that replaced the Secret may have dropped our annotation, and kept the certificate. */
+function isOwn(certificate: Certificate, secret: Secret): boolean {
+  if (holderIn(secret)) return isHeldBy(secret, certificate);
+  const { fingerprint } = certificate.status ?? {};
+  return fingerprint !== undefined && readCurrent(secret).leaf?.fingerprint === fingerprint;
 }

@@ -1,26 +1,26 @@
 /** Gets one certificate signed: the key, the order if it takes one, and the checks on what comes back. */
 import { isDeepStrictEqual } from 'node:util';
-import { isTheirs, marked } from '../../api/cert-manager.ts';
+import { warning, type Diagnostic } from '../../api/reasons.ts';
 import { afterSigning, type Issue, type Write } from '../../core/certificate/decide.ts';
-import type { Input } from '../../core/certificate/input.ts';
-import { issuerKeyOf, type Certificate } from '../../core/references.ts';
-import { templateOf } from '../../core/request/request.ts';
-import type { Setback } from '../../core/status/backoff.ts';
-import type { OpenIssuer } from '../../issuance/open-issuers.ts';
-import { Fault } from '../../issuers/fault.ts';
-import type { Signer, Signing } from '../../issuers/issuer.ts';
+import type { CrossSign, Input } from '../../core/certificate/input.ts';
+import { describeDenial, templateOf } from '../../core/request/request.ts';
+import type { Backoff } from '../../core/status/backoff.ts';
+import { storedRef } from '../../core/stored-refs.ts';
+import { otherKey, otherSigner } from '../../issuance/issuance.ts';
+import type { Fault } from '../../issuers/fault.ts';
+import { inMemory } from '../../keys/memory.ts';
 import type { Cert } from '../../pki/cert.ts';
-import { isKeyOf, signed } from '../../pki/chain.ts';
 import type { PrivateKey } from '../../pki/private-key.ts';
 import type { Priority } from '../../runtime/reconcile.ts';
-import { keyOf } from '../../runtime/store.ts';
 import type { Context } from '../feature.ts';
-import { ending, limitOf, requestOf } from './order-book.ts';
-import { specHash, type OrderKeeper, type Orders } from './orders.ts';
+import { currentRequest, type Observed } from './observe.ts';
+import { ending, limitOf, specHash } from './order-book.ts';
+import type { OrderKeeper } from './orders.ts';
 
-/** What one run of the controller carries from one attempt to the next. */
-export interface Carried {
+/** What one run of the controller carries from step to step. */
+export interface Run {
   priority: Priority;
+  failure?: Backoff;
   /** A key that was made for a step that then had to look again. */
   spareKey?: PrivateKey;
   sawOtherSigner?: boolean;
@@ -28,118 +28,96 @@ export interface Carried {
   orderFailed?: boolean;
 }
 
-export interface Attempt {
-  certificate: Certificate;
-  input: Input;
-  opened: OpenIssuer;
-  orders: Orders;
-  issue: Issue;
-  run: Carried;
+interface Attempt extends Observed {
+  step: Issue;
+  run: Run;
 }
 
-/** Nothing means that it had to wait for something, and the situation may have changed meanwhile. */
-export type Result = Write | { setback: Setback } | undefined;
+/** A write, a failure, or nothing if it had to wait for something, and the input may have changed meanwhile. */
+export type Result = Write | Diagnostic | undefined;
 
-export class Signings {
-  constructor(
-    private readonly context: Context,
-    private readonly orders: OrderKeeper,
-  ) {}
+/** The stored order, if it asks for what is desired now, with a key that may be used. */
+function resumable(attempt: Attempt): { key: PrivateKey; state: string } | undefined {
+  const { input, orders, step } = attempt;
+  const { book, key } = orders;
+  if (!key || book.current?.request !== currentRequest(attempt)) return undefined;
+  const same = (other: PrivateKey | undefined): boolean => other?.publicKey.der.equals(key.publicKey.der) ?? false;
+  const fits =
+    'key' in step.key ? same(step.key.key) : isDeepStrictEqual(key.type, step.key.type) && !same(input.current.key);
+  return fits ? { key, state: book.current.state } : undefined;
+}
 
-  async attempt(attempt: Attempt): Promise<Result> {
-    const { certificate, input, opened, orders, issue, run } = attempt;
-    const { desired, current, issuer } = input;
-    const reserving = this.context.signers.reserve(issuerKeyOf(certificate), desired.duration);
-    if (reserving || !opened.signer) return reserving?.then(() => undefined);
-    const order = this.#resumable(attempt);
-    let key = order?.key ?? ('key' in issue.key ? issue.key.key : undefined);
-    if (!key && 'type' in issue.key) {
-      const made = run.spareKey && isDeepStrictEqual(run.spareKey.type, issue.key.type);
-      if (!made) run.spareKey = await this.context.makeKey(issue.key.type, desired, run.priority);
-      if (!made && issue.key.type.algorithm === 'RSA') return undefined;
-      [key, run.spareKey] = [run.spareKey, undefined];
-    }
-    if (!key) return undefined;
+/** Nothing, if making it took so long that everything has to be read again. */
+async function keyToUse({ makeKey }: Context, { input, step, run }: Attempt): Promise<PrivateKey | undefined> {
+  if ('key' in step.key) return step.key.key;
+  const { type } = step.key;
+  if (run.spareKey && isDeepStrictEqual(run.spareKey.type, type)) return run.spareKey;
+  run.spareKey = await makeKey(type, input.desired, run.priority);
+  return type.algorithm === 'RSA' ? undefined : run.spareKey;
+}
 
-    const ours =
-      issuer.kind === 'public' && current.record && (current.record.origin ?? issuer.origin) === issuer.origin;
-    const job = {
-      desired,
-      state: order?.state,
-      replaces: ours && input.now < (current.leaf?.notAfter ?? 0) ? current.leaf : undefined,
-    };
-    let signing: Signing;
-    try {
-      signing = await opened.signer.sign(templateOf(input, key), key, job);
-    } catch (error) {
-      if (!(error instanceof Fault) || this.context.signal.aborted) throw error;
-      return this.#failed(attempt, error);
-    }
-    if ('failed' in signing) return this.#failed(attempt, new Fault('IssuanceFailed', signing.failed));
-    if ('issued' in signing) return this.#issued(attempt, opened.signer, key, signing.issued, signing.chain ?? []);
+/** The certificate that this public CA made for it last time. */
+function predecessor({ issuer, current: { record, leaf }, now }: Input): Cert | undefined {
+  const same = issuer.kind === 'public' && record && (record.origin ?? issuer.origin) === issuer.origin;
+  return same && leaf && now < leaf.notAfter ? leaf : undefined;
+}
 
-    const { wakeAt: until, state, message } = signing.pending;
-    const issuerSpec = specHash(opened.issuer);
-    const placedWith = isTheirs(issuerKeyOf(certificate)) ? marked(desired.issuer) : desired.issuer;
-    const placed = { request: requestOf(input, issuerSpec), issuer: placedWith, issuerSpec, state };
-    const book = order ? orders.book : ending(orders.book, input.now);
-    const waiting = { reason: 'OrderPending', message, until } as const;
-    await this.orders.save(
-      keyOf(certificate.metadata),
-      orders,
-      { ...book, current: placed },
-      { key, waiting, signer: opened.signer },
-    );
-    return undefined;
+export async function issue(context: Context, keeper: OrderKeeper, attempt: Attempt): Promise<Result> {
+  const { issuance, clock } = context;
+  const { ref, input, opened, orders, step, run } = attempt;
+  const { desired } = input;
+  const order = resumable(attempt);
+  const key = order?.key ?? (await keyToUse(context, attempt));
+  if (!key) return undefined;
+
+  const from = { desired, key: inMemory(key), state: order?.state, replaces: predecessor(input) };
+  const reply = await issuance.submit(
+    { template: templateOf(input, key), duration: desired.duration, from },
+    opened,
+    ref,
+  );
+  if ('stale' in reply) return undefined;
+  run.spareKey = undefined;
+  if ('denied' in reply) return describeDenial(desired, reply.denied);
+  if ('failed' in reply) return failed(keeper, attempt, reply.failed, clock.now());
+  if ('issued' in reply) {
+    const signed = (latest: Input): CrossSign | Write | Diagnostic =>
+      afterSigning(latest, step, { leaf: reply.issued, key }, reply.chain);
+    const result = await issuance.crossSigning({ ...input, now: clock.now() }, signed);
+    if (!('action' in result)) run.orderFailed = orders.book.current !== undefined;
+    return result;
   }
 
-  /** The stored order, if it asks for what is wanted now, with a key that may be used. */
-  #resumable({ input, opened, orders, issue }: Attempt): { key: PrivateKey; state: string } | undefined {
-    const { book, key } = orders;
-    if (!key || book.current?.request !== requestOf(input, specHash(opened.issuer))) return undefined;
-    const same = (other: PrivateKey | undefined): boolean => other?.publicKey.der.equals(key.publicKey.der) ?? false;
-    const fits =
-      'key' in issue.key
-        ? same(issue.key.key)
-        : isDeepStrictEqual(key.type, issue.key.type) && !same(input.current.key);
-    return fits ? { key, state: book.current.state } : undefined;
-  }
+  const { wakeAt: until, state, message } = reply.pending;
+  const current = {
+    request: currentRequest(attempt),
+    issuer: storedRef(opened.ref),
+    issuerSpec: specHash(opened.issuer),
+    state,
+  };
+  const book = { ...(order ? orders.book : ending(orders.book, input.now)), current };
+  await keeper.save(ref, orders, book, {
+    key,
+    waiting: { reason: 'OrderPending', message, until },
+    signer: opened.signer,
+  });
+  return undefined;
+}
 
-  async #failed({ certificate, input, orders, run }: Attempt, { message, outlook }: Fault): Promise<Result> {
-    const { retryAt = 0, final } = outlook;
-    const said = `${input.desired.issuer} could not sign: ${message}`;
-    if (final || retryAt <= this.context.clock.now()) {
-      run.orderFailed = final;
-      return { setback: { reason: 'IssuanceFailed', message: said, costly: final, notBefore: retryAt } };
-    }
-    await this.orders.save(keyOf(certificate.metadata), orders, {
-      ...orders.book,
-      limit: limitOf(input, retryAt, said),
-    });
-    return undefined;
+async function failed(
+  keeper: OrderKeeper,
+  { ref, input, orders, run }: Attempt,
+  fault: Fault,
+  now: number,
+): Promise<Result> {
+  const { retryAt = 0, final, code } = fault.outlook;
+  const message = `${input.desired.issuer} could not sign: ${fault.message}`;
+  if (code === otherSigner && !run.sawOtherSigner) run.sawOtherSigner = true;
+  else if (!final && retryAt > now)
+    await keeper.save(ref, orders, { ...orders.book, limit: limitOf(input, retryAt, message) });
+  else {
+    run.orderFailed = code === otherKey || code === otherSigner ? orders.book.current !== undefined : final;
+    return warning('IssuanceFailed', message, retryAt);
   }
-
-  async #issued(attempt: Attempt, { authority }: Signer, key: PrivateKey, leaf: Cert, chain: Cert[]): Promise<Result> {
-    const { certificate, orders, issue, run } = attempt;
-    const { remotes, signers, clock } = this.context;
-    const issuerKey = issuerKeyOf(certificate);
-    const now = clock.now();
-    const refuse = (message: string): Result => {
-      run.orderFailed = orders.book.current !== undefined;
-      return { setback: { reason: 'IssuanceFailed', message, costly: run.orderFailed } };
-    };
-    if (authority?.remote && isKeyOf(key, leaf) && !signed(authority.signer, leaf)) {
-      // A new root has to spread before anything that it signed is served, so this leaf is dropped.
-      if (run.sawOtherSigner)
-        return refuse(`${attempt.input.desired.issuer} signs with another CA than the one that its server names.`);
-      run.sawOtherSigner = true;
-      await remotes.sawOtherSigner(issuerKey, leaf, chain);
-      return undefined;
-    }
-    const write = afterSigning({ ...attempt.input, now }, issue, { leaf, key }, chain);
-    if ('refused' in write) return refuse(write.refused);
-    // A server may grant more than it was asked for, and its root must be trusted for as long.
-    if (authority?.remote) await signers.reserveAll(issuerKey, leaf.notAfter - leaf.notBefore);
-    return write;
-  }
+  return undefined;
 }

@@ -5,18 +5,21 @@
  */
 import * as z from 'zod';
 import { annotations, managedLabel, orderSecretType } from '../../api/annotations.ts';
-import type { Diagnostic } from '../../api/reasons.ts';
+import { group, kinds } from '../../api/kinds.ts';
+import { warning, type Diagnostic } from '../../api/reasons.ts';
 import { hour, iso } from '../../api/time.ts';
 import type { Input } from '../../core/certificate/input.ts';
 import { shortHash, summariseDesired } from '../../core/request/summary.ts';
 import { fileText, type Secret } from '../../core/secret/current.ts';
 import { readJson, stableJson } from '../../core/secret/record.ts';
 import { base64 } from '../../core/secret/render.ts';
+import { readStoredRef, storedName } from '../../core/stored-refs.ts';
 import type { PrivateKey } from '../../pki/private-key.ts';
-import type { Ref } from '../../runtime/store.ts';
+import type { ObjectRef } from '../../runtime/refs.ts';
+import type { Ref, Resource } from '../../runtime/store.ts';
 
 const placed = {
-  /** `Issuer/NAME` or `ClusterIssuer/NAME`, and a hash of its spec. */
+  /** A stored reference, and a hash of its spec. */
   issuer: z.string(),
   issuerSpec: z.string(),
   /** The driver's own. */
@@ -33,18 +36,49 @@ const book = z.object({
 export type OrderBook = z.infer<typeof book>;
 export type Ended = NonNullable<OrderBook['ended']>[number];
 
+export interface OrderPlace {
+  name: string;
+  secret?: Secret;
+}
+
 const orderFile = 'order.json';
 
-export const orderSecretOf = ({ namespace, name }: Ref): Ref => ({
-  namespace,
-  name: `${name.length > 200 ? shortHash(name).toLowerCase().replace(/[-_]/g, 'x') : name.replace('@', '.')}.perennial-order`,
-});
+export const specHash = (issuer: Resource | undefined): string => shortHash(issuer?.spec ?? null);
+
+/** The Certificate whose order a Secret holds, if it holds one. */
+export function orderedBy(secret: Secret | undefined): ObjectRef[] {
+  const name = secret?.metadata.annotations?.[annotations.order];
+  return name ? [readStoredRef(`${kinds.Certificate.kind}/${name}`, secret.metadata.namespace)] : [];
+}
+
+/**
+ * Where a Certificate's order is, or would go. The plain name of cert-manager's `web` is also that of our
+ * `web.cert-manager.io`, so each Certificate has a second place that is its alone, and no order is taken for another's.
+ */
+export async function findOrder(
+  certificate: ObjectRef,
+  read: (ref: Ref) => Promise<Secret | undefined>,
+): Promise<OrderPlace> {
+  const stored = storedName(certificate);
+  const hash = shortHash(stored).toLowerCase().replace(/[-_]/g, 'x');
+  const long = stored.length > 200;
+  const [plain, own] = [long ? hash : stored.replace('@', '.'), `${long ? hash : certificate.name}.${hash}`];
+  const free = [];
+  for (const stem of certificate.group === group ? [plain, own] : [own, plain]) {
+    const name = `${stem}.perennial-order`;
+    const secret = await read({ namespace: certificate.namespace, name });
+    const holder = secret?.metadata.annotations?.[annotations.order] ?? stored;
+    if (holder === stored && secret?.type === orderSecretType) return { name, secret };
+    if (holder === stored) free.push({ name, secret });
+  }
+  return free[0] ?? { name: `${own}.perennial-order` };
+}
 
 export const readOrderBook = (secret: Secret): OrderBook => readJson(book, fileText(secret, orderFile)) ?? {};
 
 export function renderOrderBook(
-  certificate: Ref,
-  secret: Secret | undefined,
+  certificate: ObjectRef,
+  { name, secret }: OrderPlace,
   orders: OrderBook,
   key?: PrivateKey,
 ): Secret {
@@ -54,9 +88,10 @@ export function renderOrderBook(
     // Nothing owns it, since it has to outlive a deleted Certificate until the challenge records are gone.
     metadata: {
       ...secret?.metadata,
-      ...orderSecretOf(certificate),
+      namespace: certificate.namespace,
+      name,
       labels: { ...secret?.metadata.labels, [managedLabel]: 'true' },
-      annotations: { ...secret?.metadata.annotations, [annotations.order]: certificate.name },
+      annotations: { ...secret?.metadata.annotations, [annotations.order]: storedName(certificate) },
     },
     data: {
       [orderFile]: base64(stableJson(orders)),
@@ -75,16 +110,11 @@ export const requestOf = ({ desired, current }: Input, issuerSpec: string): stri
     desired.metadata.labels,
   ]);
 
-export const ending = ({ current, ...orders }: OrderBook, at: number): OrderBook =>
-  current
-    ? {
-        ...orders,
-        ended: [
-          ...(orders.ended ?? []),
-          { issuer: current.issuer, issuerSpec: current.issuerSpec, state: current.state, at },
-        ],
-      }
-    : orders;
+export function ending({ current, ...orders }: OrderBook, at: number): OrderBook {
+  if (!current) return orders;
+  const { issuer, issuerSpec, state } = current;
+  return { ...orders, ended: [...(orders.ended ?? []), { issuer, issuerSpec, state, at }] };
+}
 
 /** A CA counts by names, so neither a request to renew nor another edit gets around its limit. */
 const limitedRequest = ({ desired, issuer }: Input): string =>
@@ -102,8 +132,8 @@ export function limitOf(input: Input, retryAt: number, message: string): OrderBo
   return { request: limitedRequest(input), until: Math.ceil(until / 1000) * 1000, message };
 }
 
-export function limitHold(input: Input, { limit }: OrderBook): Diagnostic | undefined {
+export function rateLimit(input: Input, { limit }: OrderBook): Diagnostic | undefined {
   if (!limit || input.now >= limit.until || limit.request !== limitedRequest(input)) return undefined;
   const message = `${limit.message} It asked for a pause, so the next try is at ${iso(limit.until)}.`;
-  return { reason: 'RateLimited', warning: true, until: limit.until, message };
+  return warning('RateLimited', message, limit.until);
 }

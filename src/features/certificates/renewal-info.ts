@@ -8,46 +8,39 @@ import { stableJson } from '../../core/secret/record.ts';
 import { withRecord } from '../../core/secret/render.ts';
 import type { Signer } from '../../issuers/issuer.ts';
 import { doubling } from '../../runtime/clock.ts';
+import { RefMap, type ObjectRef } from '../../runtime/refs.ts';
 
-export interface Sought {
+interface Sought {
   write?: Write;
   againAt?: number;
 }
 
 export class RenewalInfo {
-  readonly #asked = new Map<string, { fingerprint: string; againAt: number; failures: number }>();
+  readonly #asked = new RefMap<{ fingerprint: string; againAt: number; failures: number }>();
 
-  /** For a certificate that needs nothing. It never fails: without advice, the clock still renews. */
-  async seek(key: string, input: Input, signer: Signer | undefined): Promise<Sought> {
+  /** For a certificate that needs nothing. It never fails: without an answer, the clock still renews. */
+  async seek(ref: ObjectRef, input: Input, signer: Signer | undefined): Promise<Sought> {
     const { desired, current, now } = input;
     const { leaf, record, secret } = current;
-    if (
-      !signer?.renewalInfo ||
-      !leaf ||
-      !record ||
-      !secret ||
-      desired.paused ||
-      renewalDisabled(desired) ||
-      now >= leaf.notAfter
-    )
-      return {};
+    if (!signer?.renewalInfo || !leaf || !record || !secret) return {};
+    if (desired.paused || renewalDisabled(desired) || now >= leaf.notAfter) return {};
     const { fingerprint } = leaf;
-    const last = this.#asked.get(key);
+    const last = this.#asked.get(ref);
     if (last?.fingerprint === fingerprint && now < last.againAt) return { againAt: last.againAt };
     const reply = await signer.renewalInfo(leaf).catch(() => undefined);
     const failures = reply ? 0 : (last?.failures ?? 0) + 1;
     const againAt = reply?.askAgainAt ?? now + doubling(failures, minute, 6 * hour);
-    this.#asked.set(key, { fingerprint, againAt, failures });
+    this.#asked.set(ref, { fingerprint, againAt, failures });
     const advice = reply?.window ? earlyRenewal(input, leaf, reply.window) : record.advice;
     if (stableJson({ advice }) === stableJson({ advice: record.advice })) return { againAt };
     const message = advice
       ? `The CA advises a renewal at ${iso(advice.at)}.`
       : 'The CA no longer advises an early renewal.';
-    const note = { reason: 'RenewalAdvised', message } as const;
-    return { againAt, write: { action: 'write', secret: withRecord(secret, { ...record, advice }), note } };
+    const diagnostic = { reason: 'RenewalAdvised', message } as const;
+    return { againAt, write: { action: 'write', secret: withRecord(secret, { ...record, advice }), diagnostic } };
   }
 
-  forget(key: string): void {
-    this.#asked.delete(key);
+  forget(ref: ObjectRef): void {
+    this.#asked.delete(ref);
   }
 }

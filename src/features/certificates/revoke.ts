@@ -1,10 +1,9 @@
 /** Has an issuer revoke what a Secret holds. */
 import { revokeFinalizer, type RevocationReason } from '../../api/annotations.ts';
-import type { Diagnostic } from '../../api/reasons.ts';
+import { warning, type Diagnostic, type Reason } from '../../api/reasons.ts';
 import { specOf, type Certificate } from '../../core/references.ts';
 import { revocable } from '../../core/revocation/eligibility.ts';
 import type { Current } from '../../core/secret/current.ts';
-import type { Setback } from '../../core/status/backoff.ts';
 import { conditionOf, type ConditionState } from '../../core/status/conditions.ts';
 import type { OpenIssuer } from '../../issuance/open-issuers.ts';
 import { Fault } from '../../issuers/fault.ts';
@@ -16,44 +15,34 @@ import type { Context } from '../feature.ts';
 const subject = (serialNumber: string | undefined): string =>
   `The certificate with the serial number ${serialNumber ?? '(unknown)'}`;
 
-export const notRevoked = (serialNumber: string | undefined, why: string): Diagnostic => ({
-  reason: 'NotRevoked',
-  warning: true,
-  message: `${subject(serialNumber)} was not revoked. ${why}`,
-});
+export const notRevoked = (serialNumber: string | undefined, why: string): Diagnostic =>
+  warning('NotRevoked', `${subject(serialNumber)} was not revoked. ${why}`);
 
-export const revocationFailed = (serialNumber: string | undefined, why: string, notBefore?: number): Setback => ({
-  reason: 'RevocationFailed',
-  message: `${subject(serialNumber)} is not revoked yet: ${why}`,
-  notBefore,
-});
+export const revocationFailed = (serialNumber: string | undefined, why: string, until?: number): Diagnostic =>
+  warning('RevocationFailed', `${subject(serialNumber)} is not revoked yet: ${why}`, until);
 
-/** A note ends the matter, whether or not it was revoked. A setback is worth another try. */
+/** `RevocationFailed` is worth another try. Any other reason ends the matter, whether or not it was revoked. */
 export async function revoke(
   { clock, signal }: Context,
   current: Current,
   signer: Signer,
   reason: RevocationReason,
-): Promise<{ note: Diagnostic } | { setback: Setback }> {
+): Promise<Diagnostic> {
   const { authority, origin, cannotRevoke = 'Its issuer cannot revoke.' } = signer;
   const serialNumber = current.leaf?.serialNumber;
   const pair = revocable(current, authority, clock.now());
-  if (typeof pair === 'string' || !signer.revoke)
-    return { note: notRevoked(serialNumber, typeof pair === 'string' ? pair : cannotRevoke) };
+  if (typeof pair === 'string') return notRevoked(serialNumber, pair);
+  if (!signer.revoke) return notRevoked(serialNumber, cannotRevoke);
   try {
-    await signer.revoke({
-      ...pair,
-      reason,
-      authority,
-      recorded: origin !== undefined && current.record?.origin === origin,
-    });
+    const recorded = origin !== undefined && current.record?.origin === origin;
+    await signer.revoke({ ...pair, reason, authority, recorded });
   } catch (error) {
     if (signal.aborted || failedWith(error, 'Conflict')) throw error;
-    const { final, retryAt } = error instanceof Fault ? error.outlook : ({} as Fault['outlook']);
-    const why = messageOf(error);
-    return final ? { note: notRevoked(serialNumber, why) } : { setback: revocationFailed(serialNumber, why, retryAt) };
+    const outlook = error instanceof Fault ? error.outlook : undefined;
+    if (outlook?.final) return notRevoked(serialNumber, messageOf(error));
+    return revocationFailed(serialNumber, messageOf(error), outlook?.retryAt);
   }
-  return { note: { reason: 'Revoked', message: `${subject(serialNumber)} was revoked (${reason}).` } };
+  return { reason: 'Revoked', message: `${subject(serialNumber)} was revoked (${reason}).` };
 }
 
 /** Says while the Certificate lives whether `deletionPolicy: Revoke` will work. */
@@ -69,9 +58,7 @@ export function revocability(
   }
   if (!signer) {
     const last = conditionOf(certificate, 'Revocable');
-    return (
-      last && { holds: last.status === 'True', reason: last.reason as Diagnostic['reason'], message: last.message }
-    );
+    return last && { holds: last.status === 'True', reason: last.reason as Reason, message: last.message };
   }
   if (signer.cannotRevoke ?? !signer.revoke) {
     const message = `spec.deletionPolicy is Revoke, but ${name} cannot revoke. ${signer.cannotRevoke ?? ''}`.trim();

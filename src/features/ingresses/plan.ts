@@ -70,7 +70,7 @@ interface IngressSpec {
   }[];
 }
 
-/** The hosts of each Secret, and the entries that were passed over. */
+/** The hosts of each Secret, and the entries that were skipped. */
 function hostsOf({ metadata, spec }: Resource): { hosts: Map<string, string[]>; faults: string[] } {
   const { tls = [], listeners = [] } = (spec ?? {}) as IngressSpec;
   const [hosts, faults] = [new Map<string, string[]>(), [] as string[]];
@@ -81,10 +81,13 @@ function hostsOf({ metadata, spec }: Resource): { hosts: Map<string, string[]>; 
     else faults.push(`spec.tls[${index}] needs both hosts and secretName. Add the one that it lacks.`);
   }
   for (const [index, { hostname, tls: { mode = 'Terminate', certificateRefs = [] } = {} }] of listeners.entries()) {
-    for (const { name = '', kind = 'Secret', group: refGroup = '', namespace = metadata.namespace } of mode ===
-    'Terminate'
-      ? certificateRefs
-      : []) {
+    if (mode !== 'Terminate') continue;
+    for (const {
+      name = '',
+      kind = 'Secret',
+      group: refGroup = '',
+      namespace = metadata.namespace,
+    } of certificateRefs) {
       const own = kind === 'Secret' && ['', 'core'].includes(refGroup) && namespace === metadata.namespace;
       if (own && hostname) add(name, [hostname]);
       else faults.push(`spec.listeners[${index}] needs a hostname, and a Secret in the Gateway's own namespace.`);
@@ -107,11 +110,9 @@ export function planIngress(ingress: Resource, spelling: string, fallback: Defau
   const [issuer, clusterIssuer] = [note('issuer'), note('cluster-issuer')];
   if (issuer && clusterIssuer)
     return refuse(`It has both ${spelling}/issuer and ${spelling}/cluster-issuer. Remove one.`);
-  const named = clusterIssuer
-    ? { name: clusterIssuer, kind: kinds.ClusterIssuer.kind }
-    : issuer
-      ? { name: issuer, kind: note('issuer-kind') }
-      : fallback;
+  let named = fallback;
+  if (issuer) named = { name: issuer, kind: note('issuer-kind') };
+  if (clusterIssuer) named = { name: clusterIssuer, kind: kinds.ClusterIssuer.kind };
   if (!named.name) return refuse(`${tlsAcme} needs a default issuer. Start the operator with --default-issuer-name.`);
   const issuerRef = {
     ...named,

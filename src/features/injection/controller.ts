@@ -1,14 +1,18 @@
-/** Keeps `caBundle` current in the objects of one kind that ask for it. */
+/** Keeps `caBundle` current in the objects that ask for it. */
 import type { Diagnostic } from '../../api/reasons.ts';
 import { second } from '../../api/time.ts';
 import { Contention } from '../../cluster/contention.ts';
+import type { RotationGate } from '../../cluster/trust.ts';
 import { fromBase64 } from '../../core/secret/current.ts';
+import { nextWake } from '../../core/status/outcome.ts';
 import { readCerts } from '../../pki/cert.ts';
-import { declarationChanged, type Cache } from '../../runtime/cache.ts';
-import type { Controller, Next } from '../../runtime/reconcile.ts';
+import { declarationChanged } from '../../runtime/cache.ts';
+import type { Collection } from '../../runtime/collection.ts';
+import type { Next } from '../../runtime/reconcile.ts';
+import { refId, RefMap, refTo, type ApiObject, type ObjectRef } from '../../runtime/refs.ts';
 import { failedWith, keyOf, type Resource } from '../../runtime/store.ts';
-import type { Context } from '../feature.ts';
-import type { injectables } from './injectables.ts';
+import { watch, type Context, type Feature, type Watch } from '../feature.ts';
+import { injectables } from './injectables.ts';
 import { injectionNotes, notInjected, rootsFrom, sourceId, sourceOf } from './sources.ts';
 
 /** An API server takes a moment to start using what it has stored, and Promote must not come sooner. */
@@ -22,112 +26,108 @@ interface State {
   warned?: string;
 }
 
-export class InjectionController implements Controller {
-  readonly name: string;
-  readonly #cache: Cache<Resource>;
-  readonly #states = new Map<string, State>();
+const fingerprints = (value?: string): string[] => readCerts(fromBase64(value)).map((cert) => cert?.fingerprint ?? '');
+
+export class InjectionController implements Feature {
+  readonly watches: Watch[];
+  readonly laggards: RotationGate;
+  readonly #objects: Collection;
+  readonly #states = new RefMap<State>();
   readonly #contention = new Contention();
 
   constructor(
     private readonly context: Context,
-    private readonly injectable: (typeof injectables)[number],
     private readonly apiServerCa?: string,
   ) {
-    const { objects, queue, trust } = context;
-    this.name = injectable.kind.kind;
-    const both = objects.standby !== undefined;
-    this.#cache = objects.optedIn(injectable.kind, injectionNotes, (object) => sourceOf(object, both) !== undefined);
-    const from = this.#cache.index((object) => [sourceOf(object, both) ?? []].flat().map(sourceId));
-    const usingSecret = (key: string): string[] => [
-      ...from(sourceId({ type: 'Secret', key })),
-      ...[...objects.writing(key)].flatMap((writer) => [...from(sourceId({ type: 'Certificate', key: writer }))]),
-    ];
-    const add = (keys: Iterable<string>): void => {
-      for (const key of keys) queue.add(this, key, 'live');
-    };
-    this.#cache.onUpdate(({ key, source }) => source !== 'own-write' && add([key]));
-    objects.certificates.onUpdate(
-      (update) => declarationChanged(update) && add(from(sourceId({ type: 'Certificate', key: update.key }))),
+    const { cluster } = context;
+    const { standby } = cluster;
+    const sources = (object: Resource): string[] => [sourceOf(object, !!standby) ?? []].flat().map(sourceId);
+    const objects = cluster.optedIn(
+      injectables.map(({ kind }) => kind),
+      injectionNotes,
+      (object) => sources(object).length > 0,
     );
-    objects.secrets.onUpdate(({ key }) => this.#cache.size > 0 && add(usingSecret(key)));
-    objects.standby?.onChange(() => add([...this.#cache.values()].map(({ metadata }) => metadata.name)));
-    trust.addHolder(({ fingerprint }, _, { secretKey = '', below }) => {
-      if (this.#cache.size === 0) return [];
+    const from = objects.index(sources);
+    const usingSecret = (key: string): ApiObject[] => [
+      ...from(sourceId({ type: 'Secret', key })),
+      ...cluster.writing(key).flatMap(({ metadata }) => from(sourceId({ type: 'Certificate', key: keyOf(metadata) }))),
+    ];
+    this.#objects = objects;
+    this.watches = [
+      watch(objects, 'live', ({ ref, source }) => source !== 'own-write' && [ref]),
+      watch(
+        cluster.certificates,
+        'live',
+        (update) => declarationChanged(update) && from(sourceId({ type: 'Certificate', key: update.key })),
+      ),
+      watch(cluster.secrets, 'live', ({ key }) => usingSecret(key)),
+      ...(standby ? [watch(standby, 'live', () => objects.values())] : []),
+    ];
+    this.laggards = ({ fingerprint }, _, { secretKey = '', below }) => {
+      if (objects.values().length === 0) return [];
       const secrets = [secretKey, ...below.flatMap(({ secret }) => (secret ? [keyOf(secret.metadata)] : []))];
-      return [...new Set(secrets.flatMap(usingSecret))].flatMap((key) =>
-        this.#lacks(key, fingerprint) ? [`${this.name} ${key}`] : [],
-      );
-    });
+      return [...new Set(secrets.flatMap(usingSecret))].map(refTo).filter((ref) => this.#lacks(ref, fingerprint));
+    };
   }
 
-  async reconcile(key: string): Promise<Next> {
-    try {
-      return await this.#inject(key);
-    } finally {
-      this.context.trust.changed(`${this.name} ${key}`);
-    }
-  }
-
-  #lacks(key: string, fingerprint: string): boolean {
-    const state = this.#states.get(key);
+  #lacks(ref: ObjectRef, fingerprint: string): boolean {
+    const state = this.#states.get(ref);
     return (
       !state || this.context.clock.now() < state.effectiveAt || state.holds.some((held) => !held.includes(fingerprint))
     );
   }
 
-  async #inject(key: string): Promise<Next> {
-    const { store, events, clock, objects } = this.context;
-    const { kind } = this.injectable;
-    const object = (await this.#cache.read(key)) && (await store.get(kind, { name: key }));
-    const source = object && sourceOf(object, objects.standby !== undefined && !objects.standby.reason);
-    if (!object || !source) {
-      // One that is cert-manager's to inject is not waited for.
-      if (object) return (this.#states.set(key, { holds: [], effectiveAt: 0 }), { idle: 'needs-a-change' });
-      this.#states.delete(key);
-      this.#contention.forget(key);
+  async reconcile(ref: ObjectRef): Promise<Next> {
+    const { events, clock } = this.context;
+    const object = (await this.#objects.read(ref)) && (await this.#objects.fetch(ref));
+    if (!object) {
+      this.#states.delete(ref);
+      this.#contention.forget(refId(ref));
       return { idle: 'deleted' };
     }
-    const found = this.injectable.read(object);
-    const places = typeof found === 'string' ? [] : found;
-    const fingerprints = (value?: string): string[] =>
-      readCerts(fromBase64(value)).map((cert) => cert?.fingerprint ?? '');
-    const state: State = { effectiveAt: 0, ...this.#states.get(key), holds: places.map(fingerprints) };
-    this.#states.set(key, state);
-    const rest = (until = state.effectiveAt): Next =>
-      until > clock.now() ? { wakeAt: until } : { idle: 'needs-a-change' };
-    const warn = (note: Diagnostic, until?: number): Next => {
-      if (state.warned !== note.message) events.record(kind, object, note);
-      state.warned = note.message;
-      return rest(until);
-    };
+    const state = this.#states.get(ref) ?? { holds: [], effectiveAt: 0 };
+    const blocker = await this.#inject(object, state);
+    if (blocker && state.warned !== blocker.message) events.record(object, blocker);
+    state.warned = blocker?.message;
+    this.#states.set(ref, state);
+    return nextWake([blocker?.until ?? state.effectiveAt], clock.now());
+  }
 
-    const desired = typeof found === 'string' ? notInjected(found) : await rootsFrom(objects, source, this.apiServerCa);
+  /** Returns what stands in the way. */
+  async #inject(object: ApiObject, state: State): Promise<Diagnostic | undefined> {
+    const { events, clock, cluster } = this.context;
+    const injectable = injectables.find(({ kind }) => kind.kind === object.kind);
+    const source = sourceOf(object, cluster.standby !== undefined && !cluster.standby.reason);
+    const places = source && injectable?.read(object);
+    state.holds = Array.isArray(places) ? places.map(fingerprints) : [];
+    // One that is cert-manager's to inject is not waited for.
+    if (!injectable || !source || !places) return undefined;
+    if (typeof places === 'string') return notInjected(places);
+
+    const desired = await rootsFrom(cluster, source, this.apiServerCa);
     if (typeof desired !== 'string') {
       // Promote does not wait for what nothing will ever be written to.
       if (desired.warning) state.holds = [];
-      return warn(desired);
+      return desired;
     }
-    if (places.every((place) => place === desired)) return rest();
+    if (places.every((place) => place === desired)) return undefined;
     // An empty one takes a webhook down, so it is always filled at once. One with other roots may be another injector's.
-    const ours = fingerprints(desired);
-    const rival = state.holds.some((held) => held.length > 0 && !held.some((root) => ours.includes(root)));
-    if (rival) this.#contention.touched(key);
-    const { until } = (rival && this.#contention.blocker(key, undefined, clock.now())) || {};
-    if (until)
-      return warn(
-        notInjected('Something else keeps writing its caBundle. Stop that, or remove the annotation.'),
-        until,
-      );
+    const [id, ours] = [refId(refTo(object)), fingerprints(desired)];
+    if (state.holds.some((held) => held.length > 0 && !held.some((root) => ours.includes(root)))) {
+      this.#contention.touched(id);
+      const { until } = this.#contention.blocker(id, undefined, clock.now()) ?? {};
+      if (until)
+        return notInjected('Something else keeps writing its caBundle. Stop that, or remove the annotation.', until);
+    }
     try {
-      await this.#cache.patch(object, this.injectable.patch(object, desired));
+      await this.#objects.for(object).patch(object, injectable.patch(object, desired));
     } catch (error) {
       if (!failedWith(error, 'Refused')) throw error;
-      return warn(notInjected(`Cannot write its caBundle: ${error.message}`), clock.now() + retryAfter);
+      return notInjected(`Cannot write its caBundle: ${error.message}`, clock.now() + retryAfter);
     }
-    const note: Diagnostic = { reason: 'Injected', message: `caBundle holds the roots of ${sourceId(source)}.` };
-    Object.assign(state, { holds: [ours], effectiveAt: clock.now() + takesEffect, warned: undefined });
-    this.#contention.wrote(key, note, clock.now());
-    events.record(kind, object, note);
-    return rest();
+    Object.assign(state, { holds: [ours], effectiveAt: clock.now() + takesEffect });
+    this.#contention.wrote(id, { reason: 'Injected' }, clock.now());
+    events.record(object, { reason: 'Injected', message: `caBundle holds the roots of ${sourceId(source)}.` });
+    return undefined;
   }
 }

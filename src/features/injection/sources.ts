@@ -1,13 +1,14 @@
 /** Where the roots for a `caBundle` come from. */
 import { annotations } from '../../api/annotations.ts';
-import { certManager, isTheirs, marked, unmarked } from '../../api/cert-manager.ts';
-import type { Diagnostic } from '../../api/reasons.ts';
-import type { Objects } from '../../cluster/cluster.ts';
+import { certManager } from '../../api/cert-manager.ts';
+import { group } from '../../api/kinds.ts';
+import { warning, type Diagnostic } from '../../api/reasons.ts';
+import type { Cluster } from '../../cluster/cluster.ts';
 import { secretKeyOf } from '../../core/references.ts';
 import { certsIn, readCurrent, type Secret } from '../../core/secret/current.ts';
 import { base64 } from '../../core/secret/render.ts';
 import { certsToPem, readCerts } from '../../pki/cert.ts';
-import type { Resource } from '../../runtime/store.ts';
+import { refOf, type Resource } from '../../runtime/store.ts';
 
 const theirs = {
   certificate: `${certManager}/inject-ca-from`,
@@ -18,35 +19,33 @@ const consent = `${certManager}/allow-direct-injection`;
 
 export const injectionNotes = [annotations.inject, ...Object.values(theirs)];
 
-export interface Source {
+export interface RootSource {
   type: 'Certificate' | 'Secret' | 'API server';
   key: string;
   annotation: string;
 }
 
 /** cert-manager's annotations count only when its objects are served. */
-export function sourceOf({ metadata: { annotations: notes = {} } }: Resource, both: boolean): Source | undefined {
-  const from = (type: Source['type'], annotation: string, spell = (key: string) => key): Source | undefined =>
-    notes[annotation] === undefined ? undefined : { type, annotation, key: spell(notes[annotation].trim()) };
+export function sourceOf({ metadata: { annotations: notes = {} } }: Resource, both: boolean): RootSource | undefined {
+  const from = (type: RootSource['type'], annotation: string): RootSource | undefined =>
+    notes[annotation] === undefined
+      ? undefined
+      : { type, annotation, key: type === 'API server' ? '' : notes[annotation].trim() };
   const own = from('Certificate', annotations.inject);
   if (own ?? !both) return own;
-  const apiServer = notes[theirs.apiServer] === 'true' ? from('API server', theirs.apiServer, () => '') : undefined;
-  return from('Certificate', theirs.certificate, marked) ?? from('Secret', theirs.secret) ?? apiServer;
+  const apiServer = notes[theirs.apiServer] === 'true' ? from('API server', theirs.apiServer) : undefined;
+  return from('Certificate', theirs.certificate) ?? from('Secret', theirs.secret) ?? apiServer;
 }
 
 /** The same for a Certificate of either group, since the annotation of a chart stays when its Certificate moves. */
-export const sourceId = ({ type, key }: Pick<Source, 'type' | 'key'>): string => `${type} ${unmarked(key)}`.trim();
+export const sourceId = ({ type, key }: Pick<RootSource, 'type' | 'key'>): string => `${type} ${key}`.trim();
 
-export const notInjected = (message: string, warning = true): Diagnostic => ({
-  reason: 'NotInjected',
-  warning,
-  message,
-});
+export const notInjected = (message: string, until?: number): Diagnostic => warning('NotInjected', message, until);
 
 function fromSecret(secret: Secret | undefined, name: string): string | Diagnostic {
   // A damaged ca.crt is about to be repaired, and passing it on would take the webhook down meanwhile.
   if (!secret || readCurrent(secret).altered)
-    return notInjected(`Waiting for the Secret of ${name} to be written.`, false);
+    return { reason: 'NotInjected', message: `Waiting for the Secret of ${name} to be written.` };
   const roots = certsIn(secret, 'ca.crt');
   if (roots.length > 0) return base64(certsToPem(roots));
   return notInjected(`${name} has no ca.crt. For a public CA, remove the annotation.`);
@@ -54,8 +53,8 @@ function fromSecret(secret: Secret | undefined, name: string): string | Diagnost
 
 /** As `caBundle` wants them, or why there are none. */
 export async function rootsFrom(
-  objects: Objects,
-  source: Source,
+  cluster: Cluster,
+  source: RootSource,
   apiServerCa: string | undefined,
 ): Promise<string | Diagnostic> {
   const { type, key, annotation } = source;
@@ -66,17 +65,16 @@ export async function rootsFrom(
       ? base64(certsToPem(roots))
       : notInjected("The operator's kubeconfig names no CA for the API server.");
   }
-  if (!/^[-a-z0-9]{1,63}\/[-a-z0-9.]{1,253}$/.test(unmarked(key)))
+  if (!/^[-a-z0-9]{1,63}\/[-a-z0-9.]{1,253}$/.test(key))
     return notInjected(`The annotation ${annotation} does not name a ${type}. Write it as "NAMESPACE/NAME".`);
   if (type === 'Secret') {
-    const secret = await objects.secrets.read(key);
+    const secret = await cluster.secrets.read(key);
     if (!secret || secret.metadata.annotations?.[consent] === 'true') return fromSecret(secret, name);
     return notInjected(`${name} does not consent. Annotate it with ${consent}: "true".`);
   }
-  const found = [key, isTheirs(key) ? unmarked(key) : marked(key)].flatMap(
-    (one) => objects.certificates.get(one) ?? [],
-  );
+  const groups = annotation === annotations.inject ? [group, certManager] : [certManager, group];
+  const found = groups.flatMap((one) => cluster.certificates.get({ ...refOf(key), group: one, kind: type }) ?? []);
   if (!found[0]) return notInjected(`${name} does not exist. Create it, or correct the annotation ${annotation}.`);
-  const secret = await objects.secrets.read(secretKeyOf(found[0]));
-  return fromSecret(found.some((certificate) => certificate === objects.holding(secret)) ? secret : undefined, name);
+  const secret = await cluster.secrets.read(secretKeyOf(found[0]));
+  return fromSecret(found.some((certificate) => certificate === cluster.holding(secret)) ? secret : undefined, name);
 }

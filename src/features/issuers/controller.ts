@@ -1,50 +1,64 @@
-import { kinds } from '../../api/kinds.ts';
+import { terminating, warning } from '../../api/reasons.ts';
 import { second } from '../../api/time.ts';
 import { report } from '../../cluster/status.ts';
+import type { RotationGate } from '../../cluster/trust.ts';
 import { nextWake } from '../../core/status/outcome.ts';
-import type { Controller, Lane, Next } from '../../runtime/reconcile.ts';
+import type { Lane, Next } from '../../runtime/reconcile.ts';
+import { refId, type ObjectRef } from '../../runtime/refs.ts';
 import { failedWith } from '../../runtime/store.ts';
-import type { Context } from '../feature.ts';
+import { primary, watch, type Context, type Feature, type Watch } from '../feature.ts';
 import { issuerOutcome } from './outcome.ts';
-import { TrustSecrets, type Published } from './trust-secrets.ts';
+import { stopped, TrustSecrets, type Published } from './trust-secrets.ts';
 
 /** Issuers and ClusterIssuers. Opening one is also what tells its Certificates that it has changed. */
-export class IssuerController implements Controller {
-  readonly name = kinds.Issuer.kind;
-  readonly trustSecrets: TrustSecrets;
+export class IssuerController implements Feature {
+  readonly watches: Watch[];
+  readonly laggards: RotationGate;
+  readonly #trustSecrets: TrustSecrets;
 
   constructor(private readonly context: Context) {
-    this.trustSecrets = new TrustSecrets(context);
+    const { cluster, issuers } = context;
+    this.#trustSecrets = new TrustSecrets(context);
+    const { publishingTo, laggards } = this.#trustSecrets;
+    this.laggards = laggards;
+    this.watches = [
+      primary(cluster.issuers),
+      ...[issuers.stale, issuers.changed].map((signal) => watch(signal, 'due', (ref) => [ref])),
+      watch(cluster.claims, 'due', (key) => [...cluster.reading(key), ...publishingTo(key)]),
+      watch(cluster.secrets, 'live', ({ key, source }) => source !== 'first-list' && cluster.reading(key)),
+      watch(cluster.secrets, 'live', ({ key, source }) => {
+        const publishers = source === 'change' ? publishingTo(key) : [];
+        if (publishers.length > 0) cluster.writer.contention.touched(key);
+        return publishers;
+      }),
+    ];
   }
 
-  lane(key: string): Lane | undefined {
-    const { objects } = this.context;
-    return objects.remoteDriverOf(objects.issuer(key)) && { name: `asking ${key}`, workers: 1 };
+  lane(ref: ObjectRef): Lane | undefined {
+    return this.context.cluster.remoteDriverOf(ref) && { name: `asking ${refId(ref)}`, workers: 1 };
   }
 
-  async reconcile(key: string): Promise<Next> {
-    const { objects, signers, remotes, clock } = this.context;
-    let opened = await signers.open(key);
-    const remote = objects.remoteDriverOf(opened.issuer) !== undefined;
-    if (remote && (await remotes.askIfDue(key))) opened = await signers.open(key);
+  async reconcile(ref: ObjectRef): Promise<Next> {
+    const { cluster, issuers, remotes, clock } = this.context;
+    let opened = await issuers.open(ref);
+    const remote = cluster.remoteDriverOf(ref) !== undefined;
+    if (remote && (await remotes.askIfDue(ref))) opened = await issuers.open(ref);
     const { issuer, blocker, signer, until } = opened;
     if (!issuer) {
-      this.trustSecrets.forget(key);
+      this.#trustSecrets.forget(ref);
       remotes.sweep();
       return { idle: 'deleted' };
     }
     // What it depends on changed while its server was being asked.
     if (blocker?.reason === 'Connecting') return { wakeAt: clock.now() };
 
-    const published = await this.trustSecrets
-      .keep(key, issuer, opened)
-      .catch((error: unknown) => this.#unwritten(error));
-    const { answer, askAt = Infinity, fields } = remote ? remotes.viewOf(key) : { answer: undefined, fields: {} };
+    const published = await this.#trustSecrets.keep(issuer, opened).catch((error: unknown) => this.#unwritten(error));
+    const { answer, askAt = Infinity, fields } = remote ? remotes.viewOf(ref) : { answer: undefined, fields: {} };
     const now = clock.now();
     const outcome = issuerOutcome({ blocker, authority: signer?.authority, answer, until }, now);
-    await report(this.context, objects.issuerCache(key), issuer, {
+    await report(this.context, cluster.issuers, issuer, {
       ...outcome,
-      conditions: { ...outcome.conditions, Published: published.verdict },
+      conditions: { ...outcome.conditions, Published: published.condition },
       fields: { ...outcome.fields, ...fields },
     });
     const times = [until, askAt, ...published.times];
@@ -54,16 +68,9 @@ export class IssuerController implements Controller {
 
   /** A trust Secret that cannot be written does not keep the issuer from saying that it can sign. */
   #unwritten(error: unknown): Published {
-    if (failedWith(error, 'NamespaceTerminating'))
-      return {
-        times: [],
-        verdict: { holds: false, reason: 'NamespaceTerminating', message: 'The namespace is being deleted.' },
-      };
+    if (failedWith(error, 'NamespaceTerminating')) return stopped(terminating);
     if (!failedWith(error, 'Refused', 'Unavailable', 'NotFound')) throw error;
-    const message = `Cannot write the trust Secret: ${error.message}`;
-    return {
-      times: [this.context.clock.now() + 10 * second],
-      verdict: { holds: false, reason: 'WriteFailed', warning: true, message },
-    };
+    const retryAt = this.context.clock.now() + 10 * second;
+    return stopped(warning('WriteFailed', `Cannot write the trust Secret: ${error.message}`, retryAt));
   }
 }

@@ -1,5 +1,5 @@
 import type { IssuerStatus } from '../../api/issuer.ts';
-import type { Diagnostic } from '../../api/reasons.ts';
+import { warning, type Diagnostic } from '../../api/reasons.ts';
 import { day, iso } from '../../api/time.ts';
 import type { Authority } from '../../core/ca/authority.ts';
 import type { ConditionState } from '../../core/status/conditions.ts';
@@ -28,14 +28,10 @@ export function issuerOutcome({ blocker, authority, answer, until }: IssuerView,
   // A person has to replace this one, and people need weeks.
   const warnAt = managed ? Infinity : notAfter - Math.min(Math.max((notAfter - notBefore) / 3, 30 * day), 90 * day);
   const ends = `The CA ${describeCert(first)} expires at ${iso(notAfter)}`;
+  const cure = `Replace it ${remote ? 'on its server' : 'in its Secret'} before then.`;
   const expiring: ConditionState =
     now >= warnAt
-      ? {
-          holds: true,
-          reason: 'CAExpiring',
-          warning: true,
-          message: `${ends}, and nothing renews it. Replace it ${remote ? 'on its server' : 'in its Secret'} before then.`,
-        }
+      ? { holds: true, ...warning('CAExpiring', `${ends}, and nothing renews it. ${cure}`) }
       : { holds: false, reason: 'Valid', message: `${ends}.` };
   return {
     conditions: {

@@ -1,184 +1,157 @@
 /** Keeps the Secret that an issuer's `trustSecretName` names. */
 import { annotations } from '../../api/annotations.ts';
 import { kinds } from '../../api/kinds.ts';
-import type { Diagnostic } from '../../api/reasons.ts';
-import { Contention } from '../../cluster/contention.ts';
+import { warning, type Diagnostic } from '../../api/reasons.ts';
+import { lacksRoot, type RotationGate } from '../../cluster/trust.ts';
 import { readRootMemory, rememberedRoots } from '../../core/ca/replacement.ts';
-import { secretKeyOf, specOf } from '../../core/references.ts';
-import { crlsToPublish, signerId } from '../../core/revocation/list.ts';
-import { claimantName, markedHolder, refuseClaim, type Claimant } from '../../core/secret/claim.ts';
+import { homeOf, secretKeyOf, specOf } from '../../core/references.ts';
+import { signerId, type Crls } from '../../core/revocation/list.ts';
+import { isHeldBy, type Claim } from '../../core/secret/claim.ts';
 import { certsIn, fileText, type Secret } from '../../core/secret/current.ts';
+import { immutableSecret } from '../../core/secret/safeguards.ts';
 import { refuseKeys, renderTrust } from '../../core/secret/trust-secret.ts';
-import type { ConditionState } from '../../core/status/conditions.ts';
+import { conditionOf, type ConditionState } from '../../core/status/conditions.ts';
 import type { OpenIssuer } from '../../issuance/open-issuers.ts';
 import { Fault } from '../../issuers/fault.ts';
-import { includesCert } from '../../pki/cert.ts';
-import { readCrls, type Crl, type CrlSigner } from '../../pki/crl.ts';
+import { readCrls, type CrlSigner } from '../../pki/crl.ts';
 import { diff } from '../../runtime/merge-patch.ts';
-import { keyOf, refOf, type Resource } from '../../runtime/store.ts';
+import { objectRef, RefMap, refTo, type ApiObject, type ObjectRef } from '../../runtime/refs.ts';
+import { keyOf, refOf } from '../../runtime/store.ts';
 import type { Context } from '../feature.ts';
 
 export interface Published {
-  verdict?: ConditionState;
+  condition?: ConditionState;
   times: number[];
 }
 
-const trustName = (secretKey: string): string => `Secret ${secretKey}`;
-const stopped = (blocker: Diagnostic): Published => ({
-  verdict: { ...blocker, holds: false },
+const field = 'spec.trustSecretName';
+
+export const stopped = (blocker: Diagnostic): Published => ({
+  condition: { ...blocker, holds: false },
   times: [blocker.until ?? Infinity],
 });
 
 export class TrustSecrets {
-  readonly contention = new Contention('trustSecretName');
+  readonly publishingTo: (secretKey: string) => ApiObject[];
   /** The keys of the Secrets that an issuer owns, by its uid. */
   readonly #ownedBy: (uid: string) => ReadonlySet<string>;
   /** The key that each issuer last signed with. If someone else replaces it, this is the only copy. */
-  readonly #lastSigners = new Map<string, { caKey: string; signer: CrlSigner }>();
+  readonly #lastSigners = new RefMap<{ caKey: string; signer: CrlSigner }>();
 
   constructor(private readonly context: Context) {
-    const { objects, trust } = context;
-    this.#ownedBy = objects.secrets.index(({ metadata }) =>
+    const { claims, issuers, secrets, signingWith } = context.cluster;
+    this.publishingTo = claims.index(issuers, (issuer) => [this.#keyOf(issuer) ?? []].flat());
+    this.#ownedBy = secrets.index(({ metadata }) =>
       (metadata.ownerReferences ?? []).flatMap(({ kind, uid }) => (kind.endsWith(kinds.Issuer.kind) ? [uid] : [])),
     );
-    trust.addHolder((next, current, { issuerKeys, below }) => {
-      const cas = below.filter(({ certificate }) => certificate.spec?.isCA);
-      const issuers = [
-        ...issuerKeys,
-        ...cas.flatMap(({ certificate }) => objects.signingWith(secretKeyOf(certificate))),
-      ];
-      return issuers.flatMap((key) => {
-        const secretKey = objects.trustSecretOf(objects.issuer(key)) ?? '';
-        const secret = objects.secrets.cached(secretKey);
-        const roots = markedHolder(secret)?.endsWith(`Issuer/${refOf(key).name}`) ? certsIn(secret, 'ca.crt') : [];
-        return !includesCert(roots, next) && current.some((root) => includesCert(roots, root))
-          ? [trustName(secretKey)]
-          : [];
-      });
+    claims.add((secretKey) =>
+      this.publishingTo(secretKey).map((claimant) => ({
+        claimant,
+        able: () => signingWith(secretKey).length === 0,
+        incumbent: conditionOf(claimant, 'Published')?.status === 'True',
+      })),
+    );
+  }
+
+  readonly laggards: RotationGate = (next, current, { issuers, below }) => {
+    const { cluster } = this.context;
+    const cas = below.flatMap(({ certificate }) =>
+      certificate.spec?.isCA ? cluster.signingWith(secretKeyOf(certificate)) : [],
+    );
+    return [...issuers, ...cas.map(refTo)].flatMap((ref) => {
+      const issuer = cluster.issuers.get(ref);
+      const secret = cluster.secrets.cached(this.#keyOf(issuer) ?? '');
+      const lags = issuer && secret && isHeldBy(secret, issuer) && lacksRoot(certsIn(secret, 'ca.crt'), next, current);
+      return lags ? [objectRef(kinds.Secret, secret.metadata)] : [];
     });
+  };
+
+  forget(issuer: ObjectRef): void {
+    this.#lastSigners.delete(issuer);
   }
 
-  forget(issuerKey: string): void {
-    this.#lastSigners.delete(issuerKey);
-  }
-
-  async keep(issuerKey: string, issuer: Resource, opened: OpenIssuer): Promise<Published> {
-    const { objects, trust } = this.context;
-    const secretKey = objects.trustSecretOf(issuer);
-    const claimant = { kind: objects.issuerCache(issuerKey).kind, metadata: issuer.metadata };
-    if (specOf(issuer)) await this.#dropOthers(claimant, secretKey);
+  async keep(issuer: ApiObject, opened: OpenIssuer): Promise<Published> {
+    const secretKey = this.#keyOf(issuer);
+    if (specOf(issuer)) await this.#dropOthers(issuer, secretKey);
     if (!secretKey || issuer.metadata.deletionTimestamp) return { times: [] };
-    try {
-      return await this.#publish(issuerKey, issuer, claimant, secretKey, opened);
-    } finally {
-      trust.changed(trustName(secretKey));
-    }
+    const laggard = objectRef(kinds.Secret, refOf(secretKey));
+    return this.#publish(issuer, opened, secretKey).finally(() => this.context.trust.changed(laggard));
   }
 
-  async #publish(
-    issuerKey: string,
-    issuer: Resource,
-    claimant: Claimant,
-    secretKey: string,
-    opened: OpenIssuer,
-  ): Promise<Published> {
-    const { objects, events, clock } = this.context;
+  async #publish(issuer: ApiObject, opened: OpenIssuer, secretKey: string): Promise<Published> {
+    const { cluster, clock } = this.context;
     const { namespace, name } = refOf(secretKey);
-    const secret = await objects.secrets.readWhole(secretKey);
-    const refusal = this.#refusal(issuerKey, claimant, secretKey, secret);
+    const secret = await cluster.secrets.readWhole(secretKey);
+    const claim = { name, secret, claimant: issuer, cure: `Choose another ${field}` };
+    const refusal = this.#refusal(issuer, secretKey, claim);
     if (refusal) return stopped(refusal);
     const memory = readRootMemory(issuer.metadata.annotations?.[annotations.roots]);
     const roots = opened.signer?.authority?.roots ?? (memory ? rememberedRoots(memory) : []);
     if (roots.length === 0)
       return stopped({ reason: 'IssuerNotReady', message: `Secret ${name} is made as soon as the roots are known.` });
 
-    const { crls, times = [], fault } = await this.#crls(issuerKey, issuer, opened, secret);
-    const rendered = renderTrust(name, secret, claimant, roots, crls);
+    const { crls, times = [], fault } = await this.#crls(opened, secret);
+    const rendered = renderTrust(claim, roots, crls);
     const desired = { ...rendered, metadata: { ...rendered.metadata, namespace } };
     const change = diff(secret ?? {}, desired);
     if (change) {
-      const immutable = `Secret ${name} is immutable. Delete it, or choose another spec.trustSecretName.`;
-      if (change.data && secret?.immutable)
-        return stopped({ reason: 'SecretImmutable', warning: true, message: immutable });
-      const contested = this.contention.blocker(secretKey, secret, clock.now());
+      if (change.data && secret?.immutable) return stopped(immutableSecret(name, field));
+      const contested = cluster.writer.contention.blocker(secretKey, secret, clock.now(), field);
       if (contested) return stopped(contested);
-      await objects.secrets.write(secret, desired);
-      const files = Object.keys(secret ? (change.data ?? {}) : (desired.data ?? {})).filter(
-        (file) => secret ?? desired.data?.[file],
-      );
-      const note: Diagnostic = {
-        reason: 'Published',
-        message: `Updated ${files.join(', ') || 'the metadata'} in Secret ${name}.`,
-      };
-      this.contention.wrote(secretKey, note, clock.now());
-      events.record(claimant.kind, issuer, note);
+      const files = Object.keys(change.data ?? {}).filter((file) => secret ?? desired.data?.[file]);
+      const message = `Updated ${files.join(', ') || 'the metadata'} in Secret ${name}.`;
+      await cluster.writer.writeFor(issuer, secret, desired, { reason: 'Published', message });
     }
+    if (fault) return stopped(fault);
     const what = `${roots.length === 1 ? 'the root' : `${roots.length} roots`}${desired.data?.['ca.crl'] ? ' and the CRLs' : ''}`;
-    return fault
-      ? stopped(fault)
-      : { times, verdict: { holds: true, reason: 'Published', message: `Secret ${name} holds ${what}.` } };
+    return { times, condition: { holds: true, reason: 'Published', message: `Secret ${name} holds ${what}.` } };
   }
 
-  #refusal(
-    issuerKey: string,
-    claimant: Claimant,
-    secretKey: string,
-    secret: Secret | undefined,
-  ): Diagnostic | undefined {
-    const { objects } = this.context;
-    const { name } = refOf(secretKey);
+  #keyOf(issuer: ApiObject | undefined): string | undefined {
+    const name = specOf(issuer)?.trustSecretName;
+    return issuer && name && keyOf({ namespace: homeOf(issuer, this.context.cluster.scope), name });
+  }
+
+  #refusal(issuer: ApiObject, secretKey: string, claim: Claim): Diagnostic | undefined {
+    const { cluster } = this.context;
     const [reader] = [
-      ...objects.signingWith(secretKey),
-      ...objects.reading(secretKey).filter((key) => key === issuerKey),
+      ...cluster.signingWith(secretKey),
+      ...(cluster.secretsOf(issuer).includes(secretKey) ? [issuer] : []),
     ];
-    if (reader) {
-      const message = `Secret ${name} holds the CA or a credential of the issuer ${reader}. Choose another spec.trustSecretName.`;
-      return { reason: 'SecretHoldsCA', warning: true, message };
-    }
-    const claim = { name, secret, claimant, rivals: objects.rivalsFor(secretKey), readers: objects.reading(secretKey) };
-    const refusal = refuseClaim({ ...claim, types: ['Opaque'], adoptsCA: false });
-    return refusal
-      ? { ...refusal, message: refusal.message.replace('secretName', 'spec.trustSecretName') }
-      : refuseKeys(name, secret, claimant);
+    if (!reader) return cluster.refusal(secretKey, claim) ?? refuseKeys(claim);
+    const fault = `holds the CA or a credential of the issuer ${keyOf(reader.metadata)}`;
+    return warning('SecretHoldsCA', `Secret ${claim.name} ${fault}. ${claim.cure}.`);
   }
 
   /** With no `crls`, those that are published stay. */
-  async #crls(
-    issuerKey: string,
-    issuer: Resource,
-    { signer }: OpenIssuer,
-    secret: Secret | undefined,
-  ): Promise<{ crls?: Crl[]; times?: number[]; fault?: Diagnostic }> {
-    const { objects, revocationLists, clock } = this.context;
-    const caKey = objects.caSecretOf(issuer);
+  async #crls({ ref, issuer, signer }: OpenIssuer, secret?: Secret): Promise<Partial<Crls> & { fault?: Diagnostic }> {
+    const { cluster, revocations } = this.context;
+    const caKey = cluster.caSecretOf(issuer);
     if (!signer?.authority || !signer.crlSigners || !caKey)
       return signer && secret?.data?.['ca.crl'] ? { crls: [] } : {};
     const { crlSigners: signers, authority } = signer;
     try {
-      const last = this.#lastSigners.get(issuerKey);
+      const last = this.#lastSigners.get(ref);
       if (last?.caKey === caKey && signerId(last.signer.cert) !== signerId(authority.signer))
-        await revocationLists.signLast(caKey, last.signer, { unlessDone: true });
-      if (signers[0]?.cert === authority.signer) this.#lastSigners.set(issuerKey, { caKey, signer: signers[0] });
-      const { revocations } = await revocationLists.read(refOf(caKey));
-      const published = readCrls(fileText(secret, 'ca.crl'));
-      return crlsToPublish({ revocations, signers, roots: authority.roots, published, now: clock.now() });
+        await revocations.signLast(caKey, last.signer, { unlessDone: true });
+      if (signers[0]?.cert === authority.signer) this.#lastSigners.set(ref, { caKey, signer: signers[0] });
+      return await revocations.crls(caKey, signers, authority.roots, readCrls(fileText(secret, 'ca.crl')));
     } catch (error) {
       // A list without the revocations would be a lie, so the last one stays.
-      if (error instanceof Fault) return { fault: { reason: error.reason, message: error.message, warning: true } };
+      if (error instanceof Fault) return { fault: warning(error.reason, error.message) };
       throw error;
     }
   }
 
   /** A trust Secret that is no longer named would go stale. */
-  async #dropOthers(claimant: Claimant, keep: string | undefined): Promise<void> {
-    const { objects, events } = this.context;
-    for (const key of [...this.#ownedBy(claimant.metadata.uid ?? '')]) {
-      const secret = key === keep ? undefined : await objects.secrets.read(key);
-      if (!secret || markedHolder(secret) !== claimantName(claimant)) continue;
-      await objects.secrets.delete(secret);
-      this.contention.forget(key);
-      const message = `Deleted Secret ${keyOf(secret.metadata)}, which spec.trustSecretName no longer names.`;
-      events.record(claimant.kind, { metadata: claimant.metadata }, { reason: 'Deleted', message });
+  async #dropOthers(issuer: ApiObject, keep: string | undefined): Promise<void> {
+    const { cluster, events } = this.context;
+    for (const key of [...this.#ownedBy(issuer.metadata.uid ?? '')]) {
+      const secret = key === keep ? undefined : await cluster.secrets.read(key);
+      if (!secret || !isHeldBy(secret, issuer)) continue;
+      await cluster.writer.delete('secret', secret);
+      cluster.writer.contention.forget(key);
+      events.record(issuer, { reason: 'Deleted', message: `Deleted Secret ${key}, which ${field} no longer names.` });
     }
   }
 }

@@ -4,12 +4,13 @@ import { minute, second } from '../../api/time.ts';
 import { shortHash } from '../../core/request/summary.ts';
 import { readCurrent } from '../../core/secret/current.ts';
 import { stableJson } from '../../core/secret/record.ts';
-import type { Cache } from '../../runtime/cache.ts';
+import type { Target } from '../../core/secret/targets.ts';
+import type { Collection } from '../../runtime/collection.ts';
 import { IndexMap } from '../../runtime/index-map.ts';
-import type { Controller, Next } from '../../runtime/reconcile.ts';
-import { keyOf, refOf, type Resource } from '../../runtime/store.ts';
-import type { Target } from '../bundles/plan.ts';
-import type { Context } from '../feature.ts';
+import type { Next } from '../../runtime/reconcile.ts';
+import { RefMap, refTo, sameRef, type ApiObject, type ObjectRef } from '../../runtime/refs.ts';
+import { keyOf, type Fields, type Ref, type Resource } from '../../runtime/store.ts';
+import { watch, type Context, type Feature, type Watch } from '../feature.ts';
 import { hasRolled, isNews, seenBy, usedBy, workloadKinds, type Loaded, type Seen } from './workload.ts';
 
 export interface RestartSettings {
@@ -35,136 +36,125 @@ interface Owed {
 
 const short = (fingerprint: string): string => fingerprint.slice(0, 8);
 
-/** Its keys are `KIND NAMESPACE/NAME`. */
-export class RestartController implements Controller {
-  readonly name = 'Workload';
-  readonly #caches = new Map<string, Cache<Resource>>();
+export class RestartController implements Feature {
+  readonly watches: Watch[];
+  readonly #workloads: Collection;
   /** From `NAMESPACE Secret/NAME` to the workloads that use it. */
-  readonly #users = new IndexMap();
-  readonly #uses = new Map<string, string[]>();
-  readonly #owed = new Map<string, Owed>();
+  readonly #users = new IndexMap<ObjectRef>();
+  readonly #uses = new RefMap<{ ref: ObjectRef; uses: string[] }>();
+  readonly #owed = new RefMap<Owed>();
   /** When each began. */
-  readonly #rolling = new Map<string, number>();
+  readonly #rolling = new RefMap<number>();
 
   constructor(
     private readonly context: Context,
     private readonly settings: RestartSettings,
   ) {
-    const { objects, queue } = context;
+    const { cluster } = context;
     const optsIn = ({ metadata }: Resource): boolean => metadata.annotations?.[annotations.restart] === 'true';
-    for (const kind of workloadKinds) {
-      const cache = objects.optedIn(kind, [annotations.restart, annotations.seen], optsIn);
-      this.#caches.set(kind.kind, cache);
-      cache.onUpdate(({ key: name, before, after, source }) => {
-        const key = `${kind.kind} ${name}`;
+    const stateOf = (one?: Resource): string =>
+      [one?.metadata.uid, one?.metadata.generation, one?.metadata.annotations?.[annotations.seen]].join();
+    const using = (kind: string, key: string): Iterable<ObjectRef> => this.#users.get(key.replace('/', ` ${kind}/`));
+    this.#workloads = cluster.optedIn(workloadKinds, [annotations.restart, annotations.seen], optsIn);
+    this.watches = [
+      watch(this.#workloads, 'due', ({ ref, before, after, source }) => {
         // A roll from before a restart holds its place until it has been looked at.
-        const { rolledAt } = after && source === 'first-list' ? seenBy(after) : ({} as Partial<Seen>);
-        if (rolledAt) this.#rolling.set(key, rolledAt);
-        const edited =
-          before?.metadata.generation !== after?.metadata.generation || before?.metadata.uid !== after?.metadata.uid;
-        const forgot =
-          before?.metadata.annotations?.[annotations.seen] !== after?.metadata.annotations?.[annotations.seen];
-        if (source !== 'own-write' && (edited || forgot || this.#rolling.has(key))) queue.add(this, key, 'due');
-      });
-    }
-    const changed = (kind: string, key: string): void => {
-      const { namespace = '', name } = refOf(key);
-      for (const user of this.#users.get(`${namespace} ${kind}/${name}`)) queue.add(this, user, 'due');
-    };
-    objects.secrets.onUpdate(({ key }) => changed('Secret', key));
-    objects.configMaps.onUpdate(({ key }) => changed('ConfigMap', key));
+        const rolledAt = after && source === 'first-list' && seenBy(after).rolledAt;
+        if (rolledAt) this.#rolling.set(ref, rolledAt);
+        return (
+          source !== 'own-write' &&
+          (stateOf(before) !== stateOf(after) || this.#rolling.get(ref) !== undefined) && [ref]
+        );
+      }),
+      watch(cluster.secrets, 'due', ({ key }) => using('Secret', key)),
+      watch(cluster.configMaps, 'due', ({ key }) => using('ConfigMap', key)),
+    ];
   }
 
-  async reconcile(key: string): Promise<Next> {
-    const { store, clock, events } = this.context;
-    const [kind = '', name = ''] = key.split(' ');
-    const cache = this.#caches.get(kind);
-    const workload = (await cache?.read(name)) && cache && (await store.get(cache.kind, refOf(name)));
-    const live = workload?.metadata.deletionTimestamp ? undefined : workload;
-    const uses = live ? usedBy(live) : [];
+  async reconcile(ref: ObjectRef): Promise<Next> {
+    const found = (await this.#workloads.read(ref)) && (await this.#workloads.fetch(ref));
+    const workload = found?.metadata.deletionTimestamp ? undefined : found;
+    const uses = workload ? usedBy(workload) : [];
     this.#track(
-      key,
-      uses.map((use) => `${refOf(name).namespace ?? ''} ${use}`),
+      ref,
+      uses.map((use) => `${ref.namespace ?? ''} ${use}`),
     );
-    const overdue = clock.now() >= (this.#rolling.get(key) ?? Infinity) + this.settings.timeout;
-    if (!cache || !live || overdue || hasRolled(cache.kind, live)) this.#finished(key);
-    if (!cache || !live) {
-      this.#owed.delete(key);
+    const overdue = this.context.clock.now() >= (this.#rolling.get(ref) ?? Infinity) + this.settings.timeout;
+    if (!workload || overdue || hasRolled(workload)) this.#finished(ref);
+    if (!workload) {
+      this.#owed.delete(ref);
       return { idle: 'deleted' };
     }
 
-    const seen = seenBy(live);
+    const seen = seenBy(workload);
     const current: Seen['uses'] = {};
     for (const use of uses) {
       // One that is missing or damaged is about to be written, and is compared then.
-      const loaded = this.#load(live, use) ?? seen.uses[use];
+      const loaded = this.#load(ref, use) ?? seen.uses[use];
       if (loaded) current[use] = loaded;
     }
     const news = Object.entries(current).flatMap(([use, loaded]) => (isNews(seen.uses[use], loaded) ? [use] : []));
-    const record = (next: Seen): object => ({ annotations: { [annotations.seen]: stableJson(next) } });
-    if (news.length === 0) this.#owed.delete(key);
-    const wakeAt =
-      news.length > 0
-        ? this.#waitUntil(
-            key,
-            current,
-            news.map((use) => seen.uses[use]?.until ?? Infinity),
-          )
-        : undefined;
-    if (news.length === 0 || wakeAt) {
-      // What it uses for the first time is what its Pods start with, so that is only noted.
-      const noted = Object.fromEntries(Object.entries(current).map(([use, loaded]) => [use, seen.uses[use] ?? loaded]));
-      if (stableJson(noted) !== stableJson(seen.uses))
-        await cache.patch(live, { metadata: record({ ...seen, uses: noted }) });
-      return wakeAt ? { wakeAt } : { idle: 'needs-a-change' };
-    }
+    const expiries = news.map((use) => seen.uses[use]?.until ?? Infinity);
+    const wakeAt = news.length > 0 ? this.#waitUntil(ref, current, expiries) : undefined;
+    if (news.length > 0 && !wakeAt) return this.#roll(workload, current, news);
+    if (!wakeAt) this.#owed.delete(ref);
 
-    const now = clock.now();
+    // What it uses for the first time is what its Pods start with, so that is only noted.
+    const noted = Object.fromEntries(Object.entries(current).map(([use, loaded]) => [use, seen.uses[use] ?? loaded]));
+    if (stableJson(noted) !== stableJson(seen.uses)) await this.#record(workload, { ...seen, uses: noted });
+    return wakeAt ? { wakeAt } : { idle: 'needs-a-change' };
+  }
+
+  #record(workload: ApiObject, seen: Seen, spec?: Fields): Promise<void> {
+    const metadata = { annotations: { [annotations.seen]: stableJson(seen) } };
+    return this.#workloads.for(workload).patch(workload, { metadata, ...(spec && { spec }) });
+  }
+
+  async #roll(workload: ApiObject, uses: Seen['uses'], news: string[]): Promise<Next> {
+    const [ref, now] = [refTo(workload), this.context.clock.now()];
     // Its place is taken before the write, since others decide while that is on its way.
-    this.#rolling.set(key, now);
-    const template = { metadata: { annotations: { [annotations.hash]: shortHash(current) } } };
-    await cache
-      .patch(live, { metadata: record({ uses: current, rolledAt: now }), spec: { template } })
-      .catch((error: unknown) => {
-        this.#finished(key);
-        throw error;
-      });
-    this.#owed.delete(key);
+    this.#rolling.set(ref, now);
+    const template = { metadata: { annotations: { [annotations.hash]: shortHash(uses) } } };
+    await this.#record(workload, { uses, rolledAt: now }, { template }).catch((error: unknown) => {
+      this.#finished(ref);
+      throw error;
+    });
+    this.#owed.delete(ref);
     const message = `Rolling, for a new certificate or root in ${news.join(', ').replaceAll('/', ' ')}.`;
-    events.record(cache.kind, live, { reason: 'Restarted', message });
+    this.context.events.record(workload, { reason: 'Restarted', message });
     // One with no Pods to wait for changes no further.
     return { wakeAt: now + this.settings.delay };
   }
 
   /** Nothing, if it may roll now. `expiries` are those of the leaves that its Pods have. */
-  #waitUntil(key: string, current: Seen['uses'], expiries: number[]): number | undefined {
+  #waitUntil(ref: ObjectRef, current: Seen['uses'], expiries: number[]): number | undefined {
     const { concurrency, delay, timeout } = this.settings;
     const now = this.context.clock.now();
     const state = shortHash(current);
-    const before = this.#owed.get(key);
+    const before = this.#owed.get(ref);
     const owed = before?.state === state ? before : { state, first: before?.first ?? now, last: now };
-    this.#owed.set(key, owed);
+    this.#owed.set(ref, owed);
     const still = Math.min(owed.last + delay, owed.first + mostDelays * delay);
     // Expiry is worse than too many rolls at once.
     const latest = Math.ceil((owed.first + Math.min(...expiries)) / 2);
     if (now < still) return still;
     const others = [...this.#rolling].flatMap(([other, since]) =>
-      other !== key && now < since + timeout ? [since + timeout] : [],
+      !sameRef(other, ref) && now < since + timeout ? [since + timeout] : [],
     );
     return others.length < concurrency || now >= latest ? undefined : Math.min(...others, latest);
   }
 
-  #finished(key: string): void {
-    if (!this.#rolling.delete(key)) return;
-    const waiting = [...this.#owed.keys()].filter((other) => other !== key && !this.#rolling.has(other));
-    for (const other of waiting.slice(0, 2 * this.settings.concurrency)) this.context.queue.add(this, other, 'due');
+  #finished(ref: ObjectRef): void {
+    if (!this.#rolling.delete(ref)) return;
+    const waiting = [...this.#owed].filter(([other]) => !sameRef(other, ref) && !this.#rolling.get(other));
+    for (const [other] of waiting.slice(0, 2 * this.settings.concurrency)) this.context.queue.add(this, other, 'due');
   }
 
-  #load({ metadata: { namespace } }: Resource, use: string): Loaded | undefined {
-    const { objects } = this.context;
+  #load({ namespace }: Ref, use: string): Loaded | undefined {
+    const { cluster } = this.context;
     const [kind, name = ''] = use.split('/');
     const key = keyOf({ namespace, name });
-    const found: Target | undefined = kind === 'Secret' ? objects.secrets.cached(key) : objects.configMaps.get(key);
+    const found: Target | undefined = kind === 'Secret' ? cluster.secrets.cached(key) : cluster.configMaps.get(key);
     if (found?.digest) return { roots: found.digest.roots.map(short) };
     const { leaf, roots, altered } = readCurrent(kind === 'Secret' ? found : undefined);
     if (altered || (!leaf && roots.length === 0)) return undefined;
@@ -175,10 +165,11 @@ export class RestartController implements Controller {
     };
   }
 
-  #track(key: string, uses: string[]): void {
-    for (const use of this.#uses.get(key) ?? []) this.#users.remove(use, key);
-    for (const use of uses) this.#users.add(use, key);
-    if (uses.length > 0) this.#uses.set(key, uses);
-    else this.#uses.delete(key);
+  #track(ref: ObjectRef, uses: string[]): void {
+    const before = this.#uses.get(ref) ?? { ref, uses: [] };
+    for (const use of before.uses) this.#users.remove(use, before.ref);
+    for (const use of uses) this.#users.add(use, ref);
+    if (uses.length > 0) this.#uses.set(ref, { ref, uses });
+    else this.#uses.delete(ref);
   }
 }

@@ -3,6 +3,7 @@ import * as z from 'zod';
 import { annotations } from '../../api/annotations.ts';
 import { readJson } from '../../core/secret/record.ts';
 import { isFields } from '../../runtime/merge-patch.ts';
+import type { ApiObject } from '../../runtime/refs.ts';
 import type { Kind, Resource } from '../../runtime/store.ts';
 
 export const workloadKinds: Kind[] = ['Deployment', 'StatefulSet', 'DaemonSet'].map((kind) => ({
@@ -63,14 +64,14 @@ interface Spec {
   updateStrategy?: { type?: string; rollingUpdate?: { partition?: number } };
 }
 
-export function hasRolled({ kind }: Kind, workload: Resource): boolean {
+export function hasRolled(workload: ApiObject): boolean {
   const { replicas = 1, paused, updateStrategy } = workload.spec as Spec;
   const status = (field: string): number =>
     (workload.status as Partial<Record<string, number>> | undefined)?.[field] ?? 0;
   // These do not roll until a person acts.
   if (paused || updateStrategy?.type === 'OnDelete') return true;
   if (status('observedGeneration') < (workload.metadata.generation ?? 0)) return false;
-  if (kind === 'DaemonSet')
+  if (workload.kind === 'DaemonSet')
     return Math.min(status('updatedNumberScheduled'), status('numberAvailable')) >= status('desiredNumberScheduled');
   const updated = status('updatedReplicas') >= replicas - (updateStrategy?.rollingUpdate?.partition ?? 0);
   return updated && status('availableReplicas') >= replicas && status('replicas') <= replicas;

@@ -3,16 +3,10 @@ import { check, describeProblems } from '../../api/problems.ts';
 import { requestSpec } from '../../api/signing-request.ts';
 import { durationOf, usagesOf } from '../../core/request/desired.ts';
 import { fromBase64 } from '../../core/secret/current.ts';
-import { readRequest, type ParsedRequest } from '../../pki/csr.ts';
+import type { SigningRequest } from '../../issuance/issuance.ts';
+import { readRequest } from '../../pki/csr.ts';
 import { readPem } from '../../pki/pem.ts';
-import type { Template } from '../../pki/sign.ts';
 import { readSubject } from '../../pki/subject.ts';
-
-export interface SigningRequest {
-  csr: ParsedRequest;
-  duration: number;
-  template: Omit<Template, 'notBefore' | 'notAfter'>;
-}
 
 /** Or what is wrong with it. */
 export function readSigningRequest(written: unknown): SigningRequest | string {
@@ -30,5 +24,5 @@ export function readSigningRequest(written: unknown): SigningRequest | string {
   if ((names.length === 0 || isCA) && readSubject(subject).length === 0)
     return 'spec.request has no subject, which a CA or a certificate without names needs. Make a new CertificateRequest.';
   const template = { subject, names, publicKey, isCA, nameConstraints: isCA ? nameConstraints : undefined, ...asked };
-  return { csr, template, duration: durationOf(spec.duration) };
+  return { from: csr.der, template, duration: durationOf(spec.duration) };
 }

@@ -1,84 +1,95 @@
 import { annotations } from '../../api/annotations.ts';
-import { kinds } from '../../api/kinds.ts';
+import { group, kinds } from '../../api/kinds.ts';
 import { describeProblems, type Problem } from '../../api/problems.ts';
-import type { Diagnostic } from '../../api/reasons.ts';
-import { needsReconcile, report } from '../../cluster/status.ts';
-import { holderOf, ownedBy, refuseClaim } from '../../core/secret/claim.ts';
+import { terminating, warning, type Reason } from '../../api/reasons.ts';
+import { report } from '../../cluster/status.ts';
+import { withGroup } from '../../core/references.ts';
+import { holderOf, ownedBy } from '../../core/secret/claim.ts';
 import { conditionOf, isReady, type ConditionState } from '../../core/status/conditions.ts';
-import { declarationChanged, type Cache } from '../../runtime/cache.ts';
+import { declarationChanged, versionsIn } from '../../runtime/cache.ts';
+import type { Collection, ObjectUpdate } from '../../runtime/collection.ts';
 import { diff } from '../../runtime/merge-patch.ts';
-import type { Controller, Next } from '../../runtime/reconcile.ts';
-import { failedWith, keyOf, type Kind, type Metadata, type Resource } from '../../runtime/store.ts';
-import type { Context } from '../feature.ts';
+import type { Next } from '../../runtime/reconcile.ts';
+import { groupOf, objectRef, refId, refTo } from '../../runtime/refs.ts';
+import type { ApiObject, Identified, ObjectRef } from '../../runtime/refs.ts';
+import { failedWith, keyOf, type Resource } from '../../runtime/store.ts';
+import { primary, watch, type Context, type Feature, type Watch } from '../feature.ts';
 import { KeyPairs } from './key-pairs.ts';
-import { expandTree, type Child, type Expansion } from './plan.ts';
+import { expandTree, keyPairSecretKeys, type Child, type Expansion } from './plan.ts';
 
-/** The key of the tree that made an object. */
-function treeOf({ namespace, annotations: notes, ownerReferences }: Metadata): string[] {
+/** The tree that made an object. */
+function treeOf(object: Identified): ObjectRef[] {
+  const { namespace, annotations: notes, ownerReferences } = object.metadata;
   const name =
     ownerReferences?.find(({ kind }) => kind === kinds.CertificateTree.kind)?.name ?? notes?.[annotations.tree];
-  return name ? [keyOf({ namespace, name })] : [];
+  return name && namespace && groupOf(object) === group ? [objectRef(kinds.CertificateTree, { namespace, name })] : [];
 }
 
-export class TreeController implements Controller {
-  readonly name = kinds.CertificateTree.kind;
+const childRef = ({ metadata: { namespace } }: Resource, { kind, name }: Child): ObjectRef =>
+  objectRef(kind, { namespace, name });
+
+export class TreeController implements Feature {
+  readonly watches: Watch[];
+  readonly #trees: Collection;
   readonly #keyPairs: KeyPairs;
-  readonly #made: { cache: Cache<Resource>; by: (treeKey: string) => ReadonlySet<string> }[];
+  readonly #madeBy: ((treeId: string) => ApiObject[])[];
 
   constructor(private readonly context: Context) {
-    const { certificates, issuers } = context.objects;
+    const { cluster } = context;
+    const trees = (this.#trees = cluster.declare([kinds.CertificateTree]));
+    const made: Collection[] = [cluster.certificates, cluster.issuers];
     this.#keyPairs = new KeyPairs(context);
-    this.#made = [certificates, issuers].map((cache) => ({
-      cache,
-      by: cache.index(({ metadata }) => treeOf(metadata)),
-    }));
-  }
-
-  watch(): void {
-    const { objects, queue } = this.context;
-    const stuck = objects.trees.index((tree) =>
+    this.#madeBy = made.map((objects) => objects.index((object) => treeOf(object).map(refId)));
+    const pairing = cluster.claims.index(trees, keyPairSecretKeys);
+    cluster.claims.add((key) =>
+      pairing(key).map((tree) => ({
+        claimant: tree,
+        able: () => !expandTree(tree).problems,
+        incumbent: isReady(tree),
+      })),
+    );
+    const stuckIn = trees.index((tree) =>
       conditionOf(tree, 'Ready')?.reason === 'NameTaken' ? [tree.metadata.namespace ?? ''] : [],
     );
-    const nameMayBeFree = (object: Resource | undefined): void => {
-      for (const key of object ? stuck(object.metadata.namespace ?? '') : []) queue.add(this, key, 'bulk');
-    };
-    objects.trees.onUpdate((update) => {
-      if (needsReconcile(update)) queue.add(this, update.key, update.source === 'first-list' ? 'due' : 'live');
-      if (declarationChanged(update)) nameMayBeFree(update.before);
-    });
-    for (const { cache } of this.#made) {
-      cache.onUpdate((update) => {
-        const edited = declarationChanged(update);
-        // The states of a thousand entries are summed once when they have settled, and not after each.
-        const priority = edited && update.source === 'change' ? 'live' : 'bulk';
-        for (const object of [update.before, update.after])
-          for (const key of object ? treeOf(object.metadata) : []) queue.add(this, key, priority);
-        if (edited) nameMayBeFree(update.before);
-      });
-    }
-    objects.secrets.onUpdate(({ key, source }) => {
-      if (source === 'change') for (const treeKey of objects.pairing(key)) queue.add(this, treeKey, 'live');
-    });
+    const owners = (update: ObjectUpdate): ObjectRef[] => versionsIn(update).flatMap(treeOf);
+    this.watches = [
+      primary(trees),
+      watch(cluster.secrets, 'live', ({ key, source }) => source === 'change' && pairing(key)),
+      ...made.map((objects) =>
+        watch(objects, 'live', (update) => update.source === 'change' && declarationChanged(update) && owners(update)),
+      ),
+      // The states of a thousand entries are summed once when they have settled, and not after each.
+      ...made.map((objects) => watch(objects, 'bulk', owners)),
+      // A name that was taken may be free.
+      ...[trees, ...made].map((objects) =>
+        watch(
+          objects,
+          'bulk',
+          (update) => !!update.before && declarationChanged(update) && stuckIn(update.ref.namespace ?? ''),
+        ),
+      ),
+    ];
   }
 
-  async reconcile(key: string): Promise<Next> {
-    const { trees } = this.context.objects;
-    const tree = await trees.read(key);
+  async reconcile(ref: ObjectRef): Promise<Next> {
+    const tree = await this.#trees.read(ref);
     if (!tree || tree.metadata.deletionTimestamp) return { idle: 'deleted' };
     const answer = (ready: ConditionState): Promise<Next> =>
-      report(this.context, trees, tree, { conditions: { Ready: ready }, fields: {}, next: { idle: 'needs-a-change' } });
+      report(this.context, this.#trees, tree, {
+        conditions: { Ready: ready },
+        fields: {},
+        next: { idle: 'needs-a-change' },
+      });
     try {
       return await answer(await this.#grow(tree));
     } catch (error) {
-      if (failedWith(error, 'NamespaceTerminating'))
-        return answer({ holds: false, reason: 'NamespaceTerminating', message: 'The namespace is being deleted.' });
-      if (failedWith(error, 'Refused'))
-        await answer({ holds: false, reason: 'WriteFailed', warning: true, message: error.message });
+      if (failedWith(error, 'NamespaceTerminating')) return answer({ holds: false, ...terminating });
+      if (failedWith(error, 'Refused')) await answer({ holds: false, ...warning('WriteFailed', error.message) });
       throw error;
     }
   }
 
-  async #grow(tree: Resource): Promise<ConditionState> {
+  async #grow(tree: ApiObject): Promise<ConditionState> {
     const { value: expansion, problems } = expandTree(tree);
     if (!expansion) return { holds: false, reason: 'InvalidSpec', warning: true, message: describeProblems(problems) };
     const taken = await this.#taken(tree, expansion);
@@ -90,7 +101,7 @@ export class TreeController implements Controller {
     if (fault) return { ...fault, holds: false };
 
     const unready = children.flatMap((child) => {
-      const object = this.#cacheOf(child.kind).get(childKey(tree, child));
+      const object = this.#objectsOf(child.kind).get(childRef(tree, child));
       return object && isReady(object) ? [] : [{ child, why: object && conditionOf(object, 'Ready') }];
     });
     const [first] = unready;
@@ -105,85 +116,68 @@ export class TreeController implements Controller {
   }
 
   /** The names that the tree needs and something else holds. */
-  async #taken(tree: Resource, { children, keyPairs }: Expansion): Promise<Problem[]> {
-    const { objects } = this.context;
-    const { namespace } = tree.metadata;
-    const isOurs = (metadata: Metadata): boolean => treeOf(metadata).includes(keyOf(tree.metadata));
+  async #taken(tree: ApiObject, { children, keyPairs }: Expansion): Promise<Problem[]> {
+    const { cluster } = this.context;
+    const { namespace, uid } = tree.metadata;
+    const isOurs = (object: Identified): boolean => treeOf(object)[0]?.name === tree.metadata.name;
+    const cure = 'Choose another secretName';
     const problems: Problem[] = [];
     for (const child of children) {
       const { kind, name, secretName, path } = child;
-      const found = await this.#cacheOf(kind).read(childKey(tree, child));
-      if (found && !isOurs(found.metadata))
-        problems.push({
-          path,
-          message: `needs the name of ${kind.kind} ${name}, which is not part of this tree. Rename one of them.`,
-        });
-      if (!secretName) continue;
-      const secretKey = keyOf({ namespace, name: secretName });
-      const holder = holderOf(objects.secrets.cached(secretKey), objects.rivalsFor(secretKey));
-      if (!holder || isOurs(holder.metadata) || holder.metadata.uid === tree.metadata.uid) continue;
-      problems.push({
-        path,
-        message: `needs Secret ${secretName}, which belongs to ${holder.kind.kind} ${holder.metadata.name}. Choose another secretName.`,
-      });
+      const needs = (what: string): unknown => problems.push({ path, message: `needs ${what}.` });
+      const found = await this.#objectsOf(kind).read(childRef(tree, child));
+      if (found && !isOurs(found))
+        needs(`the name of ${kind.kind} ${name}, which is not part of this tree. Rename one of them`);
+      const secretKey = secretName && keyOf({ namespace, name: secretName });
+      const holder = secretKey && holderOf(cluster.secrets.cached(secretKey), cluster.claims.rivalsFor(secretKey));
+      if (holder && !isOurs(holder) && holder.metadata.uid !== uid)
+        needs(
+          `Secret ${secretName}, which belongs to ${withGroup({ ...refTo(holder), namespace: undefined })}. ${cure}`,
+        );
     }
     for (const { secretName: name, path } of keyPairs) {
-      const secretKey = keyOf({ namespace, name });
-      const claim = {
-        name,
-        claimant: { kind: kinds.CertificateTree, metadata: tree.metadata },
-        types: ['Opaque'],
-        adoptsCA: false,
-      };
-      const refusal = refuseClaim({
-        ...claim,
-        secret: await objects.secrets.read(secretKey),
-        rivals: objects.rivalsFor(secretKey),
-        readers: objects.reading(secretKey),
-      });
+      const key = keyOf({ namespace, name });
+      const refusal = cluster.refusal(key, { name, secret: await cluster.secrets.read(key), claimant: tree, cure });
       if (refusal) problems.push({ path, message: `cannot be written: ${refusal.message}` });
     }
     return problems;
   }
 
-  async #keep(tree: Resource, child: Child): Promise<void> {
+  async #keep(tree: ApiObject, child: Child): Promise<void> {
     const { kind, name, spec } = child;
-    const cache = this.#cacheOf(kind);
-    const found = await cache.read(childKey(tree, child));
+    const objects = this.#objectsOf(kind);
+    const found = await objects.read(childRef(tree, child));
     if (found?.metadata.deletionTimestamp) return;
     const metadata = {
       ...found?.metadata,
       name,
       namespace: tree.metadata.namespace,
       annotations: { ...found?.metadata.annotations, ...child.annotations } as Record<string, string>,
-      ownerReferences: ownedBy(found?.metadata, { kind: kinds.CertificateTree, metadata: tree.metadata }),
+      ownerReferences: ownedBy(found?.metadata, tree),
     };
     const change = found && diff({ metadata: found.metadata, spec: found.spec }, { metadata, spec });
     if (found && !change) return;
+    const cache = objects.for({ ...kind, metadata });
     await (found && change ? cache.patch(found, change) : cache.create({ metadata, spec }));
-    this.#tell(tree, found ? 'Updated' : 'Created', kind, name);
+    this.#tell(tree, found ? 'Updated' : 'Created', kind.kind, name);
   }
 
-  async #prune(tree: Resource, children: Child[]): Promise<void> {
-    for (const { cache, by } of this.#made) {
-      const desired = new Set(children.filter(({ kind }) => kind === cache.kind).map((child) => childKey(tree, child)));
-      for (const key of [...by(keyOf(tree.metadata))].filter((made) => !desired.has(made))) {
-        const found = await cache.read(key);
-        if (!found || found.metadata.deletionTimestamp) continue;
-        await cache.delete(found);
-        this.#tell(tree, 'Deleted', cache.kind, found.metadata.name);
-      }
+  async #prune(tree: ApiObject, children: Child[]): Promise<void> {
+    const desired = new Set(children.map((child) => refId(childRef(tree, child))));
+    for (const made of this.#madeBy.flatMap((madeBy) => madeBy(refId(refTo(tree))))) {
+      const objects = this.#objectsOf(made);
+      const found = desired.has(refId(refTo(made))) ? undefined : await objects.read(refTo(made));
+      if (!found || found.metadata.deletionTimestamp) continue;
+      await objects.for(found).delete(found);
+      this.#tell(tree, 'Deleted', found.kind, found.metadata.name);
     }
   }
 
-  #tell(tree: Resource, reason: Diagnostic['reason'], { kind }: Kind, name: string): void {
-    this.context.events.record(kinds.CertificateTree, tree, { reason, message: `${reason} ${kind} ${name}.` });
+  #tell(tree: ApiObject, reason: Reason, kind: string, name: string): void {
+    this.context.events.record(tree, { reason, message: `${reason} ${kind} ${name}.` });
   }
 
-  #cacheOf(kind: Kind): Cache<Resource> {
-    const { certificates, issuers } = this.context.objects;
-    return kind === certificates.kind ? certificates : issuers;
+  #objectsOf({ kind }: { kind: string }): Collection {
+    return this.context.cluster[kind === kinds.Certificate.kind ? 'certificates' : 'issuers'];
   }
 }
-
-const childKey = ({ metadata: { namespace } }: Resource, { name }: Child): string => keyOf({ namespace, name });

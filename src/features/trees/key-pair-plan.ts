@@ -1,32 +1,30 @@
 /** A key with no certificate, such as the one that signs service-account tokens. */
-import type { Diagnostic } from '../../api/reasons.ts';
-import { heldBy, markedHolder, type Claimant } from '../../core/secret/claim.ts';
+import { kinds } from '../../api/kinds.ts';
+import { warning, type Diagnostic } from '../../api/reasons.ts';
+import { heldBy, holderIn } from '../../core/secret/claim.ts';
 import { fileText, holdsCA, readCurrent, type Secret } from '../../core/secret/current.ts';
 import { base64 } from '../../core/secret/render.ts';
 import { readPem, toPem } from '../../pki/pem.ts';
 import { readPrivateKey, type PrivateKey } from '../../pki/private-key.ts';
+import type { Identified } from '../../runtime/refs.ts';
 import type { KeyPair } from './plan.ts';
 
 /** The key that is there, `new` if one may be made, or why neither. What the old key signed would be lost with it. */
 export function keyOfPair({ secretName }: KeyPair, secret: Secret | undefined): PrivateKey | 'new' | Diagnostic {
   const name = `Secret ${secretName}`;
-  if (holdsCA(readCurrent(secret)))
-    return { reason: 'SecretHoldsCA', warning: true, message: `${name} holds a CA. Choose another secretName.` };
+  if (holdsCA(readCurrent(secret))) return warning('SecretHoldsCA', `${name} holds a CA. Choose another secretName.`);
   const key = readPrivateKey(fileText(secret, 'private.pem'));
   if (typeof key !== 'string') return key;
   const neverHadOne =
-    key === 'missing' && fileText(secret, 'public.pem') === '' && !markedHolder(secret)?.startsWith('CertificateTree/');
+    key === 'missing' && fileText(secret, 'public.pem') === '' && holderIn(secret)?.kind !== kinds.CertificateTree.kind;
   if (neverHadOne) return 'new';
-  return {
-    reason: 'KeyPairUnreadable',
-    warning: true,
-    message: `private.pem in ${name} is ${key}. Restore it from a backup, or delete the Secret to get a new key.`,
-  };
+  const cure = 'Restore it from a backup, or delete the Secret to get a new key.';
+  return warning('KeyPairUnreadable', `private.pem in ${name} is ${key}. ${cure}`);
 }
 
 export function renderKeyPair(
   { secretName, deletionPolicy }: KeyPair,
-  tree: Claimant,
+  tree: Identified,
   secret: Secret | undefined,
   key: PrivateKey,
 ): Secret {

@@ -3,7 +3,7 @@ import { hash } from 'node:crypto';
 import type { Solver } from '../../api/acme.ts';
 import { iso, minute, parseDuration } from '../../api/time.ts';
 import { IndexMap } from '../../runtime/index-map.ts';
-import type { Metadata, Ref } from '../../runtime/store.ts';
+import type { Identified } from '../../runtime/refs.ts';
 import { during } from '../fault.ts';
 import type { DriverContext } from '../issuer.ts';
 import { Dns01Solver } from './dns/solver.ts';
@@ -13,7 +13,7 @@ import type { Challenge, OrderState } from './state.ts';
 export interface ActiveChallenge extends Challenge {
   /** The id of its order. */
   order: string;
-  certificate: Ref & Pick<Metadata, 'uid'>;
+  certificate: Identified;
   keyAuthorization: string;
   /** The key authorization as DNS-01 wants it. */
   digest: string;
@@ -64,10 +64,7 @@ export class Challenges {
     );
   }
 
-  async present(
-    state: OrderState,
-    certificate: ActiveChallenge['certificate'],
-  ): Promise<(Waiting & { since: number }) | undefined> {
+  async present(state: OrderState, certificate: Identified): Promise<(Waiting & { since: number }) | undefined> {
     const challenges = this.#claim(state, certificate);
     let times = this.#presented.get(state.id);
     if (!times || this.context.now() >= times.last + repeatAfter) {
@@ -82,14 +79,14 @@ export class Challenges {
   }
 
   /** While the CA validates. DNS records outlive a restart, but what this process serves does not. */
-  async resume(state: OrderState, certificate: ActiveChallenge['certificate']): Promise<void> {
+  async resume(state: OrderState, certificate: Identified): Promise<void> {
     const served = this.#claim(state, certificate).filter(({ solver }) => solver.http01);
     if (this.#presented.has(state.id)) return;
     await all(served.map((challenge) => this.#put(challenge)));
     this.#presented.set(state.id, { first: this.context.now(), last: this.context.now() });
   }
 
-  async remove(state: OrderState, certificate: Ref): Promise<void> {
+  async remove(state: OrderState, certificate: Identified): Promise<void> {
     this.#presented.delete(state.id);
     await all(
       this.#activate(state, certificate).map((challenge) => {
@@ -123,12 +120,12 @@ export class Challenges {
     return solver.dns01 ? this.#dns : this.#http;
   }
 
-  #claim(state: OrderState, certificate: ActiveChallenge['certificate']): ActiveChallenge[] {
+  #claim(state: OrderState, certificate: Identified): ActiveChallenge[] {
     for (const { token } of state.challenges ?? []) this.#users.add(token, state.id);
     return this.#activate(state, certificate);
   }
 
-  #activate({ id, challenges = [] }: OrderState, certificate: ActiveChallenge['certificate']): ActiveChallenge[] {
+  #activate({ id, challenges = [] }: OrderState, certificate: Identified): ActiveChallenge[] {
     return challenges.map((challenge) => {
       const keyAuthorization = `${challenge.token}.${this.thumbprint}`;
       return {

@@ -1,8 +1,9 @@
 import type { AcmeConfig } from '../../api/acme.ts';
 import { revocationReasons } from '../../api/annotations.ts';
+import { kindOf } from '../../core/references.ts';
 import { shortHash } from '../../core/request/summary.ts';
 import { generateKey, readPrivateKey, type PrivateKey } from '../../pki/private-key.ts';
-import { during, Fault } from '../fault.ts';
+import { during, Fault, onlyCertificates } from '../fault.ts';
 import type { Answer, Connection, DriverContext, Revocation } from '../issuer.ts';
 import { Challenges } from './challenges.ts';
 import { Client } from './client.ts';
@@ -11,6 +12,7 @@ import { fetchRenewalInfo } from './renewal-info.ts';
 import { acmeRefusal } from './selection.ts';
 import { seal, unseal } from './state.ts';
 
+const damaged = 'The stored order is damaged, or belongs to another account.';
 const noRevocation = 'The directory of the CA has no revokeCert.';
 
 async function accountKey(config: AcmeConfig, context: DriverContext): Promise<PrivateKey> {
@@ -50,7 +52,8 @@ async function revoke({ client }: OrderContext, { leaf, key, reason, recorded }:
   const byKey = (): Promise<unknown> => client.postAs(key, revokeCert, request);
   // The certificate's own key shows that it is compromised, and still works when the account is lost. But it would also
   // revoke what another account got, so it is used only for what we know came from here.
-  const attempts = !recorded ? [byAccount] : reason === 'keyCompromise' ? [byKey, byAccount] : [byAccount, byKey];
+  const both = reason === 'keyCompromise' ? [byKey, byAccount] : [byAccount, byKey];
+  const attempts = recorded ? both : [byAccount];
   let refusal: Fault | undefined;
   for (const attempt of attempts) {
     try {
@@ -81,23 +84,19 @@ export async function connect(config: AcmeConfig, context: DriverContext): Promi
     revoke: (revocation) => revoke(acme, revocation),
     renewalInfo:
       config.renewalInformationSource === 'None' ? undefined : (leaf) => fetchRenewalInfo(client, leaf, context.now()),
-    async sign(template, key, job) {
-      const { metadata } = job.desired;
-      const state = unseal(account, metadata, job.state);
-      if (job.state !== undefined && !state)
-        throw new Fault('IssuanceFailed', 'The stored order is damaged, or belongs to another account.', {
-          final: true,
-        });
-      const progress = await new OrderRun(acme, { ...job, template, key }).advance(state);
+    async sign({ csr, requester, certificate }) {
+      if (!certificate) throw onlyCertificates();
+      const state = unseal(account, requester, certificate.state);
+      if (certificate.state !== undefined && !state) throw new Fault('IssuanceFailed', damaged, { final: true });
+      const progress = await new OrderRun(acme, { ...certificate, csr }).advance(state);
       return 'issued' in progress
         ? progress
-        : { pending: { ...progress, state: seal(account, metadata, progress.state) } };
+        : { pending: { ...progress, state: seal(account, requester, progress.state) } };
     },
     async cleanUp(certificate, text) {
       const state = unseal(account, certificate, text);
-      if (state) return acme.solvers.remove(state, certificate);
-      const message = 'The stored order is damaged, or belongs to another account. Look for _acme-challenge records.';
-      throw new Fault('CleanUpFailed', message, { final: true });
+      if (state) return acme.solvers.remove(state, { ...kindOf(certificate), metadata: certificate });
+      throw new Fault('CleanUpFailed', `${damaged} Look for _acme-challenge records.`, { final: true });
     },
   };
 }

@@ -5,13 +5,10 @@ import { day, hour, iso, minute, second } from '../../api/time.ts';
 import { firstFew } from '../../api/words.ts';
 import type { Cert } from '../../pki/cert.ts';
 import { normalise, type Name } from '../../pki/names.ts';
-import type { PrivateKey } from '../../pki/private-key.ts';
-import type { Template } from '../../pki/sign.ts';
 import { attributes, readSubject, valuesOf } from '../../pki/subject.ts';
 import { during, Fault } from '../fault.ts';
 import type { Reply } from '../http.ts';
 import type { DriverContext, Job } from '../issuer.ts';
-import { requestFor } from '../request.ts';
 import type { Challenges } from './challenges.ts';
 import type { Client } from './client.ts';
 import { certificateId } from './renewal-info.ts';
@@ -47,7 +44,7 @@ function nameIn({ identifier: { type, value }, wildcard }: Authorization): Name 
 export class OrderRun {
   constructor(
     private readonly acme: OrderContext,
-    private readonly request: Job & { template: Template; key: PrivateKey },
+    private readonly request: NonNullable<Job['certificate']> & Pick<Job, 'csr'>,
   ) {}
 
   async advance(state: OrderState | undefined): Promise<Progress> {
@@ -148,7 +145,7 @@ export class OrderRun {
 
   async #prove(state: OrderState): Promise<Progress> {
     const { solvers, context } = this.acme;
-    const waiting = await solvers.present(state, this.request.desired.metadata).catch((error: unknown) => {
+    const waiting = await solvers.present(state, this.request.desired).catch((error: unknown) => {
       // A provider that throttles is something to wait for, and no failure.
       if (!(error instanceof Fault) || error.reason !== 'OrderPending') throw error;
       return { message: error.message, until: error.outlook.retryAt, since: state.since };
@@ -174,13 +171,13 @@ export class OrderRun {
 
   async #finish(state: OrderState, url: string): Promise<Progress> {
     const { solvers, context } = this.acme;
-    const { template, key, desired } = this.request;
-    await solvers.resume(state, desired.metadata);
+    const { desired } = this.request;
+    await solvers.resume(state, desired);
     const parse = (reply: Reply): Order & Pick<Reply, 'retryAt'> => ({ ...reply.json(order), retryAt: reply.retryAt });
     let found = await this.#read(`Reading the order for ${this.#names}`, url, parse);
     let { since } = state;
     if (found.status === 'ready') {
-      const csr = requestFor({ ...template, names: namesOf(desired) }, key, desired).toString('base64url');
+      const csr = (await this.request.csr(namesOf(desired))).toString('base64url');
       found = await this.#read(`Finalizing the order for ${this.#names}`, found.finalize, parse, { csr });
       if (found.status !== 'ready') since = context.now();
     }

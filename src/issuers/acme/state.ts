@@ -6,8 +6,9 @@
  */
 import { createHmac, timingSafeEqual } from 'node:crypto';
 import type { Solver } from '../../api/acme.ts';
+import { storedKey } from '../../core/stored-refs.ts';
 import type { PrivateKey } from '../../pki/private-key.ts';
-import { keyOf, type Ref } from '../../runtime/store.ts';
+import type { ObjectRef } from '../../runtime/refs.ts';
 
 export interface Challenge {
   /** With the "*." of a wildcard. */
@@ -34,17 +35,17 @@ export interface OrderState {
   accepted?: boolean;
 }
 
-const macOf = (key: PrivateKey, certificate: Ref, json: string): Buffer =>
+const macOf = (key: PrivateKey, certificate: ObjectRef, json: string): Buffer =>
   createHmac('sha256', key.der)
-    .update(`order ${keyOf(certificate)} ${json}`)
+    .update(`order ${storedKey(certificate)} ${json}`)
     .digest();
 
-export function seal(key: PrivateKey, certificate: Ref, state: OrderState): string {
+export function seal(key: PrivateKey, certificate: ObjectRef, state: OrderState): string {
   const json = JSON.stringify(state);
   return `${macOf(key, certificate, json).toString('hex')} ${json}`;
 }
 
-export function unseal(key: PrivateKey, certificate: Ref, text = ''): OrderState | undefined {
+export function unseal(key: PrivateKey, certificate: ObjectRef, text = ''): OrderState | undefined {
   const [mac, json] = [Buffer.from(text.slice(0, 64), 'hex'), text.slice(65)];
   return mac.length === 32 && timingSafeEqual(mac, macOf(key, certificate, json))
     ? (JSON.parse(json) as OrderState)

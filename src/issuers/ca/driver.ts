@@ -2,6 +2,7 @@ import type { IssuerSpec } from '../../api/issuer.ts';
 import { readAuthority } from '../../core/ca/authority.ts';
 import { revocationsName } from '../../core/revocation/list.ts';
 import { readCurrent } from '../../core/secret/current.ts';
+import { inMemory } from '../../keys/memory.ts';
 import { describeCert } from '../../pki/cert.ts';
 import { isKeyOf, signed } from '../../pki/chain.ts';
 import { maySignCrls } from '../../pki/crl.ts';
@@ -16,9 +17,9 @@ export const ca: LocalDriver<NonNullable<IssuerSpec['ca']>> = {
     const read = readAuthority(current, `${context.namespace}/${secretName}`, context.now);
     if ('blocker' in read) return read;
     const { authority, key } = read;
-    const signatory = { key, cert: authority.signer, urls };
+    const signatory = { key: inMemory(key), cert: authority.signer, urls };
     const { leaf: cert, key: nextKey } = current.next;
-    const staged = cert?.isCA && nextKey && isKeyOf(nextKey, cert) ? [{ cert, key: nextKey }] : [];
+    const staged = cert?.isCA && nextKey && isKeyOf(nextKey, cert) ? [{ cert, key: inMemory(nextKey) }] : [];
     const cannotRevoke = maySignCrls(authority.signer)
       ? undefined
       : `The CA ${describeCert(authority.signer)} lacks the key usage "crl sign". Issue it again with that.`;
@@ -35,8 +36,7 @@ export const ca: LocalDriver<NonNullable<IssuerSpec['ca']>> = {
         authority,
         cannotRevoke,
         crlSigners: [signatory, ...staged].filter((signer) => maySignCrls(signer.cert)),
-        sign: async (template) => ({ issued: signCert(template, signatory) }),
-        signRequest: async (template) => ({ issued: signCert(template, signatory) }),
+        sign: async ({ template }) => ({ issued: await signCert(template, signatory) }),
         revoke,
       },
     };

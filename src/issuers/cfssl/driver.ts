@@ -4,12 +4,9 @@ import type { CfsslConfig } from '../../api/private-cas.ts';
 import type { Cert } from '../../pki/cert.ts';
 import { signed } from '../../pki/chain.ts';
 import { toPem } from '../../pki/pem.ts';
-import type { PrivateKey } from '../../pki/private-key.ts';
-import type { Template } from '../../pki/sign.ts';
 import { Fault } from '../fault.ts';
 import { Http, type Reply } from '../http.ts';
 import type { Answer, Connection, DriverContext, Issued, Job, Revocation } from '../issuer.ts';
-import { requestFor } from '../request.ts';
 
 const success = z.object({ success: z.literal(true), result: z.object({ certificate: z.string().optional() }) });
 const failure = z.object({ errors: z.array(z.object({ code: z.number(), message: z.string() })).min(1) });
@@ -50,13 +47,9 @@ class Cfssl implements Connection {
     return { ca, message: `CFSSL at ${this.config.url} answers.`, cannotRevoke: revokes ? undefined : noDatabase };
   }
 
-  sign(template: Template, key: PrivateKey, { desired }: Job): Promise<Issued> {
-    return this.signRequest(template, requestFor(template, key, desired));
-  }
-
-  async signRequest(_: Template, csr: Buffer): Promise<Issued> {
-    // With `hosts`, the server would pass over the names in the request.
-    const request = toPem('CERTIFICATE REQUEST', csr);
+  async sign({ csr }: Job): Promise<Issued> {
+    // With `hosts`, the server would ignore the names in the request.
+    const request = toPem('CERTIFICATE REQUEST', await csr());
     const [issued, ...chain] = certsIn(await this.#sign({ certificate_request: request }));
     return { issued, chain };
   }

@@ -1,5 +1,6 @@
 import type { IssuerSpec } from '../../api/issuer.ts';
 import { signCert } from '../../pki/sign.ts';
+import { onlyCertificates } from '../fault.ts';
 import type { LocalDriver } from '../issuer.ts';
 
 export const selfSignedCannotRevoke =
@@ -10,7 +11,10 @@ export const selfSigned: LocalDriver<NonNullable<IssuerSpec['selfSigned']>> = {
   open: (urls) => ({
     signer: {
       cannotRevoke: selfSignedCannotRevoke,
-      sign: async (template, key) => ({ issued: signCert(template, { key, urls }) }),
+      async sign({ template, certificate }) {
+        if (!certificate) throw onlyCertificates();
+        return { issued: await signCert(template, { key: certificate.key, urls }) };
+      },
     },
   }),
 };

@@ -4,12 +4,9 @@ import { second } from '../../api/time.ts';
 import { capSlack } from '../../core/ca/authority.ts';
 import { certsToPem, type Cert } from '../../pki/cert.ts';
 import { toPem } from '../../pki/pem.ts';
-import type { PrivateKey } from '../../pki/private-key.ts';
-import type { Template } from '../../pki/sign.ts';
 import { attributes, readSubject, valuesOf } from '../../pki/subject.ts';
 import { during, Fault } from '../fault.ts';
-import type { Answer, Asker, Connection, DriverContext, Issued, Job, Revocation } from '../issuer.ts';
-import { requestFor } from '../request.ts';
+import type { Answer, Connection, DriverContext, Issued, Job, Revocation } from '../issuer.ts';
 import { faultOf, Session, trimPath } from './session.ts';
 
 const chainReply = z.object({
@@ -60,20 +57,16 @@ class Vault implements Connection {
     };
   }
 
-  sign(template: Template, key: PrivateKey, { desired }: Job): Promise<Issued> {
-    return this.signRequest(template, requestFor(template, key, desired), desired);
-  }
-
-  async signRequest(template: Template, csr: Buffer, desired: Asker): Promise<Issued> {
+  async sign({ template, duration, csr }: Job): Promise<Issued> {
     const named = (...types: string[]): string =>
       template.names.flatMap(({ type, value }) => (types.includes(type) ? [value] : [])).join();
     // Vault refuses a lifetime that passes the end of its CA, and counts it from when the request arrives.
-    const capped = template.notAfter - template.notBefore < desired.duration;
-    const lifetime = capped ? template.notAfter - this.context.now() - capSlack / 2 : desired.duration;
+    const capped = template.notAfter - template.notBefore < duration;
+    const lifetime = capped ? template.notAfter - this.context.now() - capSlack / 2 : duration;
     const [issued, ...chain] = await this.#certs(this.engine.path, {
-      csr: toPem('CERTIFICATE REQUEST', csr),
+      csr: toPem('CERTIFICATE REQUEST', await csr()),
       ttl: `${Math.max(Math.floor(lifetime / second), 1)}s`,
-      // A role can be set to pass over the names in the request.
+      // A role can be set to ignore the names in the request.
       common_name: valuesOf(readSubject(template.subject), attributes.CN)[0],
       alt_names: named('dns', 'email'),
       ip_sans: named('ip'),

@@ -61,11 +61,8 @@ export class Credentials {
   /** The CA of the API server, as PEM. */
   get ca(): string | undefined {
     const { caData, caFile } = this.#config.getCurrentCluster() ?? {};
-    return caData
-      ? Buffer.from(caData, 'base64').toString()
-      : caFile && existsSync(caFile)
-        ? readFileSync(caFile, 'utf8')
-        : undefined;
+    if (caData) return Buffer.from(caData, 'base64').toString();
+    return caFile && existsSync(caFile) ? readFileSync(caFile, 'utf8') : undefined;
   }
 
   access(): Promise<Access> {

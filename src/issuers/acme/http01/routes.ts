@@ -1,10 +1,10 @@
-/** The temporary objects that lead a challenge from a cluster's edge to the responder. */
+/** The temporary objects that lead a challenge from an Ingress or a Gateway to the responder. */
 import { hash } from 'node:crypto';
 import { isIP } from 'node:net';
 import ipaddr from 'ipaddr.js';
 import type { Http01 } from '../../../api/acme.ts';
-import { realReference } from '../../../api/cert-manager.ts';
-import { group, kinds } from '../../../api/kinds.ts';
+import { group } from '../../../api/kinds.ts';
+import { ownerReference } from '../../../core/secret/claim.ts';
 import { failedWith, StoreError } from '../../../runtime/store.ts';
 import type { Fields, Kind, Metadata, Resource, Store } from '../../../runtime/store.ts';
 import { takingTurns } from '../../../runtime/turns.ts';
@@ -57,8 +57,8 @@ export class Routes {
     const { ingress: viaIngress, gatewayHTTPRoute: viaGateway } = challenge.solver.http01 ?? {};
     if (!viaIngress && !viaGateway) return;
     if (viaIngress?.name) await this.#edit(challenge, viaIngress.name, false);
-    const ref = { namespace: challenge.certificate.namespace, name: nameOf(challenge) };
-    const own = viaGateway ? [httpRoute] : viaIngress?.name ? [] : [ingress];
+    const ref = { namespace: challenge.certificate.metadata.namespace, name: nameOf(challenge) };
+    const own = [viaGateway && httpRoute, viaIngress && !viaIngress.name && ingress].filter((kind) => !!kind);
     for (const kind of [...own, endpointSlice, service]) await this.store.delete(kind, ref);
   }
 
@@ -119,7 +119,7 @@ export class Routes {
 
   /** Adds our path to an Ingress of the user's, ahead of theirs, or takes it out again. */
   #edit(challenge: ActiveChallenge, name: string, adding: boolean): Promise<void> {
-    const ref = { namespace: challenge.certificate.namespace, name };
+    const ref = { namespace: challenge.certificate.metadata.namespace, name };
     const edit = async (): Promise<void> => {
       const found = await this.store.get(ingress, ref);
       if (!found && adding)
@@ -127,7 +127,8 @@ export class Routes {
       const before = (found?.spec as { rules?: Rule[] } | undefined)?.rules ?? [];
       const rules = before.flatMap((rule): Rule[] => {
         const paths = rule.http?.paths.filter(({ backend }) => backend?.service?.name !== nameOf(challenge));
-        return !paths ? [rule] : paths.length > 0 ? [{ ...rule, http: { paths } }] : [];
+        if (!paths) return [rule];
+        return paths.length > 0 ? [{ ...rule, http: { paths } }] : [];
       });
       const same = rules.find(({ host, http }) => http && host === hostOf(challenge));
       if (adding && same) same.http?.paths.unshift(this.#path(challenge));
@@ -147,7 +148,7 @@ export class Routes {
     body: Fields,
     extra: Pick<Metadata, 'labels' | 'annotations'> = {},
   ): Promise<void> {
-    const { namespace, name: owner, uid = '' } = challenge.certificate;
+    const { namespace } = challenge.certificate.metadata;
     const { host, port } = this.responder.address;
     const target = `${host}:${port}`;
     const metadata: Metadata = {
@@ -155,9 +156,7 @@ export class Routes {
       name: nameOf(challenge),
       labels: { ...extra.labels, [`${group}/http01-solver`]: 'true' },
       annotations: { ...extra.annotations, [targetAnnotation]: target },
-      ownerReferences: [
-        realReference({ apiVersion: kinds.Certificate.apiVersion, kind: kinds.Certificate.kind, uid }, owner),
-      ],
+      ownerReferences: [ownerReference(challenge.certificate)],
     };
     const found: Resource | undefined = await this.store.get(kind, metadata);
     if (found?.metadata.annotations?.[targetAnnotation] === target) return;

@@ -1,0 +1,68 @@
+/** Reads all that a decision about a Certificate depends on. */
+import { keystoreFormats } from '../../api/keystores.ts';
+import type { Cluster } from '../../cluster/cluster.ts';
+import type { Input, IssuerState } from '../../core/certificate/input.ts';
+import { issuerRefOf, secretKeyOf, specOf, type Certificate } from '../../core/references.ts';
+import type { Desired } from '../../core/request/desired.ts';
+import { readCurrent } from '../../core/secret/current.ts';
+import { passwordOf, type Passwords } from '../../core/secret/keystores.ts';
+import type { OpenIssuer } from '../../issuance/open-issuers.ts';
+import { refTo, type ObjectRef } from '../../runtime/refs.ts';
+import { keyOf } from '../../runtime/store.ts';
+import type { Context } from '../feature.ts';
+import { requestOf, specHash } from './order-book.ts';
+import type { OrderKeeper, Orders } from './orders.ts';
+
+export interface Observed {
+  ref: ObjectRef;
+  certificate: Certificate;
+  input: Input;
+  opened: OpenIssuer;
+  orders: Orders;
+}
+
+function issuerState({ issuer }: Desired, { signer, blocker }: OpenIssuer): IssuerState {
+  if (signer?.authority) return { kind: 'ca', authority: signer.authority };
+  if (signer) return signer.origin ? { kind: 'public', origin: signer.origin } : { kind: 'self-signed' };
+  if (blocker.reason === 'IssuerNotFound') return { kind: 'unavailable', blocker };
+  return {
+    kind: 'unavailable',
+    blocker: { reason: 'IssuerNotReady', message: `${issuer} is not ready: ${blocker.message}` },
+  };
+}
+
+async function readPasswords({ secrets }: Cluster, desired: Desired): Promise<Passwords> {
+  const passwords: Passwords = {};
+  for (const format of keystoreFormats) {
+    const { create, passwordSecretRef: ref } = desired.spec.keystores?.[format] ?? {};
+    const secret = create && ref ? await secrets.readWhole(keyOf({ ...desired.metadata, name: ref.name })) : undefined;
+    if (create) passwords[format] = passwordOf(desired, format, secret);
+  }
+  return passwords;
+}
+
+export async function observe(
+  context: Context,
+  keeper: OrderKeeper,
+  certificate: Certificate,
+  desired: Desired,
+): Promise<Observed> {
+  const { cluster, issuers, trust, clock } = context;
+  const [ref, secretKey, issuerRef] = [refTo(certificate), secretKeyOf(certificate), issuerRefOf(certificate)];
+  const passwords = desired.spec.keystores && (await readPasswords(cluster, desired));
+  const current = readCurrent(await cluster.secrets.read(secretKey));
+  const orders = cluster.remoteDriverOf(issuerRef) ? await keeper.read(ref) : { name: '', book: {} };
+  // The issuer is read last, so that nothing is signed with a key that a rotation has dropped meanwhile.
+  const opened = await issuers.open(issuerRef);
+  const dependants = trust.dependants({ secretKey, issuers: cluster.signingWith(secretKey).map(refTo) });
+  const [issuer, policy, revision] = [
+    issuerState(desired, opened),
+    specOf(opened.issuer)?.policy,
+    certificate.status?.revision ?? 0,
+  ];
+  const input = { desired, current, issuer, dependants, passwords, policy, revision, now: clock.now() };
+  return { ref, certificate, opened, orders, input };
+}
+
+/** What an order has to ask for to be of use now. */
+export const currentRequest = ({ input, opened }: Observed): string => requestOf(input, specHash(opened.issuer));

@@ -1,0 +1,114 @@
+/** The one way from a request to a chain. Policy, lanes and the record of durations are here, whoever asks. */
+import type { CrossSign, Input } from '../core/certificate/input.ts';
+import { validityOf } from '../core/certificate/schedule.ts';
+import { specOf } from '../core/references.ts';
+import { denialOf, type Denial } from '../core/request/policy.ts';
+import type { Undated } from '../core/request/request.ts';
+import { Fault } from '../issuers/fault.ts';
+import type { Issued, Job, Pending, Signer } from '../issuers/issuer.ts';
+import { inMemory } from '../keys/memory.ts';
+import { isKeyOf, signed } from '../pki/chain.ts';
+import { signRequest } from '../pki/csr.ts';
+import { signCert, type Template } from '../pki/sign.ts';
+import type { Lane } from '../runtime/reconcile.ts';
+import { refId, type ObjectRef } from '../runtime/refs.ts';
+import type { IssuingContext, OpenIssuer, OpenIssuers } from './open-issuers.ts';
+
+export interface SigningRequest {
+  template: Undated;
+  duration: number;
+  /** A Certificate's key is ours. Anyone else sends a signing request, in DER, that says what `template` does. */
+  from: NonNullable<Job['certificate']> | Buffer;
+}
+
+/** `stale` says that the issuer had to be written to first: open it again, and ask again. */
+export type Submitted = Issued | Pending | { denied: Denial } | { failed: Fault } | { stale: true };
+
+/** The codes of replies that are of no use. After the second, the issuer may know of a new CA, and is worth another try. */
+export const [otherKey, otherSigner] = ['otherKey', 'otherSigner'];
+
+function csrOf({ template, from }: SigningRequest, names = template.names): Promise<Buffer> {
+  if (Buffer.isBuffer(from)) return Promise.resolve(from);
+  // A server chooses the usages unless the spec names some.
+  const usages = from.desired.spec.encodeUsagesInRequest === false ? undefined : from.desired.usages;
+  return signRequest({ ...template, names, keyUsages: [], extendedUsages: [], ...usages }, from.key);
+}
+
+export class Issuance {
+  constructor(private readonly context: IssuingContext & { issuers: OpenIssuers }) {}
+
+  /** A server may hang, so all the work for one has workers of its own. */
+  lane(issuer: ObjectRef): Lane | undefined {
+    const driver = this.context.cluster.remoteDriverOf(issuer);
+    return driver && { name: `signing ${refId(issuer)}`, workers: driver.workers };
+  }
+
+  /** What `submit` would deny it for. */
+  review(
+    { template, duration }: SigningRequest,
+    opened: OpenIssuer,
+    { namespace = '' }: ObjectRef,
+  ): Denial | undefined {
+    return denialOf({ ...template, duration, namespace }, specOf(opened.issuer)?.policy, opened.signer?.authority);
+  }
+
+  /** It takes the issuer as it was opened, so that the CA which signs is the one that the caller decided by. */
+  async submit(request: SigningRequest, opened: OpenIssuer, requester: ObjectRef): Promise<Submitted> {
+    const { issuers, clock, signal } = this.context;
+    const { ref, signer, blocker } = opened;
+    const { duration, from } = request;
+    const denied = this.review(request, opened, requester);
+    if (denied) return { denied };
+    if (!signer) return { failed: new Fault(blocker.reason, blocker.message) };
+    const reserving = issuers.reserve(ref, duration);
+    if (reserving) return reserving.then(() => ({ stale: true }));
+
+    const template = { ...request.template, ...validityOf(duration, clock.now(), signer.authority?.notAfter) };
+    const certificate = Buffer.isBuffer(from) ? undefined : from;
+    try {
+      const reply = await signer.sign({
+        template,
+        duration,
+        requester,
+        certificate,
+        csr: (names) => csrOf(request, names),
+      });
+      if ('issued' in reply) await this.#accept(reply, template, ref, signer);
+      return reply;
+    } catch (error) {
+      if (!(error instanceof Fault) || signal.aborted) throw error;
+      return { failed: error };
+    }
+  }
+
+  /** Takes a step of the core as far as it goes, and signs the certificates that a root's own rotation asks for on the way. */
+  async crossSigning<Result extends object>(input: Input, step: (input: Input) => Result | CrossSign): Promise<Result> {
+    const result = step(input);
+    if (!('purpose' in result)) return result;
+    const { purpose, template, signer } = result;
+    const cert = await signCert(template, { ...signer, key: inMemory(signer.key) });
+    return this.crossSigning({ ...input, crossSigned: { ...input.crossSigned, [purpose]: cert } }, step);
+  }
+
+  async #accept(
+    { issued, chain = [] }: Issued,
+    template: Template,
+    ref: ObjectRef,
+    { authority }: Signer,
+  ): Promise<void> {
+    const { issuers, remotes } = this.context;
+    if (!isKeyOf(template, issued))
+      throw new Fault('BadReply', "It returned another key's certificate.", { code: otherKey });
+    if (!authority?.remote) return;
+    if (!signed(authority.signer, issued)) {
+      // A new root has to spread before anything that it signed is served, so this certificate is dropped.
+      await remotes.sawOtherSigner(ref, issued, chain);
+      throw new Fault('BadReply', 'It signs with another CA than the one that its server names.', {
+        code: otherSigner,
+      });
+    }
+    // A server may grant more than it was asked for, and its root must be trusted for as long.
+    const lifetime = issued.notAfter - issued.notBefore;
+    for (let raising; (raising = issuers.reserve(ref, lifetime)); await issuers.open(ref)) await raising;
+  }
+}
