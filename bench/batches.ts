@@ -1,18 +1,20 @@
 /** Namespaces that each hold a CA and a batch of Certificates, which wait for an operator. */
 import { startCluster } from '../test/support/cluster.ts';
 import { certificate, kindOf, kinds, pki } from '../test/support/manifests.ts';
-import { until } from '../test/support/processes.ts';
-import { follow, inParallel, isReady, patient, peakMiB, timed } from './measure.ts';
+import { command, start as startProgram, until } from '../test/support/processes.ts';
+import { follow, inParallel, isReady, patient, peakMiB, processorSeconds, timed } from './measure.ts';
 
 export async function startBatches() {
   const cluster = await startCluster();
   const createAll = (objects) => inParallel(objects, (object) => cluster.store.create(kindOf(object), object));
 
-  async function prepare(count, spec) {
+  /** `build` is the command that serves the namespace. */
+  async function prepare(count, spec, build = command) {
     const namespace = await cluster.namespace();
     const certificates = await follow(cluster.store, kinds.Certificate, namespace);
     const start = async () => {
-      const operator = cluster.startOperator('--namespace', namespace);
+      const flags = ['--log-format', 'text', '--kubeconfig', cluster.operatorKubeconfig, '--namespace', namespace];
+      const operator = startProgram(process.execPath, [build, 'run', ...flags]);
       await until(() => operator.output.includes('Watching'), patient);
       return operator;
     };
@@ -26,7 +28,7 @@ export async function startBatches() {
     const names = Array.from({ length: count }, (_, index) => `leaf-${index}`);
     await createAll(names.map((name) => certificate(`${namespace}/${name}`, spec)));
 
-    /** The time includes the start of the process and its first lists. */
+    /** Both times include the start of the process and its first lists. */
     async function issue(meanwhile) {
       let operator;
       const time = await timed(async () => {
@@ -35,10 +37,13 @@ export async function startBatches() {
         await certificates.all(names, isReady);
       });
       const memory = peakMiB(operator);
+      const processorMs = (1000 * processorSeconds(operator)) / count;
       await operator.stop();
-      return { time, memory };
+      return { time, memory, processorMs };
     }
-    return { namespace, names, certificates, emptyMemory, start, add, issue };
+    /** For a batch that has no further use. */
+    const issueAndStop = () => issue().finally(certificates.stop);
+    return { namespace, names, certificates, emptyMemory, start, add, issue, issueAndStop };
   }
 
   async function counted(job) {

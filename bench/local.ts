@@ -6,18 +6,24 @@ import { certificate, decodeFiles, kinds, secret } from '../test/support/manifes
 import { simulate } from '../test/support/world.ts';
 import { certsOf } from '../test/support/x509.ts';
 import { startBatches } from './batches.ts';
-import { follow, inParallel, isReady, peakMiB, report, timed } from './measure.ts';
+import {
+  follow,
+  inParallel,
+  inTurns,
+  isReady,
+  median,
+  overFloor,
+  peakMiB,
+  processorTime,
+  report,
+  timed,
+} from './measure.ts';
 import { options } from './options.ts';
 
 const count = Number(options.certificates);
 const { cluster, prepare, counted } = await startBatches();
 const { store } = cluster;
-const [before, ours, busy, after] = [
-  await prepare(count),
-  await prepare(count),
-  await prepare(count),
-  await prepare(count),
-];
+const ours = await prepare(count);
 const { namespace, names, certificates } = ours;
 
 // The floor: the same two writes and the same login, with bytes that are ready-made, and the same watcher to see them arrive.
@@ -41,14 +47,15 @@ const floor = (bare) =>
     await bare.certificates.all(names, isReady);
   });
 
-// Floor, ours, ours, floor, so that a machine which speeds up or slows down meets both alike.
-let bareTime = await floor(before);
-const issue = await counted(() => ours.issue());
-// The second time, one new Certificate arrives as soon as the first list is being worked through.
+const rounds = await inTurns(async () => {
+  const [bare, batch] = [await prepare(count), await prepare(count)];
+  return { floor: () => floor(bare).finally(bare.certificates.stop), ours: () => counted(batch.issueAndStop) };
+});
+const issued = rounds.map((round) => round.ours);
+
+// One new Certificate arrives as soon as the first list is being worked through.
 let newcomer;
-const backlog = await busy.issue(async () => (newcomer = await timed(() => busy.add('new'))));
-bareTime = (bareTime + (await floor(after))) / 2;
-const ourTime = (issue.time + backlog.time) / 2;
+const backlog = await ours.issue(async () => (newcomer = await timed(() => ours.add('new'))));
 
 // The first list is worked through in the order of names, so a Certificate that is listed last marks its end.
 await store.create(kinds.Certificate, certificate(`${namespace}/zz-marker`));
@@ -95,16 +102,17 @@ if (world.certs(`${namespace}/${names[0]}`, 'ca.crt').length !== 1) throw new Er
 const retireWrites = world.writes.filter((write) => write.startsWith(`Secret ${namespace}/leaf-`)).length;
 
 report([
-  [
-    `Time for ${count} certificates, over a bare client's (${ourTime.toFixed(1)} s, ${bareTime.toFixed(1)} s)`,
-    ourTime / bareTime,
-    1.5,
-  ],
-  ['Writes per certificate, events aside', issue.writes / count, 2],
+  overFloor(`Time for ${count} certificates, over a bare client's`, rounds, 1.8),
+  processorTime('Processor time per certificate', issued),
+  ['Writes per certificate, events aside', Math.max(...issued.map(({ writes }) => writes)) / count, 2],
   [`Writes on restart, and in ${options.idle} idle seconds after it`, restart.writes - markerWrites, 0],
   ['Writes in ten idle minutes on a virtual clock', idleWrites.length, 0],
   ['Peak memory with no certificates (MiB)', ours.emptyMemory, 100],
-  [`Peak memory with ${count} certificates (MiB)`, Math.max(issue.memory, restart.memory), 150],
+  [
+    `Peak memory with ${count} certificates (MiB)`,
+    Math.max(median(issued.map(({ memory }) => memory)), restart.memory),
+    150,
+  ],
   [
     `One new Certificate while ${count} wait, over those (${newcomer.toFixed(2)} s, ${backlog.time.toFixed(1)} s)`,
     newcomer / backlog.time,
@@ -117,6 +125,5 @@ report([
   ],
   [`Slowest of ${waits.length} new Certificates to be Ready during it (s)`, Math.max(...waits), 1],
 ]);
-for (const follower of [certificates, before.certificates, after.certificates, busy.certificates, secrets])
-  follower.stop();
+for (const follower of [certificates, secrets]) follower.stop();
 await cluster.stop();

@@ -1,6 +1,10 @@
-/** npm run bench -- [PART...] [--certificates 2000] [--orders 100] [--idle 0] */
-import { parts } from './options.ts';
+/**
+ * npm run bench -- [PART...] [--certificates 2000] [--rsa-certificates 200] [--rounds 5] [--orders 100] [--idle 0]
+ * npm run bench -- --against DIR
+ */
+import { options, parts } from './options.ts';
 
 const all = ['local', 'scale', 'rsa', 'secrets', 'failover', 'acme', 'delivery'];
-for (const part of parts.length > 0 ? parts : all) await import(`./${part}.ts`);
+const chosen = options.against === undefined ? parts : ['against', ...parts];
+for (const part of chosen.length > 0 ? chosen : all) await import(`./${part}.ts`);
 process.exit();

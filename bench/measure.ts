@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { sharedLane } from '../src/runtime/queue.ts';
 import { listAll } from '../src/runtime/store.ts';
 import { condition } from '../test/support/manifests.ts';
+import { options } from './options.ts';
 
 export const patient = { timeout: 900_000, every: 5 };
 
@@ -24,6 +25,55 @@ export async function timed(job) {
 
 export const peakMiB = ({ pid }) =>
   Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]) / 1024;
+
+/** User and system time of all of a process's threads. Linux reports it in hundredths of a second. */
+export function processorSeconds({ pid }) {
+  const stat = readFileSync(`/proc/${pid}/stat`, 'utf8');
+  const [user, system] = stat
+    .slice(stat.lastIndexOf(')') + 2)
+    .split(' ')
+    .slice(11, 13);
+  return (Number(user) + Number(system)) / 100;
+}
+
+export function median(values) {
+  const sorted = values.toSorted((a, b) => a - b);
+  const middle = (sorted.length - 1) / 2;
+  return (sorted[Math.floor(middle)] + sorted[Math.ceil(middle)]) / 2;
+}
+
+export const range = (values) => `${Math.min(...values).toFixed(2)}–${Math.max(...values).toFixed(2)}`;
+
+/**
+ * Runs the jobs that `prepareRound` names, once a round, and gives each round's results under the same names. Every
+ * other round runs them in reverse, so that a machine which speeds up or slows down meets them alike.
+ */
+export async function inTurns(prepareRound) {
+  const rounds = [];
+  while (rounds.length < Number(options.rounds)) {
+    const jobs = Object.entries(await prepareRound());
+    if (rounds.length % 2 === 1) jobs.reverse();
+    const results = {};
+    for (const [name, job] of jobs) results[name] = await job();
+    rounds.push(results);
+  }
+  return rounds;
+}
+
+/** The row for rounds of `ours` and `floor`. The median is judged, because a single round is mostly noise. */
+export function overFloor(label, rounds, limit) {
+  const ratios = rounds.map(({ ours, floor }) => ours.time / floor);
+  const seconds = [rounds.map(({ ours }) => ours.time), rounds.map(({ floor }) => floor)].map(
+    (times) => `${median(times).toFixed(1)} s`,
+  );
+  return [`${label} (${seconds.join(', ')}; ${range(ratios)})`, median(ratios), limit];
+}
+
+/** The row for several results of a batch's `issue`. */
+export function processorTime(label, results) {
+  const times = results.map(({ processorMs }) => processorMs);
+  return [`${label} (ms; ${range(times)})`, median(times)];
+}
 
 /** The latest of each object, through a watch, so that measuring adds no polling. */
 export async function follow(store, kind, namespace, onVersion) {

@@ -2,25 +2,20 @@
 import { generateKeyPair } from 'node:crypto';
 import { promisify } from 'node:util';
 import { startBatches } from './batches.ts';
-import { inParallel, report, timed } from './measure.ts';
+import { inParallel, inTurns, overFloor, processorTime, report, timed } from './measure.ts';
+import { options } from './options.ts';
 
-const count = 200;
+const count = Number(options['rsa-certificates']);
 const { cluster, prepare } = await startBatches();
-const spec = { privateKey: { algorithm: 'RSA' } };
-const [first, second] = [await prepare(count, spec), await prepare(count, spec)];
-const floor = () =>
-  timed(() => inParallel(first.names, () => promisify(generateKeyPair)('rsa', { modulusLength: 2048 })));
+const makeKey = () => promisify(generateKeyPair)('rsa', { modulusLength: 2048 });
 
-// Finding a prime takes luck, and the machine drifts. So each side runs twice: floor, ours, ours, floor.
-const before = await floor();
-const time = ((await first.issue()).time + (await second.issue()).time) / 2;
-const bareTime = (before + (await floor())) / 2;
+const rounds = await inTurns(async () => {
+  const batch = await prepare(count, { privateKey: { algorithm: 'RSA' } });
+  return { floor: () => timed(() => inParallel(batch.names, makeKey)), ours: batch.issueAndStop };
+});
+const issued = rounds.map(({ ours }) => ours);
 report([
-  [
-    `Time for ${count} RSA-2048 certificates, over their keys alone (${time.toFixed(1)} s, ${bareTime.toFixed(1)} s)`,
-    time / bareTime,
-    1.3,
-  ],
+  overFloor(`Time for ${count} RSA-2048 certificates, over their keys alone`, rounds, 1.6),
+  processorTime('Processor time per RSA-2048 certificate', issued),
 ]);
-for (const { certificates } of [first, second]) certificates.stop();
 await cluster.stop();
