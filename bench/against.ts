@@ -2,7 +2,7 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { startBatches } from './batches.ts';
-import { inTurns, processorTime, report } from './measure.ts';
+import { inTurns, median, processorTime, range, report } from './measure.ts';
 import { options } from './options.ts';
 
 // npm runs a script in the package's folder, and says in INIT_CWD where it was called.
@@ -23,6 +23,11 @@ const rowOf = (side, name) =>
     `Processor time per certificate, ${name}`,
     rounds.map((round) => round[side]),
   );
-const [other, ours] = [rowOf('other', options.against), rowOf('ours', 'this build')];
-report([other, ours, [`This build's median of ${rounds.length} rounds, over the other's`, ours[1] / other[1], 1.05]]);
+// Within a round, because the machine's speed drifts by more than the limit from one round to the next.
+const ratios = rounds.map(({ ours, other }) => ours.processorMs / other.processorMs);
+report([
+  rowOf('other', options.against),
+  rowOf('ours', 'this build'),
+  [`This build over the other, median of ${rounds.length} rounds (${range(ratios)})`, median(ratios), 1.05],
+]);
 await cluster.stop();
