@@ -25,6 +25,10 @@ const fromConda = {
   helm: 'kubernetes-helm',
   lua: 'lua',
   actionlint: 'actionlint',
+  curl: 'curl',
+  initdb: 'postgresql',
+  postgres: 'postgresql',
+  psql: 'postgresql',
 };
 const fromDebian = {
   pebble: 'pebble',
@@ -33,6 +37,8 @@ const fromDebian = {
   cfssl: 'golang-cfssl',
   promtool: 'prometheus',
   chromium: 'chromium',
+  nginx: 'nginx',
+  'systemd-analyze': 'systemd',
 };
 
 const works = new Map();
@@ -83,7 +89,8 @@ function installFromDebian(packages) {
     const path = [`usr/lib/${name}/${name}`, `usr/bin/${name}`, `usr/sbin/${name}`].find((candidate) =>
       existsSync(join(root, candidate)),
     );
-    const libraries = '$(printf "%s:" "$root"/usr/lib/*-linux-* "$root"/usr/lib/*-linux-*/pulseaudio)';
+    const libraries =
+      '$(printf "%s:" "$root"/usr/lib/*-linux-* "$root"/usr/lib/*-linux-*/pulseaudio "$root"/usr/lib/*-linux-*/systemd)';
     const script = `#!/bin/sh\nroot="$(dirname "$0")/../root"\nLD_LIBRARY_PATH="${libraries}" exec "$root/${path}" "$@"\n`;
     if (path) writeFileSync(join(debian, 'bin', name), script, { mode: 0o755 });
   }
