@@ -6,12 +6,9 @@ import { json } from 'node:stream/consumers';
 import { calculateJwkThumbprint, flattenedVerify, importJWK } from 'jose';
 import { until } from '../support/processes.ts';
 import { openssl } from '../support/x509.ts';
+import { address, origin } from './acme-access.js';
 import { pairAt, signAt } from './dated.ts';
 
-// A stored order holds its URLs under a MAC, so the address cannot change. It is on loopback, but not 127.0.0.1, from
-// which outgoing connections take their ports.
-const address = { host: '127.0.85.55', port: 8555 };
-const origin = `http://${address.host}:${address.port}`;
 export const directoryUrl = `${origin}/directory`;
 
 /** The names for which it is slow or fails, and whether it takes no account. */
@@ -26,10 +23,10 @@ export class Acme {
   #server = createServer((request, response) => void this.#answer(request, response));
 
   constructor(
-    clock,
-    state = { ca: pairAt(clock.now(), 'Public CA'), accounts: [], orders: [], records: [], faults: noFaults() },
+    world,
+    state = { ca: pairAt(world.now, 'Public CA'), accounts: [], orders: [], records: [], faults: noFaults() },
   ) {
-    this.clock = clock;
+    this.world = world;
     this.state = state;
   }
 
@@ -41,16 +38,6 @@ export class Acme {
     this.state.faults = noFaults();
   }
 
-  dns = {
-    add: async ({ name, value }) => {
-      if (!this.state.records.includes(`${name} ${value}`)) this.state.records.push(`${name} ${value}`);
-    },
-    remove: async ({ name, value }) => {
-      if (this.faults.undeletable.includes(name.replace('_acme-challenge.', ''))) throw new Error('Try again later');
-      this.state.records = this.state.records.filter((record) => record !== `${name} ${value}`);
-    },
-  };
-
   /** Waits its turn, if another run of the tests has the address. */
   listen = () => until(() => once(this.#server.listen(address), 'listening'));
 
@@ -60,10 +47,19 @@ export class Acme {
   }
 
   async #answer(request, response) {
+    if (request.url === '/dns') return response.writeHead(this.#changeDns(request.method, await json(request))).end();
     const nonce = `nonce-${++this.requests}`;
     const { status = 200, headers, body } = await this.#route(request).catch(() => problem(400, 'malformed'));
     response.writeHead(status, { 'replay-nonce': nonce, connection: 'close', ...headers });
     response.end(typeof body === 'object' ? JSON.stringify(body) : body);
+  }
+
+  #changeDns(method, { name, value }) {
+    const isAdded = method === 'PUT';
+    if (!isAdded && this.faults.undeletable.includes(name.replace('_acme-challenge.', ''))) return 503;
+    this.state.records = this.state.records.filter((record) => record !== `${name} ${value}`);
+    if (isAdded) this.state.records.push(`${name} ${value}`);
+    return 200;
   }
 
   async #route(request) {
@@ -116,7 +112,7 @@ export class Acme {
   #issue(order, csr) {
     if (order.status !== 'ready') throw new Error('The order is not ready.');
     const pem = openssl(['req', '-inform', 'DER'], Buffer.from(csr, 'base64url'));
-    Object.assign(order, { status: 'valid', certificate: signAt(this.clock.now(), pem, this.state.ca) });
+    Object.assign(order, { status: 'valid', certificate: signAt(this.world.now, pem, this.state.ca) });
   }
 
   #order(id) {

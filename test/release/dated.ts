@@ -1,9 +1,9 @@
 /** Certificates that OpenSSL makes for a time that is not the present. */
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { day, minute } from '../../src/api/time.ts';
 import { scratch } from '../support/processes.ts';
 import { caExtensions, openssl, temporaryFile } from '../support/x509.ts';
+import { day, minute } from './time.ts';
 
 const stamp = (time) => new Date(time).toISOString().replace(/[-:T]|\.\d+/g, '');
 

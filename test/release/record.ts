@@ -1,13 +1,10 @@
 /** Records what this checkout stores and offers, into a new folder beside this file. See CONTRIBUTING.md. */
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { VirtualClock } from '../../src/runtime/virtual-clock.ts';
 import { Acme } from './acme.ts';
 import { scenes } from './scenes.ts';
+import { factsOf, parts } from './surface.ts';
 import { createWorld } from './worlds.ts';
-
-// All that is recorded has long expired, so a test that looks at the real clock fails today and not in ten years.
-const start = Date.parse('2020-01-06T09:00:00Z');
 
 const [version = ''] = process.argv.slice(2);
 const folder = join(import.meta.dirname, version);
@@ -31,14 +28,13 @@ function write(name, sections) {
 }
 
 async function record(name, scene, variant) {
-  const clock = new VirtualClock(start);
-  const acme = scene.acme && new Acme(clock);
-  const world = createWorld(variant, clock, acme);
+  const world = createWorld(variant);
+  const acme = scene.acme && new Acme(world);
   await acme?.listen();
   const copies = await scene.play(world, variant, acme);
-  await world.stop();
+  await world.close();
   await acme?.close();
-  const state = await world.save();
+  const state = world.save();
   write(`${name}.${variant.group}.${variant.place}.json`, {
     now: new Date(world.now).toISOString(),
     state,
@@ -50,3 +46,7 @@ async function record(name, scene, variant) {
 for (const [name, scene] of Object.entries(scenes))
   for (const group of scene.groups ?? ['perennial.dev', 'cert-manager.io'])
     for (const place of scene.places ?? ['cluster', 'folder']) await record(name, scene, { group, place });
+
+const surface = {};
+for (const part of parts) surface[part] = await factsOf(part);
+writeFileSync(join(folder, 'surface.json'), `${JSON.stringify(surface, null, 1)}\n`);

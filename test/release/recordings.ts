@@ -2,8 +2,8 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
-import { VirtualClock } from '../../src/runtime/virtual-clock.ts';
 import { Acme } from './acme.ts';
+import { kindName } from './manifests.ts';
 import { createWorld } from './worlds.ts';
 
 export const versions = readdirSync(import.meta.dirname).filter((name) => /^v\d+$/.test(name));
@@ -23,17 +23,16 @@ export function recordings(filter = {}) {
   return found;
 }
 
-/** The world as the release left it, at that time. No operator runs yet. */
-export async function load(recording) {
+/** The world as the release left it, at that time. No operator runs yet. `alter` may change the state first. */
+export async function load(recording, alter = (state) => state) {
   const { now, state, copies, acme: server } = recorded(recording.path);
-  const clock = new VirtualClock(Date.parse(now));
-  const acme = server && new Acme(clock, server);
-  const world = createWorld(recording, clock, acme);
+  const world = createWorld(recording);
+  const acme = server && new Acme(world, server);
   await acme?.listen();
-  onTestFinished(() => world.stop().then(() => acme?.close()));
-  world.load(state);
-  const kind = (name) => (recording.group === 'cert-manager.io' ? `Their${name}` : name);
-  return { world, state, copies, acme, kind };
+  onTestFinished(() => world.close().finally(() => acme?.close()));
+  world.load(alter(state));
+  await world.advanceTo(now);
+  return { world, state, copies, acme, kind: (name) => kindName(recording.group, name) };
 }
 
 export async function open(recording) {

@@ -1,30 +1,33 @@
 /**
- * How each recorded state came about. Only the recorder runs these. What a scene returns is saved with the state: copies
+ * How each recorded state came about. The recorder runs these, and surface.ts some of them. What a scene returns is saved with the state: copies
  * of Secrets as processes had loaded them earlier.
  */
-import { theirSecret } from '../cert-manager/support.ts';
-import * as short from '../support/manifests.ts';
 import { directoryUrl } from './acme.ts';
 import { pairAt } from './dated.ts';
-import { deployments } from './worlds.ts';
+import { annotated, authority, bundle, caIssuer, certificate, clusterIssuer, issuer } from './manifests.ts';
+import { namespace, object, ours, secret, theirs, tree } from './manifests.ts';
 
-const { annotated, bundle, caIssuer, certificate, clusterIssuer, configMap, issuer, namespace, secret } = short;
-const [ours, theirs] = ['perennial.dev', 'cert-manager.io'];
+/** Where the Secrets of a group's ClusterIssuers are. */
+const homes = { [ours]: 'perennial', [theirs]: 'cert-manager' };
 
 /** Moves Certificates and issuers into the group. Its default key, RSA, is slow to make and long to store. */
 const inGroup = (group, ...manifests) =>
   manifests.flat().map((manifest) => {
     if (group === ours || !/^(Certificate|Issuer|ClusterIssuer)$/.test(manifest.kind)) return manifest;
     const key = manifest.kind === 'Certificate' && { privateKey: { algorithm: 'ECDSA' } };
-    return short.theirs({ ...manifest, spec: { ...key, ...manifest.spec } });
+    return { ...manifest, apiVersion: `${theirs}/v1`, spec: { ...key, ...manifest.spec } };
   });
 
-const pki = () => short.pki({ duration: '17520h', usages: ['cert sign', 'crl sign'] });
+const pki = () => [
+  issuer('self', { selfSigned: {} }),
+  authority('root', { issuerRef: { name: 'self' }, duration: '17520h', usages: ['cert sign', 'crl sign'] }),
+  caIssuer('ca', 'root'),
+];
 const below = () => [
-  short.intermediate('mid', { duration: '4320h' }),
-  clusterIssuer('mid', { ca: { secretName: 'mid' } }),
+  authority('mid', { duration: '4320h' }),
+  caIssuer('mid', 'mid'),
   certificate('api'),
-  certificate('deep', { issuerRef: { name: 'mid', kind: 'ClusterIssuer' } }),
+  certificate('deep', { issuerRef: { name: 'mid' } }),
 ];
 const acmeIssuer = {
   acme: {
@@ -43,10 +46,17 @@ async function begin(world, group, ...manifests) {
   await world.advance('1m');
 }
 
-const ask = (world, group, name, request, value = 'once') =>
-  world.patch(group === ours ? 'Certificate' : 'TheirCertificate', name, {
-    metadata: { annotations: { [`perennial.dev/${request}`]: value } },
-  });
+/** A Bundle of the root. It can name only an Issuer of our own. */
+const bundleOfRoot = (target) => [
+  caIssuer('bundled', 'root'),
+  bundle('roots', [{ issuerRef: { name: 'bundled', namespace: 'default' } }], target),
+];
+
+function byCertManager(name, files, issuerName) {
+  const notes = { 'certificate-name': name, 'issuer-name': issuerName, 'issuer-kind': 'Issuer', 'issuer-group': '' };
+  const annotations = Object.entries(notes).map(([key, value]) => [`${theirs}/${key}`, value]);
+  return annotated(secret(name, files, 'kubernetes.io/tls'), Object.fromEntries(annotations));
+}
 
 export const scenes = {
   /** Every field that a record holds a hash of, keystores, and a request that has been handled. */
@@ -73,11 +83,14 @@ export const scenes = {
         pki(),
         secret('password', { value: 'correct horse' }),
         certificate('full', everything),
+        secret(`${homes[group]}/shared`, pairAt(world.now, 'Shared CA')),
+        clusterIssuer('shared', { ca: { secretName: 'shared' } }),
+        certificate('tenant', { issuerRef: { name: 'shared', kind: 'ClusterIssuer' } }),
         certificate('java', { keystores: { pkcs12: password, jks: password } }),
         certificate('capped', { literalSubject: 'CN=capped,O=Shop', duration: '87600h', privateKey: undefined }),
-        short.intermediate('bound', { nameConstraints: { critical: true, permitted: { dnsDomains: ['shop.test'] } } }),
+        authority('bound', { nameConstraints: { critical: true, permitted: { dnsDomains: ['shop.test'] } } }),
       );
-      await ask(world, group, 'full', 'renew');
+      await world.ask('full', 'renew');
       if (group === theirs) {
         await world.declare(
           certificate('ours-by-theirs', { issuerRef: { name: 'ca', group: theirs } }),
@@ -93,10 +106,10 @@ export const scenes = {
 
   staged: {
     async play(world, { group }) {
-      const roots = bundle('roots', [{ secret: { name: 'root', key: 'tls.crt' } }]);
-      await begin(world, group, pki(), below(), namespace('default'), roots);
+      await world.declare(bundleOfRoot());
+      await begin(world, group, pki(), below(), namespace('default'));
       const before = copies(world, 'api');
-      await ask(world, group, 'root', 'rotate');
+      await world.ask('root', 'rotate');
       await world.advance('10m');
       return before;
     },
@@ -106,7 +119,7 @@ export const scenes = {
     async play(world, { group }) {
       await begin(world, group, pki(), below());
       const before = copies(world, 'api');
-      await ask(world, group, 'root', 'rotate');
+      await world.ask('root', 'rotate');
       await world.advance('2h');
       return before;
     },
@@ -132,11 +145,11 @@ export const scenes = {
         issuer(group === ours ? 'ca' : 'lists', { ca: { secretName: 'root' }, trustSecretName: 'trust' }),
       );
       const [first, sibling] = [world.files('api'), world.files('sibling')];
-      await ask(world, group, 'api', 'revoke', 'first keyCompromise');
-      await ask(world, group, 'root', 'rotate');
+      await world.ask('api', 'revoke', 'keyCompromise');
+      await world.ask('root', 'rotate');
       await world.advance('2h');
       const second = world.files('api');
-      await ask(world, group, 'api', 'revoke', 'second superseded');
+      await world.ask('api', 'revoke', 'superseded');
       return { first, second, sibling };
     },
   },
@@ -150,7 +163,7 @@ export const scenes = {
       const issuers = [issuer('acme', acmeIssuer), clusterIssuer('acme', acmeIssuer)];
       await begin(world, group, issuers, renewing, ordered('untidy'), ordered('limited'));
       acme.faults.validating = ['renewing.test'];
-      await ask(world, group, 'renewing', 'renew');
+      await world.ask('renewing', 'renew');
       await world.advance('1m');
       await world.declare(inGroup(group, ordered('first')));
       await world.advance('5s');
@@ -180,14 +193,18 @@ export const scenes = {
   /** Targets that the Bundle made, and one that was there before. */
   bundled: {
     async play(world, { group }) {
-      const source = group === ours ? { issuerRef: { name: 'ca' } } : { secret: { name: 'root', key: 'tls.crt' } };
       const target = {
         configMap: { key: 'ca.pem', metadata: { labels: { team: 'shop' }, annotations: { note: 'kept' } } },
         secret: { key: 'ca.pem' },
         additionalFormats: { pkcs12: { key: 'ca.p12' }, jks: { key: 'ca.jks' } },
       };
-      const there = [namespace('default'), namespace('shop'), configMap('shop/roots', { theirs: 'stays' })];
-      await begin(world, group, pki(), there, bundle('roots', [source], target));
+      const there = [
+        namespace('default'),
+        namespace('shop'),
+        object('ConfigMap', 'shop/roots', { data: { theirs: 'stays' } }),
+      ];
+      await world.declare(bundleOfRoot(target));
+      await begin(world, group, pki(), there);
     },
   },
 
@@ -196,19 +213,27 @@ export const scenes = {
     places: ['cluster'],
     async play(world, { group }) {
       await begin(world, group, pki(), certificate('api'));
-      const metadata = { namespace: 'default', name: 'web' };
       const template = { spec: { volumes: [{ name: 'tls', secret: { secretName: 'api' } }] } };
-      const web = annotated(
-        { metadata, spec: { replicas: 1, template } },
-        { 'perennial.dev/restart-on-renewal': 'true' },
-      );
-      await world.store.create(deployments, web);
+      const web = annotated(object('Deployment', 'web', { spec: { replicas: 1, template } }), {
+        'perennial.dev/restart-on-renewal': 'true',
+      });
+      await world.declare(web);
       await world.advance('1m');
-      await ask(world, group, 'api', 'renew');
+      await world.ask('api', 'renew');
       await world.advance('1m');
       const status = { observedGeneration: 2, replicas: 1, updatedReplicas: 1, availableReplicas: 1 };
-      await world.store.patch(deployments, metadata, { status }, 'status');
+      await world.patch('Deployment', 'web', { status });
       await world.advance('1m');
+    },
+  },
+
+  /** A Certificate that was made for an Ingress. */
+  ingress: {
+    places: ['cluster'],
+    async play(world, { group }) {
+      const spec = { tls: [{ secretName: 'shop', hosts: ['shop.test'] }] };
+      const notes = { [`${group}/issuer`]: 'ca', [`${group}/private-key-algorithm`]: 'ECDSA' };
+      await begin(world, group, pki(), annotated(object('Ingress', 'shop', { spec }), notes));
     },
   },
 
@@ -220,7 +245,7 @@ export const scenes = {
         { name: 'admin', signedBy: 'ca', commonName: 'admin', kubeconfig: { server: 'https://api.test:6443' } },
         { name: 'api', signedBy: 'ca', dnsNames: ['api.test'] },
       ];
-      await begin(world, group, short.tree('cp', { certificates, keyPairs: [{ name: 'sa' }] }));
+      await begin(world, group, tree('cp', { certificates, keyPairs: [{ name: 'sa' }] }));
     },
   },
 
@@ -233,8 +258,8 @@ export const scenes = {
       await begin(
         world,
         group,
-        theirSecret('root', { ...root, ...trust }, 'self'),
-        theirSecret('api', { ...api, ...trust }),
+        byCertManager('root', { ...root, ...trust }, 'self'),
+        byCertManager('api', { ...api, ...trust }, 'ca'),
         pki(),
         certificate('api', { commonName: 'api.test' }),
       );

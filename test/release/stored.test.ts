@@ -1,33 +1,34 @@
 /** Today's code takes up what each release stored, changes nothing, and finishes what was under way. */
-import { createPrivateKey } from 'node:crypto';
+import { createPrivateKey, randomUUID } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { day, second } from '../../src/api/time.ts';
 import { mounted, opensslContents } from '../support/keystores.ts';
-import { decodeFiles, kinds, object, secret } from '../support/manifests.ts';
 import { certsOf, prints, verify, verifyFiles, verifyWithCrl } from '../support/x509.ts';
+import { decodeFiles, object, secret } from './manifests.ts';
 import { load, open, recordings } from './recordings.ts';
-import { deployments } from './worlds.ts';
+import { day, second } from './time.ts';
 
 const of = (scene) => recordings({ scene });
 const isOrder = ({ type }) => type === 'perennial.dev/order';
 const filtered = (entries, keep) => Object.fromEntries(Object.entries(entries).filter(([key, one]) => keep(one, key)));
-const annotate = (world, kind, name, annotations) => world.patch(kind, name, { metadata: { annotations } });
 
 /** The objects in a saved world. Those of a folder are without the data that is in their files. */
-const objectsIn = (state, place) =>
-  place === 'cluster'
-    ? Object.values(state)
-    : Object.entries(state).flatMap(([path, { text }]) =>
-        text && path.startsWith('out/.perennial/objects/') ? [JSON.parse(text).object] : [],
-      );
+function objectsIn(state, place) {
+  if (place === 'cluster') return Object.values(state);
+  const files = Object.entries(state).filter(([path, { text }]) => text && path.startsWith('out/.perennial/objects/'));
+  return files.map(([, { text }]) => JSON.parse(text).object);
+}
 
 /** What others read. An order is for no one else. */
 const published = (state, place) =>
   place === 'cluster'
     ? filtered(state, (one) => /^(Secret|ConfigMap|Deployment)$/.test(one.kind) && !isOrder(one))
     : filtered(state, (_, path) => !path.startsWith('out/.perennial/'));
+
+/** The writes to that, even those that were undone. On a folder, each would show as a new directory. */
+const publishing = ({ writes = [] }) =>
+  writes.filter((write) => /^(Secret|ConfigMap|Deployment) /.test(write) && !write.endsWith('.perennial-order'));
 
 /** Every status and the metadata of every object, without the wording. */
 const meaning = (objects) =>
@@ -52,12 +53,8 @@ describe('opening', () => {
     const { place } = recording;
     const { world, state, acme } = await open(recording);
     await world.stop();
-    const after = await world.save();
-    const orders = [...objectsIn(state, place), ...objectsIn(after, place)].filter(isOrder);
-    const isOfOrder = (write) => orders.some(({ metadata }) => write.split(' ')[1] === `default/${metadata.name}`);
-    expect(world.writes.filter((write) => /^(Secret|ConfigMap|Deployment) /.test(write) && !isOfOrder(write))).toEqual(
-      [],
-    );
+    const after = world.save();
+    expect(publishing(world)).toEqual([]);
     expect(published(after, place)).toEqual(published(state, place));
     expect(meaning(objectsIn(after, place))).toMatchObject(meaning(objectsIn(state, place)));
     expect(acme?.ordered ?? []).toEqual([]);
@@ -69,18 +66,19 @@ describe('opening', () => {
     async (_, recording) => {
       const { world, state } = await load(recording);
       expect(await world.once()).toMatchObject({ code: 0 });
-      expect(published(await world.save(), 'folder')).toEqual(published(state, 'folder'));
+      expect(published(world.save(), 'folder')).toEqual(published(state, 'folder'));
     },
   );
 });
 
 describe('a settled Certificate', () => {
   it.each(of('settled'))('in %s renews at the time that was announced', async (_, recording) => {
-    const { world, kind } = await open(recording);
+    const { world, state, kind } = await open(recording);
     const { renewalTime, revision } = world.get(kind('Certificate'), 'full').status;
     const [before, leaf] = [world.files('full'), world.leaf('full')];
     await world.advanceTo(Date.parse(renewalTime) - second);
-    expect(world.writes.filter((write) => write.startsWith('Secret '))).toEqual([]);
+    expect(publishing(world)).toEqual([]);
+    expect(published(world.save(), recording.place)).toEqual(published(state, recording.place));
     await world.advance('2s');
     expect(world.get(kind('Certificate'), 'full').status.revision).toBe(revision + 1);
     expect(world.files('full')['tls.key']).not.toBe(before['tls.key']);
@@ -164,7 +162,7 @@ describe('a rotation', () => {
         current,
         current,
       ]);
-      expect(world.condition('root', 'Rotating', kind('Certificate')).status).toBe('False');
+      expect(world.condition(kind('Certificate'), 'root', 'Rotating').status).toBe('False');
       expect(trustAmong(leaves(world), world.now)).toEqual(['OK']);
       expect(verify(world.files('deep')['tls.crt'], copies.api['ca.crt'], { at: world.now })).toBe('OK');
     },
@@ -186,7 +184,7 @@ describe('a rotation', () => {
 });
 
 it.each(of('revoked'))('%s goes on publishing each revocation, and takes more', async (_, recording) => {
-  const { world, copies, kind } = await open(recording);
+  const { world, copies } = await open(recording);
   const judge = (files) =>
     verifyWithCrl(files['tls.crt'], world.files('trust'), world.now).replace(/.*certificate (revoked).*/s, '$1');
   // The CRLs are made anew from the list, and not kept from the trust Secret.
@@ -195,7 +193,7 @@ it.each(of('revoked'))('%s goes on publishing each revocation, and takes more', 
   const third = world.files('api');
   const all = [copies.first, copies.second, third, copies.sibling];
   expect(all.map(judge)).toEqual(['revoked', 'revoked', 'OK', 'OK']);
-  await annotate(world, kind('Certificate'), 'api', { 'perennial.dev/revoke': 'third' });
+  await world.ask('api', 'revoke');
   expect([...all, world.files('api')].map(judge)).toEqual(['revoked', 'revoked', 'revoked', 'OK', 'OK']);
 });
 
@@ -208,8 +206,10 @@ describe('with an ACME CA', () => {
 
   it.each(of('ordering'))('%s finishes each order with its key, and places no second', async (_, recording) => {
     const { world, state, acme } = await load(recording);
+    const accounts = [...acme.state.accounts];
     const keyFor = (name) => {
-      const order = objectsIn(state, recording.place).find((one) => isOrder(one) && one.metadata.name.startsWith(name));
+      const stored = `${name}${recording.group === 'cert-manager.io' ? '.cert-manager.io' : ''}.perennial-order`;
+      const order = objectsIn(state, recording.place).find(({ metadata }) => metadata.name === stored);
       return createPrivateKey(decodeFiles(order)['tls.key']);
     };
     expect(acme.state.records).toHaveLength(3);
@@ -228,7 +228,8 @@ describe('with an ACME CA', () => {
     expect(acme.ordered).toEqual([]);
     await world.advance('5m');
     expect([acme.ordered, judge(world, acme, 'limited')]).toEqual([['limited.test'], 'OK']);
-    expect([(await world.all('Secret')).filter(isOrder), acme.state.accounts.length]).toEqual([[], 1]);
+    expect(objectsIn(world.save(), recording.place).filter(isOrder)).toEqual([]);
+    expect(acme.state.accounts).toEqual(accounts);
   });
 
   /** cert-manager's kinds have it only in the message of a condition, which is therefore a stored format. */
@@ -265,6 +266,8 @@ it.each(of('bundled'))('%s takes away what the Bundle placed, and nothing else',
   const { world } = await open(recording);
   const { spec } = world.get('Bundle', 'roots');
   const pem = world.get('ConfigMap', 'shop/roots').data['ca.pem'];
+  expect(prints(certsOf(pem))).toEqual(prints(world.certs('root')));
+  expect(Object.keys(world.files('shop/roots')).sort()).toEqual(['ca.jks', 'ca.p12', 'ca.pem']);
   const edited = object('Bundle', 'roots', { spec: { ...spec, target: { configMap: { key: 'moved.pem' } } } });
   await world.declare(edited);
   const { data, binaryData = {}, metadata } = world.get('ConfigMap', 'shop/roots');
@@ -277,7 +280,7 @@ it.each(of('bundled'))('%s takes away what the Bundle placed, and nothing else',
 });
 
 describe('a workload', () => {
-  const rolls = (world) => world.store.peek(deployments, { namespace: 'default', name: 'web' }).metadata.generation - 1;
+  const rolls = (world) => world.get('Deployment', 'web').metadata.generation - 1;
 
   it.each(of('restarted'))('in %s is not rolled for what its Pods have', async (_, recording) => {
     const { world } = await open(recording);
@@ -286,16 +289,23 @@ describe('a workload', () => {
   });
 
   it.each(of('restarted'))('in %s is rolled for a renewal that comes with the start', async (_, recording) => {
-    const { world, kind } = await load(recording);
+    const { world } = await load(recording);
     // With this, nothing but the recorded annotation can tell that the Pods have an older leaf.
-    await annotate(world, kind('Certificate'), 'api', { 'perennial.dev/renew': 'again' });
-    world.options.restarts = false;
+    await world.ask('api', 'renew');
+    await world.start({ restarts: false });
+    await world.stop();
     await world.start();
-    world.options.restarts = undefined;
-    await world.restart();
     await world.advance('1m');
     expect(rolls(world)).toBe(2);
   });
+});
+
+it.each(of('ingress'))('%s goes on following the Ingress', async (_, recording) => {
+  const { world, kind } = await open(recording);
+  await world.patch('Ingress', 'shop', { spec: { tls: [{ secretName: 'shop', hosts: ['store.test'] }] } });
+  expect(world.leaf('shop').subjectAltName).toBe('DNS:store.test');
+  await world.patch('Ingress', 'shop', { spec: { tls: null } });
+  expect(world.get(kind('Certificate'), 'shop')).toBeUndefined();
 });
 
 describe('a tree', () => {
@@ -312,19 +322,18 @@ describe('a tree', () => {
   });
 
   it.each(recordings({ scene: 'tree', place: 'cluster' }))('in %s knows its own after a restore', async (_, one) => {
-    const { world } = await load(one);
-    const before = secrets(world);
     // A restore gives each object a new uid, and drops owners and status.
-    for (const { metadata, ...body } of Object.values(await world.objects()))
-      world.store.load({
-        ...body,
-        status: undefined,
-        metadata: { ...metadata, uid: `new-${metadata.uid}`, ownerReferences: undefined },
+    const restored = (state) =>
+      JSON.parse(JSON.stringify(state), (key, value) => {
+        if (key === 'uid') return randomUUID();
+        return /^(status|ownerReferences)$/.test(key) ? undefined : value;
       });
+    const { world } = await load(one, restored);
+    const before = secrets(world);
     await world.start();
-    expect([world.condition('cp', 'Ready', 'CertificateTree').status, secrets(world)]).toEqual(['True', before]);
-    await world.store.delete(kinds.CertificateTree, { namespace: 'default', name: 'cp' });
-    expect(await world.all('Certificate')).toEqual([]);
+    expect([world.condition('CertificateTree', 'cp', 'Ready').status, secrets(world)]).toEqual(['True', before]);
+    await world.delete('CertificateTree', 'cp');
+    expect(Object.values(world.save()).filter(({ kind }) => kind === 'Certificate')).toEqual([]);
   });
 });
 

@@ -1,119 +1,205 @@
-/** The operator on a virtual clock, on a cluster's objects or on a folder. Each can be saved as JSON and loaded again. */
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+/**
+ * The built library on a virtual clock, on a cluster's objects or on a folder. Each world can be saved as JSON and loaded
+ * again. Every method returns once the operator has settled.
+ */
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { parseAllDocuments } from 'yaml';
-import { theirKinds } from '../../src/api/cert-manager.ts';
-import { keyOf } from '../../src/runtime/store.ts';
-import { Folder } from '../../src/stores/directory/folder.ts';
-import { MemoryStore } from '../../src/stores/memory/memory-store.ts';
-import { kindOf, kinds, toYaml } from '../support/manifests.ts';
 import { command, run, scratch } from '../support/processes.ts';
-import { World } from '../support/world.ts';
+import { certsOf } from '../support/x509.ts';
+import { ApiServer } from './api-server.ts';
+import { decodeFiles, idOf, kindName, kinds, merged, object, theirs } from './manifests.ts';
+import { clockFlags, Host } from './operator.ts';
 import { pack, unpack } from './pack.ts';
+import { firstDay, lengthOf } from './time.ts';
 
-export const deployments = { apiVersion: 'apps/v1', kind: 'Deployment', plural: 'deployments', namespaced: true };
-const kindIn = (object) => (object.kind === deployments.kind ? deployments : kindOf(object));
-const idOf = ({ apiVersion, kind, metadata }) => `${apiVersion} ${kind} ${keyOf(metadata)}`;
+/** The operator looks at the clock every few seconds, so months cannot pass timer by timer. */
+const stepsInAdvance = 20;
 
-/** As an API server returns a custom object. Hashes that are stored depend on the order of fields. */
-const sorted = (value) =>
-  JSON.parse(JSON.stringify(value), (_, field) =>
-    field?.constructor === Object
-      ? Object.fromEntries(Object.entries(field).sort(([a], [b]) => (a < b ? -1 : 1)))
-      : field,
-  );
-
-class Saveable extends World {
-  /** Every object, by group, kind and name. */
-  async objects() {
-    const pages = await Promise.all([...Object.values(kinds), deployments].map((kind) => this.store.list(kind, {})));
-    return Object.fromEntries(pages.flatMap(({ items }) => items).map((object) => [idOf(object), object]));
-  }
-}
-
-class LoadableStore extends MemoryStore {
-  peek = (kind, ref) => this.find(kind, ref);
-  /** With its uid, generation and status. */
-  load = (object) => this.announce({ kind: kindIn(object), after: object });
-}
-
-class ClusterWorld extends Saveable {
-  store = new LoadableStore(this.clock);
-
-  declare = (...manifests) => this.apply(sorted(manifests.flat()));
-
-  async withdraw(manifest) {
-    await this.store.delete(kindIn(manifest), manifest.metadata);
-    await this.settle();
-  }
-
-  /** Without versions, which mean nothing to another store. */
-  async save() {
-    const objects = sorted(await this.objects());
-    for (const { metadata } of Object.values(objects)) delete metadata.resourceVersion;
-    return objects;
-  }
-
-  load(objects) {
-    for (const object of Object.values(objects)) this.store.load(object);
-  }
-}
-
-class FolderWorld extends Saveable {
+class World {
+  now = firstDay;
   base = scratch();
-  dir = join(this.base, 'in');
-  out = join(this.base, 'out');
-  #folder;
+  logs = [];
+  running = false;
+  #host;
 
-  async start() {
-    const { dir, out, clock } = this;
-    const at = (level) => (message) => this.logs.push({ level, message, time: this.now });
-    const log = { info: at('info'), warn: at('warn'), error: at('error') };
-    const served = this.options.certManager ? Object.values(theirKinds) : [];
-    // The controllers check each spec again, and the built command is tested on these folders too.
-    this.#folder = await Folder.open({ dir, out, clock, log, served, validate: () => [] });
-    const { store } = this.#folder;
-    this.store = Object.assign(store, { peek: (kind, ref) => store.find(kind, ref) });
-    await super.start();
+  constructor(group) {
+    this.group = group;
+  }
+
+  /** The options are the library's. */
+  async start(options) {
+    this.#host ??= await Host.take();
+    await this.tell('setTime', this.now);
+    await this.tell('start', { ...(await this.place()), serveCertManager: this.group === theirs, ...options });
+    this.running = true;
   }
 
   async stop() {
-    await super.stop();
-    this.#folder?.close();
-    this.#folder = undefined;
+    if (this.running) await this.tell('stop');
+    this.running = false;
   }
 
+  async close() {
+    if (!this.#host?.busy) await this.stop();
+    this.#host?.release();
+    this.#host = undefined;
+  }
+
+  async advance(by) {
+    const [from, length] = [this.now, lengthOf(by)];
+    for (let step = 1; step <= stepsInAdvance; step++) {
+      this.now = from + Math.round((length * step) / stepsInAdvance);
+      if (!this.running) continue;
+      await this.tell('setTime', this.now);
+      await this.tell('runTimers');
+    }
+  }
+
+  advanceTo = (time) => this.advance(new Date(time) - this.now);
+
+  async tell(...message) {
+    const reply = await this.#host.tell(...message);
+    this.logs.push(...reply.logs);
+    return reply;
+  }
+
+  files = (key) => decodeFiles(this.get('Secret', key));
+  certs = (key, file = 'tls.crt') => certsOf(this.files(key)[file]);
+  leaf = (key) => this.certs(key)[0];
+  condition = (kind, key, type) => this.get(kind, key).status.conditions.find((one) => one.type === type);
+}
+
+class ClusterWorld extends World {
+  api = new ApiServer(() => this.now);
+  writes = this.api.writes;
+
+  async place() {
+    const kubeconfig = join(this.base, 'kubeconfig');
+    const clusters = [{ name: 'test', cluster: { server: await this.api.listen() } }];
+    const [users, contexts] = [
+      [{ name: 'test', user: {} }],
+      [{ name: 'test', context: { cluster: 'test', user: 'test' } }],
+    ];
+    writeFileSync(kubeconfig, JSON.stringify({ clusters, users, contexts, 'current-context': 'test' }));
+    return { kubeconfig };
+  }
+
+  /** The operator has settled when it is idle, and has read all that its watches were sent. */
+  async tell(...message) {
+    if (message[0] === 'runTimers') {
+      this.api.endOldWatches();
+      await this.tell('settle');
+    }
+    let { received } = await super.tell(...message);
+    while (!isDeepStrictEqual(received.sort(), this.api.sent.sort())) ({ received } = await super.tell('settle'));
+  }
+
+  close = () => super.close().finally(() => this.api.close());
+  get = (kind, key) => this.api.objects.get(idOf(object(kind, key)));
+  delete = (kind, key) => this.withdraw(object(kind, key));
+  withdraw = (manifest) => this.#change(() => this.api.delete(this.api.objects.get(idOf(manifest))));
+  patch = (kind, key, patch) =>
+    this.#change(() => this.api.update(this.get(kind, key), merged(this.get(kind, key), patch)));
+
+  /** Creates the objects, or replaces their spec or data. */
+  declare = (...manifests) =>
+    this.#change(() => {
+      for (const manifest of manifests.flat()) {
+        const found = this.api.objects.get(idOf(manifest));
+        if (found) this.api.update(found, { ...found, spec: manifest.spec, data: manifest.data });
+        else this.api.create(manifest);
+      }
+    });
+
+  ask(name, request, reason) {
+    const annotations = { [`perennial.dev/${request}`]: [this.now, reason].join(' ').trim() };
+    return this.patch(kindName(this.group, 'Certificate'), name, { metadata: { annotations } });
+  }
+
+  /** Every object, by group, kind and name. Versions are left out, as they mean nothing to another server. */
+  save() {
+    const entries = [...this.api.objects].map(([id, one]) => [
+      id,
+      merged(one, { metadata: { resourceVersion: null } }),
+    ]);
+    return JSON.parse(JSON.stringify(Object.fromEntries(entries)));
+  }
+
+  load = (state) => Object.values(state).forEach((one) => this.api.put(one));
+
+  async #change(change) {
+    change();
+    if (this.running) await this.tell('settle');
+  }
+}
+
+/** It sees and edits only files. */
+class FolderWorld extends World {
+  dir = join(this.base, 'in');
+  out = join(this.base, 'out');
+
+  place = () => ({ folder: { dir: this.dir, out: this.out } });
   declare = (...manifests) => this.#rewrite(manifests.flat(), manifests.flat());
   withdraw = (manifest) => this.#rewrite([manifest], []);
-  save = async () => pack(this.base);
+  save = () => pack(this.base);
   load = (entries) => unpack(this.base, entries);
 
+  get(kind, key) {
+    const { apiVersion, plural } = kinds[kind];
+    const { namespace = '_', name } = object(kind, key).metadata;
+    const resource = [plural, ...apiVersion.split('/').slice(0, -1)].join('.');
+    const file = join(this.out, '.perennial', 'objects', resource, namespace, name);
+    if (!existsSync(file)) return undefined;
+    const saved = JSON.parse(readFileSync(file, 'utf8'));
+    if (!saved.version) return saved.object;
+    const files = join(this.out, namespace, name, '..data');
+    const data = readdirSync(files).map((key) => [key, readFileSync(join(files, key), 'base64')]);
+    return { ...saved.object, data: Object.fromEntries(data) };
+  }
+
+  patch(kind, key, patch) {
+    const manifest = this.#declared().find((one) => idOf(one) === idOf(object(kind, key)));
+    return this.declare(merged(manifest, patch));
+  }
+
+  delete(kind, key) {
+    const { namespace, name } = object(kind, key).metadata;
+    return this.#whileStopped(() => rmSync(join(this.out, namespace, name), { recursive: true }));
+  }
+
+  ask(name, request, reason) {
+    return this.#whileStopped(async () => {
+      const { code, stderr } = await this.command(request, name, ...(reason ? ['--reason', reason] : []));
+      if (code !== 0) throw new Error(stderr);
+    });
+  }
+
   /** The built command on this folder, with its clock set to this world's. */
-  command = (...args) => run(process.execPath, [...this.nodeFlags(), command, ...args, '--out', this.out]);
+  command = (...args) => run(process.execPath, [...clockFlags(this.now), command, ...args, '--out', this.out]);
   once = (...flags) => this.command('run', '--once', ...this.runFlags(), ...flags);
+  runFlags = () => ['--dir', this.dir, ...(this.group === theirs ? ['--serve-cert-manager'] : [])];
 
-  nodeFlags = () => ['--import', `${new URL('set-clock.js', import.meta.url)}?${this.now}`];
-  runFlags = () => [
-    ...['--dir', this.dir, '--cluster-resource-namespace', 'default'],
-    ...(this.options.certManager ? ['--serve-cert-manager'] : []),
-  ];
-
-  async #rewrite(removed, added) {
+  #declared() {
     const file = join(this.dir, 'pki.yaml');
-    const declared = existsSync(file) ? parseAllDocuments(readFileSync(file, 'utf8')).map((one) => one.toJS()) : [];
-    const kept = declared.filter((manifest) => !removed.map(idOf).includes(idOf(manifest)));
+    return existsSync(file) ? parseAllDocuments(readFileSync(file, 'utf8')).map((one) => one.toJS()) : [];
+  }
+
+  #rewrite(removed, added) {
+    const kept = this.#declared().filter((manifest) => !removed.map(idOf).includes(idOf(manifest)));
+    const yaml = [...kept, ...added].map((manifest) => `---\n${JSON.stringify(manifest)}\n`).join('');
     mkdirSync(this.dir, { recursive: true });
-    writeFileSync(file, toYaml([...kept, ...added]));
-    if (this.operator) await this.restart();
+    return this.#whileStopped(() => writeFileSync(join(this.dir, 'pki.yaml'), yaml));
+  }
+
+  /** A start takes up every change at once, where a running operator would need time to pass. */
+  async #whileStopped(change) {
+    const wasRunning = this.running;
+    await this.stop();
+    await change();
+    if (wasRunning) await this.start();
   }
 }
 
-export function createWorld({ place, group }, clock, acme) {
-  return new { cluster: ClusterWorld, folder: FolderWorld }[place]({
-    clock,
-    settings: acme && { customDnsProviders: { recorded: acme.dns } },
-    clusterResourceNamespace: 'default',
-    theirResourceNamespace: 'default',
-    certManager: group === 'cert-manager.io' ? {} : undefined,
-  });
-}
+export const createWorld = ({ place, group }) => new { cluster: ClusterWorld, folder: FolderWorld }[place](group);
