@@ -87,10 +87,11 @@ describe('a settled Certificate', () => {
   });
 
   it.each(of('settled'))('in %s loses what its spec no longer asks for, and keeps its key', async (_, recording) => {
-    const { world, kind } = await open(recording);
+    const { world, kind } = await load(recording);
     const [full, java] = [world.files('full'), world.files('java')];
     await world.patch(kind('Certificate'), 'full', { spec: { secretTemplate: null, additionalOutputFormats: null } });
     await world.patch(kind('Certificate'), 'java', { spec: { keystores: null } });
+    await world.start();
     const pem = (files) => filtered(files, (_, file) => /^(tls\.crt|tls\.key|ca\.crt)$/.test(file));
     expect([world.files('full'), world.files('java')]).toEqual([pem(full), pem(java)]);
     const { labels, annotations } = world.get('Secret', 'full').metadata;
@@ -263,13 +264,15 @@ describe('with an ACME CA', () => {
 });
 
 it.each(of('bundled'))('%s takes away what the Bundle placed, and nothing else', async (_, recording) => {
-  const { world } = await open(recording);
+  // It is edited before the start, so that only what the release stored can tell what was placed.
+  const { world } = await load(recording);
   const { spec } = world.get('Bundle', 'roots');
   const pem = world.get('ConfigMap', 'shop/roots').data['ca.pem'];
   expect(prints(certsOf(pem))).toEqual(prints(world.certs('root')));
   expect(Object.keys(world.files('shop/roots')).sort()).toEqual(['ca.jks', 'ca.p12', 'ca.pem']);
   const edited = object('Bundle', 'roots', { spec: { ...spec, target: { configMap: { key: 'moved.pem' } } } });
   await world.declare(edited);
+  await world.start();
   const { data, binaryData = {}, metadata } = world.get('ConfigMap', 'shop/roots');
   expect([data, binaryData]).toEqual([{ theirs: 'stays', 'moved.pem': pem }, {}]);
   expect([metadata.labels?.team, metadata.annotations?.note]).toEqual([undefined, undefined]);
