@@ -13,8 +13,10 @@ const cell = (text = '') => text.replaceAll('|', '\\|').replace(/(?<!`[^`]*)[*$<
 const table = (heading, rows) =>
   [heading, heading.map(() => '---'), ...rows].map((row) => `| ${row.map(cell).join(' | ')} |`).join('\n');
 
-const typeOf = (schema) =>
-  schema.items ? `list of ${typeOf(schema.items)}` : schema.additionalProperties ? 'map' : schema.type;
+function typeOf(schema) {
+  if (schema.items) return `list of ${typeOf(schema.items)}`;
+  return schema.additionalProperties ? 'map' : schema.type;
+}
 /** A reference to a Secret, and a field that `known` has, are not spelt out again. */
 const fieldsOf = ({ properties = {}, required = [] }, prefix, known = {}) =>
   Object.entries(properties).flatMap(([name, field]) => {

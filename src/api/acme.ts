@@ -186,7 +186,7 @@ const solver = choice(
       .optional(),
     dns01: dns01.optional(),
     http01: http01.optional(),
-    waitInsteadOfSelfCheck: duration('Skips the check that the proof can be seen, and waits this long.').optional(),
+    waitInsteadOfSelfCheck: duration('Skips the check that the challenge can be seen, and waits this long.').optional(),
   }),
   'exactly one',
   ['dns01', 'http01'],
@@ -221,7 +221,7 @@ export const acme = z
       .optional(),
     renewalInformationSource: z
       .enum(['ARI', 'None'])
-      .describe("ARI (default) lets the CA's advice bring a renewal forward.")
+      .describe("ARI (default) lets the CA's renewal information bring a renewal forward.")
       .optional(),
     solvers: z.array(solver).max(100).describe('How to prove control of each name.').optional(),
   })

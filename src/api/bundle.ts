@@ -120,7 +120,7 @@ export const bundleSpec = z
     target,
     useCACertsOnly: z.boolean().describe('Leaves out certificates that are not a CA.').optional(),
   })
-  .describe('The trust that is wanted.');
+  .describe('The trust that is desired.');
 export type BundleSpec = z.infer<typeof bundleSpec>;
 
 export const bundleStatus = z

@@ -221,7 +221,7 @@ export const cures = {
 };
 
 export const certificateSpec = z.strictObject(certificateFields).meta({
-  description: 'The certificate that is wanted.',
+  description: 'The certificate that is desired.',
   ...cel(
     [
       '!has(self.literalSubject) || !(has(self.commonName) || has(self.subject))',

@@ -14,7 +14,7 @@ export interface Problem {
 
 export type Checked<T> = { value: T; problems?: undefined } | { value?: undefined; problems: Problem[] };
 
-/** The one of `known` that `written` is probably a slip for. */
+/** The one of `known` that `written` is probably a typo for. */
 export function suggest(written: string, known: string[]): string | undefined {
   if (known.length === 0 || written.length > 64) return undefined;
   const word = written.toLowerCase();

@@ -40,7 +40,7 @@ export const reasonGroups = [
   ],
   ['Its credential does not read, or does not work.', ['CredentialMissing', 'CredentialRefused']],
   [
-    'An order is under way, the CA asked for a pause or for an early renewal, or a proof could not be removed.',
+    'An order is under way, the CA asked for a pause or for an early renewal, or a challenge could not be removed.',
     ['OrderPending', 'RateLimited', 'RenewalAdvised', 'CleanUpFailed'],
   ],
   ['Whether deleting the Certificate will revoke it.', ['CanRevoke', 'CannotRevoke']],

@@ -61,7 +61,7 @@ export const treeSpec = z
       .optional(),
   })
   .meta({
-    description: 'The PKI that is wanted.',
+    description: 'The PKI that is desired.',
     ...cel([
       '!has(self.certificates) || self.certificates.all(entry, !has(entry.signedBy) || !has(entry.issuerRef))',
       'An entry cannot have both signedBy and issuerRef. Remove one.',

@@ -72,7 +72,7 @@ function describe({ from, until, complete, problems, events, assumptions }: Fore
     });
   const promoted = events.filter(({ type }) => type === 'promote').length;
   const sum = `${counted(events.filter(({ type }) => type === 'renewal').length, 'renewal')} and ${counted(promoted, 'rotation')} from ${from.slice(0, 10)} to ${until.slice(0, 10)}.`;
-  const verdict = problems.length > 0 ? `${counted(problems.length, 'problem')}.` : 'Nothing expires or is cut short.';
+  const outlook = problems.length > 0 ? `${counted(problems.length, 'problem')}.` : 'Nothing expires or is cut short.';
   return [
     ...section('Renewals', dates),
     ...section('Rotations', rotations),
@@ -88,7 +88,7 @@ function describe({ from, until, complete, problems, events, assumptions }: Fore
       ]),
     ),
     ...wrap(
-      `${sum} ${verdict}${complete ? '' : ' It ends early, since there is too much to follow. Give the short-lived CAs more time, or ask for less.'}`,
+      `${sum} ${outlook}${complete ? '' : ' It ends early, since there is too much to follow. Give the short-lived CAs more time, or ask for less.'}`,
     ),
   ];
 }
@@ -101,13 +101,9 @@ async function run({ dir, out, for: span, output }: ForecastOptions, command: Co
     throw new Error(`${dir} declares no certificate.`);
   const written = out === undefined ? [] : await secretsIn(out);
   const taken = new Set(written.map(({ object }) => keyOf(object.metadata)));
-  const objects = declared.flatMap(({ kind, object }) =>
-    kind !== kinds.Secret
-      ? [{ kind, object: withoutKeystores(object) }]
-      : taken.has(keyOf(object.metadata))
-        ? []
-        : [{ kind, object }],
-  );
+  const objects = declared
+    .filter(({ kind, object }) => kind !== kinds.Secret || !taken.has(keyOf(object.metadata)))
+    .map(({ kind, object }) => ({ kind, object: kind === kinds.Secret ? object : withoutKeystores(object) }));
   const from = Date.now();
   const onProgress = (time: number): void =>
     progress(`Forecasting ${iso(time).slice(0, 10)}, ${Math.floor((100 * (time - from)) / span)}%`);

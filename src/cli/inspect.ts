@@ -69,7 +69,7 @@ async function run(what: string, options: InspectOptions): Promise<void> {
     name === undefined ? [] : [{ name, role, items: itemsIn(readLimited(name)) }],
   );
   for (const files of sets) {
-    const { parts, verdicts } = inspect(
+    const { parts, checks } = inspect(
       [...files.filter(({ role }) => !given.some((other) => other.role === role)), ...given],
       Date.now(),
     );
@@ -78,11 +78,11 @@ async function run(what: string, options: InspectOptions): Promise<void> {
         paint(heading, 'bold'),
         ...Object.entries(fields).flatMap(([label, value]) => (value ? wrap(value, `  ${label.padEnd(9)}`) : [])),
       ]),
-      ...(verdicts.length > 0 ? [''] : []),
-      ...verdicts.flatMap(({ holds, text }) => wrap(text).map((line) => paint(line, holds ? 'green' : 'red'))),
+      ...(checks.length > 0 ? [''] : []),
+      ...checks.flatMap(({ holds, text }) => wrap(text).map((line) => paint(line, holds ? 'green' : 'red'))),
     ];
     process.stdout.write(`${lines.join('\n')}\n`);
-    if (verdicts.some(({ holds }) => !holds)) process.exitCode = 1;
+    if (checks.some(({ holds }) => !holds)) process.exitCode = 1;
   }
 }
 

@@ -55,11 +55,11 @@ function report(migration: Migration): void {
   const { findings, hazards, rotations } = migration;
   const section = (heading: string, lines: string[]): string[] =>
     lines.length > 0 ? ['', heading, ...lines.map((line) => `  ${line}`)] : [];
-  const count = (wanted: string): number => findings.filter(({ verdict }) => verdict === wanted).length;
+  const count = (level: string): number => findings.filter(({ support }) => support === level).length;
   const reissues = findings.flatMap(({ object, reissue }) => (reissue ? [`${labelOf(object)}: ${reissue}`] : []));
   print([
-    ...findings.flatMap(({ object, verdict, remarks }) => [
-      `${labelOf(object)}: ${verdict === 'differs' ? 'served, with a difference' : verdict}`,
+    ...findings.flatMap(({ object, support, remarks }) => [
+      `${labelOf(object)}: ${support === 'differs' ? 'served, with a difference' : support}`,
       ...remarks.map((remark) => `  ${remark}`),
     ]),
     ...section('Would be reissued:', reissues),
@@ -72,12 +72,12 @@ function report(migration: Migration): void {
 
 function convert(migration: Migration, home: string): void {
   for (const finding of migration.findings) {
-    const { object, verdict, remarks } = finding;
+    const { object, support, remarks } = finding;
     const converted = migration.converted(finding);
     if (converted) process.stdout.write(`---\n${stringify(converted, { version: '1.1', lineWidth: 0 })}`);
     else
       tell(
-        `${labelOf(object)} is left out. ${verdict === 'not served' ? remarks.join(' ') : 'Its owner makes it, so change that.'}`,
+        `${labelOf(object)} is left out. ${support === 'not served' ? remarks.join(' ') : 'Its owner makes it, so change that.'}`,
       );
     if (converted && object.kind === 'ClusterIssuer' && !(object.spec as Fields).selfSigned)
       tell(
@@ -92,7 +92,7 @@ async function migrate(paths: string[], options: MigrateOptions): Promise<void> 
   const migration = new Migration({ objects, home, complete: paths.length === 0, now: Date.now() });
   if (options.check) report(migration);
   else convert(migration, home);
-  if (migration.findings.some(({ verdict }) => verdict === 'not served')) process.exitCode = 1;
+  if (migration.findings.some(({ support }) => support === 'not served')) process.exitCode = 1;
 }
 
 export function addMigrate(program: Command): void {

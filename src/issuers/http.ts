@@ -43,7 +43,8 @@ export class Reply {
 
   get retryAt(): number | undefined {
     const text = this.headers['retry-after'] ?? '';
-    const time = /^\d+$/.test(text) ? this.at + Number(text) * second : /GMT$/.test(text) ? Date.parse(text) : NaN;
+    const date = text.endsWith('GMT') ? Date.parse(text) : NaN;
+    const time = /^\d+$/.test(text) ? this.at + Number(text) * second : date;
     return Number.isNaN(time) ? undefined : Math.min(time, this.at + longestRetryAfter);
   }
 
@@ -77,8 +78,8 @@ export class Reply {
 
   /** For a reply that is not `ok`. `words` are the server's own, if they could be parsed. */
   refusal(words: string | undefined, code?: string): Fault {
-    const busy = this.status === 429 || this.status >= 500;
-    const reason = this.status === 429 ? 'RateLimited' : busy ? 'ServerUnreachable' : 'ServerRefused';
+    const refused = this.status >= 500 ? 'ServerUnreachable' : 'ServerRefused';
+    const reason = this.status === 429 ? 'RateLimited' : refused;
     const message = `${this.origin} answered HTTP ${this.status}${words ? `: ${words}` : ''}`;
     return new Fault(reason, message, { code, retryAt: this.retryAt });
   }

@@ -54,7 +54,7 @@ function check(files: TlsFiles, before: TlsFiles = {}): void {
 
 /**
  * Follows a mounted Secret, or one in the output folder. It throws if the directory is of no use now. Later, contents
- * that are of no use are passed over and told to `onError`, and the last good ones stay. It does not keep the process alive.
+ * that are of no use are skipped and told to `onError`, and the last good ones stay. It does not keep the process alive.
  */
 export function watchSecretDirectory(
   path: string,

@@ -72,7 +72,7 @@ export function time(at: number): Buffer {
     : encode(tags.generalizedTime, Buffer.from(text));
 }
 
-/** Most are passed over, or read in one way only, so their bytes are cut out when they are asked for. */
+/** Most are skipped, or read in one way only, so their bytes are cut out when they are asked for. */
 export class Element {
   constructor(
     readonly tag: number,

@@ -94,7 +94,7 @@ function keyUsageBits(usages: KeyUsage[]): Buffer {
 }
 
 export function encodeExtensions(
-  wanted: Extensions,
+  desired: Extensions,
   { urls = {}, emptySubject, request }: { urls?: IssuerUrls; emptySubject: boolean; request?: boolean },
 ): Buffer[] {
   const encoded: Buffer[] = [];
@@ -106,21 +106,21 @@ export function encodeExtensions(
   const subtrees = (n: number, names: Name[]): Buffer[] =>
     names.length > 0 ? [encode(constructed(n), ...names.map((name) => sequence(encodeName(name))))] : [];
 
-  if (wanted.keyUsages.length > 0) add(ids.keyUsage, true, keyUsageBits(wanted.keyUsages));
+  if (desired.keyUsages.length > 0) add(ids.keyUsage, true, keyUsageBits(desired.keyUsages));
   // RFC 3161: a time-stamping certificate has that one usage, marked critical.
   addList(
     ids.extendedUsage,
-    wanted.extendedUsages.join() === extendedUsages.timestamping,
-    wanted.extendedUsages.map(oid),
+    desired.extendedUsages.join() === extendedUsages.timestamping,
+    desired.extendedUsages.map(oid),
   );
   // Some CAs refuse a request for a leaf that has this at all.
-  if (wanted.isCA || !request) add(ids.basicConstraints, true, wanted.isCA ? sequence(derTrue) : sequence());
-  if (wanted.subjectKeyId) add(ids.subjectKeyId, false, octets(wanted.subjectKeyId));
+  if (desired.isCA || !request) add(ids.basicConstraints, true, desired.isCA ? sequence(derTrue) : sequence());
+  if (desired.subjectKeyId) add(ids.subjectKeyId, false, octets(desired.subjectKeyId));
   // Only the key id: an issuer and serial here would break a root that is renewed with the same key.
-  if (wanted.authorityKeyId) add(ids.authorityKeyId, false, sequence(encode(primitive(0), wanted.authorityKeyId)));
-  addList(ids.names, emptySubject, wanted.names.map(encodeName));
-  if (wanted.nameConstraints) {
-    const { critical, permitted, excluded } = wanted.nameConstraints;
+  if (desired.authorityKeyId) add(ids.authorityKeyId, false, sequence(encode(primitive(0), desired.authorityKeyId)));
+  addList(ids.names, emptySubject, desired.names.map(encodeName));
+  if (desired.nameConstraints) {
+    const { critical, permitted, excluded } = desired.nameConstraints;
     addList(ids.nameConstraints, critical, [...subtrees(0, permitted), ...subtrees(1, excluded)]);
   }
   const { crlDistributionPoints = [], ocspServers = [], issuingCertificateURLs = [] } = urls;

@@ -20,7 +20,7 @@ type Item =
 
 export interface Inspection {
   parts: { heading: string; fields: Record<string, string | undefined> }[];
-  verdicts: { holds: boolean; text: string }[];
+  checks: { holds: boolean; text: string }[];
 }
 
 function requestItem(der: Buffer): Item {
@@ -130,7 +130,7 @@ function describe(item: Item, now: number): [string, Inspection['parts'][number]
 }
 
 /** With no roots of the user's, a root in the chain itself counts, and so do the public ones. */
-function chainVerdict(leaf: Cert, chain: Cert[], given: Cert[], now: number): Inspection['verdicts'] {
+function checkChain(leaf: Cert, chain: Cert[], given: Cert[], now: number): Inspection['checks'] {
   const trusted =
     given.length > 0
       ? given
@@ -140,7 +140,7 @@ function chainVerdict(leaf: Cert, chain: Cert[], given: Cert[], now: number): In
         ];
   const anchor = anchorOf(leaf, chain, trusted, now);
   const path = pathFrom(leaf, [...trusted, ...chain], now);
-  const not = (why: string): Inspection['verdicts'] => [{ holds: false, text: `The chain does not verify: ${why}.` }];
+  const not = (why: string): Inspection['checks'] => [{ holds: false, text: `The chain does not verify: ${why}.` }];
   const lapsed = path.find((cert) => !validAt(cert, now));
   if (lapsed)
     return not(
@@ -181,8 +181,8 @@ export function inspect(files: { name: string; role: string; items: Item[] }[], 
   ];
   const [key] = of('tls.key', 'tls.crt').flatMap((item) => ('key' in item ? [item.key] : []));
   const [request] = all.flatMap((item) => ('request' in item ? [item.request] : []));
-  const verdicts: Inspection['verdicts'] = [];
-  const judge = (holds: boolean, yes: string, no: string): unknown => verdicts.push({ holds, text: holds ? yes : no });
+  const checks: Inspection['checks'] = [];
+  const judge = (holds: boolean, yes: string, no: string): unknown => checks.push({ holds, text: holds ? yes : no });
 
   if (
     all.some((item) => 'fault' in item) ||
@@ -193,7 +193,7 @@ export function inspect(files: { name: string; role: string; items: Item[] }[], 
   if (matches !== undefined) judge(matches, 'The key matches.', 'The key does not match.');
   // A file of roots is no chain.
   if (leaf && !(chain.length > 0 && roots.length === 0 && [leaf, ...chain].every(isSelfSigned)))
-    verdicts.push(...chainVerdict(leaf, chain, roots, now));
+    checks.push(...checkChain(leaf, chain, roots, now));
   const signers = certsIn(all);
   for (const { crl } of all.filter((item) => 'crl' in item)) {
     const signer = signers.find((cert) => signedCrl(cert, crl));
@@ -207,5 +207,5 @@ export function inspect(files: { name: string; role: string; items: Item[] }[], 
     if (leaf && signer && signed(signer, leaf) && crl.serialNumbers.includes(leaf.serialNumber))
       judge(false, '', 'The certificate is revoked.');
   }
-  return { parts, verdicts };
+  return { parts, checks };
 }

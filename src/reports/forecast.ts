@@ -10,6 +10,7 @@ import { readCurrent } from '../core/secret/current.ts';
 import type { SecretRecord } from '../core/secret/record.ts';
 import { conditionOf } from '../core/status/conditions.ts';
 import { createOperator, type Operator, type OperatorOptions } from '../operator.ts';
+import type { Cert } from '../pki/cert.ts';
 import { generateKey, type PrivateKey } from '../pki/private-key.ts';
 import { eventKind } from '../runtime/events.ts';
 import { describeRef, refId, RefMap, refTo, type ApiObject } from '../runtime/refs.ts';
@@ -143,8 +144,11 @@ class Observer {
     if (leaf.isCA && record.staged && record.staged.fingerprint !== last?.record.staged?.fingerprint) note('stage');
     const stays = new Set(record.former?.map(({ fingerprint }) => fingerprint));
     if (leaf.isCA && last?.record.former?.some(({ fingerprint }) => !stays.has(fingerprint))) note('retire');
-    if (!replaced) return;
+    if (replaced) this.#signed(certificate, leaf, record, renewals);
+  }
 
+  #signed(certificate: Certificate, leaf: Cert, record: SecretRecord, renewals: number): void {
+    const now = this.clock.now();
     if (record.capped) {
       const asked = roughly(durationOf(certificate.spec?.duration));
       const message = `It gets ${roughly(leaf.notAfter - leaf.notBefore)} and not ${asked}, since its CA ends at ${iso(leaf.notAfter)}. Shorten spec.duration, or have the CA renewed sooner.`;

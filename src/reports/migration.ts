@@ -29,7 +29,7 @@ export interface Inventory {
 
 export interface Finding {
   object: Resource;
-  verdict: 'served' | 'differs' | 'not served';
+  support: 'served' | 'differs' | 'not served';
   remarks: string[];
   /** Why it would be issued at once. */
   reissue?: string;
@@ -79,8 +79,8 @@ export class Migration {
   }
 
   /** The same object in our group. Nothing, if it is not served or something else makes it. */
-  converted({ object, verdict }: Finding): Fields | undefined {
-    if (verdict === 'not served' || object.metadata.ownerReferences?.some(({ controller }) => controller))
+  converted({ object, support }: Finding): Fields | undefined {
+    if (support === 'not served' || object.metadata.ownerReferences?.some(({ controller }) => controller))
       return undefined;
     const kind = kindOf(object);
     const { name, namespace, labels, annotations: all = {} } = object.metadata;
@@ -122,7 +122,7 @@ export class Migration {
     const kind = Object.values(certManagerKinds).find(
       (known) => known.kind === object.kind && known.apiVersion === object.apiVersion,
     );
-    const refuse = (remark: string): Finding => ({ object, verdict: 'not served', remarks: [remark] });
+    const refuse = (remark: string): Finding => ({ object, support: 'not served', remarks: [remark] });
     if (!kind)
       return refuse(
         `${kindOf(object)} in ${String(object.apiVersion)} is not served. Only the kinds of cert-manager.io/v1 are.`,
@@ -133,7 +133,7 @@ export class Migration {
       object,
       remarks,
       reissue,
-      verdict: remarks.length > 0 ? 'differs' : 'served',
+      support: remarks.length > 0 ? 'differs' : 'served',
     });
     if (kind !== certManagerKinds.Certificate) return answer(issuerDifferences(object));
 
@@ -141,7 +141,7 @@ export class Migration {
     const { value: desired } = readDesired(asOurs(typed(kind, { ...object, metadata })));
     const issuer = this.#issuerOf(object);
     if (!desired) return answer([]);
-    if (issuer && this.#judge(issuer).verdict === 'not served')
+    if (issuer && this.#judge(issuer).support === 'not served')
       return refuse(`Its issuer, ${labelOf(issuer)}, is not served.`);
     const lack = issuer && solverLack((issuerSpecOf(issuer) as IssuerSpec).acme?.solvers ?? [], desired);
     if (lack) return refuse(lack);

@@ -37,7 +37,7 @@ export class Deadlines {
       const parent = deadline.index > 0 ? this.#heap[(deadline.index - 1) >> 1] : undefined;
       const [left, right] = [this.#heap[2 * deadline.index + 1], this.#heap[2 * deadline.index + 2]];
       const child = left && right && sooner(right, left) ? right : left;
-      const other = parent && sooner(deadline, parent) ? parent : child && sooner(child, deadline) ? child : undefined;
+      const other = (parent && sooner(deadline, parent) && parent) || (child && sooner(child, deadline) && child);
       if (!other) return;
       [deadline.index, other.index] = [other.index, deadline.index];
       this.#heap[deadline.index] = deadline;

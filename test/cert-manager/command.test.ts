@@ -23,7 +23,7 @@ describe('on a folder', () => {
   it('passes their objects over without the flag, serves them with it, and moves them with no reissue', async () => {
     const folder = folders([...theirPki(), theirLeaf('api')]);
     expect((await folder.once()).stderr).toContain(
-      'Passed over Certificate (cert-manager.io/v1), which is not served without --serve-cert-manager',
+      'Skipped Certificate (cert-manager.io/v1), which is not served without --serve-cert-manager',
     );
     expect((await folder.once('--serve-cert-manager')).code).toBe(0);
     expect((await folder.command('renew', 'api')).code).toBe(0);

@@ -107,6 +107,6 @@ it.each(lackedSolvers)('refuses the solver %s by name, and only where it is sele
   const acme = { server: 'https://ca.test', privateKeySecretRef: { name: 'account' }, solvers };
   const objects = [theirs(issuer('ca', { acme })), theirLeaf('api'), theirLeaf('web')];
   const { findings } = new Migration({ objects, home: '', complete: false, now: Date.now() });
-  expect(findings.map(({ verdict }) => verdict)).toEqual(['differs', 'not served', 'served']);
+  expect(findings.map(({ support }) => support)).toEqual(['differs', 'not served', 'served']);
   expect(findings[1].remarks[0]).toContain(`the DNS provider ${name}, which is not served`);
 });

@@ -4,7 +4,7 @@ import { afterAll, beforeAll, beforeEach, describe, expect, it, onTestFinished }
 import { kinds } from '../../src/api/kinds.ts';
 import { day, hour, iso, minute } from '../../src/api/time.ts';
 import { live } from '../support/live.ts';
-import { certificate, pki, secret } from '../support/manifests.ts';
+import { certificate, pki, secret, theirs } from '../support/manifests.ts';
 import { startBind } from '../support/servers/bind.ts';
 import {
   dnsSettings,
@@ -329,6 +329,29 @@ describe('an order', () => {
     expect(await bind.txt(`_acme-challenge.${name}`)).toEqual([]);
   });
 
+  it('is kept apart from that of a Certificate with a like name, in either group', async () => {
+    const acme = pebble.issuer([{ ...rfc2136Solver(bind), waitInsteadOfSelfCheck: '1h' }]);
+    const issuerRef = { name: 'acme', group: 'perennial.dev' };
+    const leaf = (name, secretName) =>
+      certificate(name, { issuerRef, secretName, dnsNames: [newName()], privateKey: { algorithm: 'ECDSA' } });
+    const leaves = [leaf('site', 'a'), theirs(leaf('site', 'b')), leaf('site.cert-manager.io', 'c')];
+    const placed = countPlaced();
+    const world = await start([acme, ...leaves], { certManager: {} });
+    const books = async () => (await world.all('Secret')).filter(({ metadata }) => metadata.name.endsWith('-order'));
+    const waits = ({ status }) => status?.conditions.some(({ message }) => message.includes('to spread'));
+    const all = async () => [...(await world.all('Certificate')), ...(await world.all('TheirCertificate'))];
+    await world.until(async () => (await all()).every(waits));
+    expect(await books()).toHaveLength(3);
+
+    await world.restart();
+    await world.until(
+      async () => (await world.skip('10m'), leaves.every(({ spec }) => world.get('Secret', spec.secretName))),
+    );
+    for (const { spec } of leaves) expect(world.leaf(spec.secretName).subjectAltName).toBe(`DNS:${spec.dnsNames[0]}`);
+    expect(placed).toHaveLength(3);
+    await world.until(async () => (await books()).length === 0);
+  });
+
   it('is not believed once someone has changed it', async () => {
     const name = newName();
     const world = await start([pebble.issuer([{ ...rfc2136Solver(bind), waitInsteadOfSelfCheck: '1h' }]), site(name)]);
@@ -491,7 +514,7 @@ describe('a server that is of no use', () => {
   it("is refused when it returns another key's certificate", async () => {
     front.hook = ({ path }) => (path.startsWith('/certZ') ? { body: opensslCA()['tls.crt'] } : undefined);
     const world = await start([site()]);
-    expect(await world.says('site', 'Issuing', 'IssuanceFailed')).toContain('tls.key is not the key of tls.crt');
+    expect(await world.says('site', 'Issuing', 'IssuanceFailed')).toContain("another key's certificate");
     expect(world.get('Secret', 'site')).toBeUndefined();
   });
 

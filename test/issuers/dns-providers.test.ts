@@ -2,8 +2,8 @@
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { afterAll, afterEach, beforeAll, describe, expect, it, vi } from 'vitest';
-import { providers } from '../../src/issuers/acme/dns/provider.ts';
 import { Resolver } from '../../src/issuers/acme/dns/resolver.ts';
+import { providers } from '../../src/issuers/acme/dns/solver.ts';
 import { exchange } from '../../src/issuers/acme/dns/transport.ts';
 import { defaultSettings } from '../../src/issuers/settings.ts';
 import { startBind, tsigAlgorithms } from '../support/servers/bind.ts';

@@ -31,7 +31,7 @@ it('exports three functions, and loads no command, Kubernetes client or cloud SD
     for (const [, chunk] of source.matchAll(/(?:from|^import) "\.\/(.+\.js)";$/gm)) loaded.add(chunk);
     for (const [, name] of source.matchAll(/^\/\/ node_modules\/((?:@[^/]+\/)?[^/]+)/gm)) packages.add(name);
   }
-  expect([...packages].sort()).toEqual(['croner', 'fastest-levenshtein', 'ipaddr.js', 'zod']);
+  expect([...packages].sort()).toEqual(['@exodus/bytes', 'croner', 'fastest-levenshtein', 'ipaddr.js', 'zod']);
 });
 
 it('runs the example that embeds the operator, and the one that serves its Secret', async () => {

@@ -45,7 +45,8 @@ const damaged = (...good) =>
     .map(([input, edits]) =>
       edits.reduce((bytes, [place, cut, added, again]) => {
         const at = place % (bytes.length + 1);
-        const put = again > 10 ? bytes.subarray(at, at + again) : again > 4 ? Buffer.alloc(cut, added[0] ?? 0) : added;
+        const fresh = again > 4 ? Buffer.alloc(cut, added[0] ?? 0) : added;
+        const put = again > 10 ? bytes.subarray(at, at + again) : fresh;
         return Buffer.concat([bytes.subarray(0, at), put, bytes.subarray(at + cut)]);
       }, Buffer.from(input)),
     );
@@ -103,12 +104,13 @@ const annotatedSecret = (text) => ({
 });
 
 it('the DER of certificates, keys, requests and CRLs', async () => {
-  const signer = { cert: readCerts(files['tls.crt'])[0], key: inMemory(readPrivateKey(files['tls.key'])) };
+  const key = readPrivateKey(files['tls.key']);
+  const signer = { cert: readCerts(files['tls.crt'])[0], key: inMemory(key) };
   const entries = [{ serialNumber: '01', at: 0, reason: 1 }];
   const { der: crl } = await signCrl({ thisUpdate: 0, nextUpdate: 1e9, number: 1n, entries }, signer);
   const request = derOf(csrOf(files['tls.key'], '/CN=a', [names]));
   holds(damaged(signer.cert.der), (der) => expect(certFromBase64(der.toString('base64'))?.notAfter ?? 0).not.toBeNaN());
-  holds(damaged(signer.key.der), (der) => expect(readPrivateKey(toPem('PRIVATE KEY', der))).toBeTruthy(), 500);
+  holds(damaged(key.der), (der) => expect(readPrivateKey(toPem('PRIVATE KEY', der))).toBeTruthy(), 500);
   holds(damaged(crl), (der) => expect(readCrls(toPem('X509 CRL', der)).length).toBeLessThan(2));
   holds(damaged(request), (der) => expect(readRequest(der).names?.length ?? 5).toBe(5), 1000);
 });

@@ -377,7 +377,7 @@ spec:
                   type: integer
                   description: Has no effect. It is accepted so that manifests for cert-manager
                     fit.
-              description: The certificate that is wanted.
+              description: The certificate that is desired.
               x-kubernetes-preserve-unknown-fields: true
             status:
               type: object
@@ -604,7 +604,8 @@ spec:
                       description: Asks for the Certificate's duration. Let's Encrypt refuses that.
                     renewalInformationSource:
                       type: string
-                      description: ARI (default) lets the CA's advice bring a renewal forward.
+                      description: ARI (default) lets the CA's renewal information bring a renewal
+                        forward.
                     solvers:
                       type: array
                       items:
@@ -877,7 +878,8 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                           waitInsteadOfSelfCheck:
                             type: string
-                            description: Skips the check that the proof can be seen, and waits this long.
+                            description: Skips the check that the challenge can be seen, and waits this
+                              long.
                         description: One way to prove control of a name.
                         x-kubernetes-preserve-unknown-fields: true
                       description: How to prove control of each name.
@@ -1249,7 +1251,8 @@ spec:
                       description: Asks for the Certificate's duration. Let's Encrypt refuses that.
                     renewalInformationSource:
                       type: string
-                      description: ARI (default) lets the CA's advice bring a renewal forward.
+                      description: ARI (default) lets the CA's renewal information bring a renewal
+                        forward.
                     solvers:
                       type: array
                       items:
@@ -1522,7 +1525,8 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                           waitInsteadOfSelfCheck:
                             type: string
-                            description: Skips the check that the proof can be seen, and waits this long.
+                            description: Skips the check that the challenge can be seen, and waits this
+                              long.
                         description: One way to prove control of a name.
                         x-kubernetes-preserve-unknown-fields: true
                       description: How to prove control of each name.

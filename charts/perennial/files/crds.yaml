@@ -601,7 +601,7 @@ spec:
               required:
                 - secretName
                 - issuerRef
-              description: The certificate that is wanted.
+              description: The certificate that is desired.
               x-kubernetes-validations:
                 - rule: "!has(self.literalSubject) || !(has(self.commonName) ||
                     has(self.subject))"
@@ -886,7 +886,8 @@ spec:
                       enum:
                         - ARI
                         - None
-                      description: ARI (default) lets the CA's advice bring a renewal forward.
+                      description: ARI (default) lets the CA's renewal information bring a renewal
+                        forward.
                     solvers:
                       maxItems: 100
                       type: array
@@ -1275,7 +1276,8 @@ spec:
                           waitInsteadOfSelfCheck:
                             type: string
                             maxLength: 64
-                            description: Skips the check that the proof can be seen, and waits this long.
+                            description: Skips the check that the challenge can be seen, and waits this
+                              long.
                             x-kubernetes-validations:
                               - rule: self.matches('^[+]?(0|(([0-9]+(?:[.][0-9]*)?|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h|d))+)$')
                                 message: is not a duration. Write "90d" or "2160h".
@@ -1938,7 +1940,8 @@ spec:
                       enum:
                         - ARI
                         - None
-                      description: ARI (default) lets the CA's advice bring a renewal forward.
+                      description: ARI (default) lets the CA's renewal information bring a renewal
+                        forward.
                     solvers:
                       maxItems: 100
                       type: array
@@ -2327,7 +2330,8 @@ spec:
                           waitInsteadOfSelfCheck:
                             type: string
                             maxLength: 64
-                            description: Skips the check that the proof can be seen, and waits this long.
+                            description: Skips the check that the challenge can be seen, and waits this
+                              long.
                             x-kubernetes-validations:
                               - rule: self.matches('^[+]?(0|(([0-9]+(?:[.][0-9]*)?|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h|d))+)$')
                                 message: is not a duration. Write "90d" or "2160h".
@@ -4015,7 +4019,7 @@ spec:
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - name
-              description: The PKI that is wanted.
+              description: The PKI that is desired.
               x-kubernetes-validations:
                 - rule: "!has(self.certificates) || self.certificates.all(entry,
                     !has(entry.signedBy) || !has(entry.issuerRef))"
@@ -4141,7 +4145,8 @@ spec:
                             type: string
                             enum:
                               - perennial.dev
-                            description: The API group of the issuer.
+                              - cert-manager.io
+                            description: "The API group of the issuer. Default: perennial.dev."
                         required:
                           - name
                         description: An issuer's roots, through every step of a rotation.
@@ -4410,7 +4415,7 @@ spec:
               required:
                 - sources
                 - target
-              description: The trust that is wanted.
+              description: The trust that is desired.
             status:
               type: object
               properties:

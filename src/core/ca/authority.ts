@@ -20,7 +20,7 @@ export interface Authority {
   notAfter: number;
   /** A Certificate renews it. */
   managed?: boolean;
-  /** Its Issuer is annotated to skip the wait after a swap. */
+  /** Its Issuer is annotated to skip the wait after its CA is replaced. */
   immediate?: boolean;
   /** A server signs with it, and decides the lifetimes. */
   remote?: boolean;

@@ -72,7 +72,7 @@ function kept(input: Input, authority: Authority): Contents | undefined {
   return anchor && under(authority, anchor, { leaf, key }, chain, sameRevision(input, leaf));
 }
 
-/** After a swap there is no cross certificate, so the new root has to be everywhere before it is used. */
+/** A replaced CA has no cross certificate, so the new root has to be everywhere before it is used. */
 function spreading(
   { desired, current, now }: Input,
   { replacement, roots, immediate }: Authority,

@@ -1,6 +1,6 @@
 /** The reasons to issue, in order. The first that fires gives the event its reason. */
 import type { Request } from '../../api/annotations.ts';
-import type { Diagnostic } from '../../api/reasons.ts';
+import { warning, type Diagnostic, type Reason } from '../../api/reasons.ts';
 import { iso, minute } from '../../api/time.ts';
 import { describeCert, type Cert } from '../../pki/cert.ts';
 import { anchorOf, isKeyOf, isSelfSigned, signed } from '../../pki/chain.ts';
@@ -13,20 +13,22 @@ import { renewalDisabled, renewalTime } from './schedule.ts';
 
 type Check = (input: Input, leaf: Cert) => Diagnostic | undefined;
 
+/** The Secret is not Ready as it is. */
+const outdated = (reason: Reason, message: string): Diagnostic => ({ reason, message, breaks: true });
+const damaged = (reason: Reason, message: string): Diagnostic => ({ ...warning(reason, message), breaks: true });
+
 export const isWithdrawn = ({ current: { leaf, lastRecord } }: Input): boolean =>
   leaf !== undefined && lastRecord?.withdrawn?.fingerprint === leaf.fingerprint;
 
 const withdrawn: Check = (input, { serialNumber }) => {
   if (!isWithdrawn(input)) return undefined;
   return input.current.lastRecord?.withdrawn?.revoked
-    ? { reason: 'Revoked', message: `The certificate with the serial number ${serialNumber} is revoked.`, breaks: true }
+    ? outdated('Revoked', `The certificate with the serial number ${serialNumber} is revoked.`)
     : { reason: 'RenewalRequested', message: 'The certificate could not be revoked, and gets a new key all the same.' };
 };
 
 const keyMismatch: Check = ({ current: { key } }, leaf) =>
-  key && !isKeyOf(key, leaf)
-    ? { reason: 'KeyMismatch', message: 'tls.key is not the key of tls.crt.', breaks: true, warning: true }
-    : undefined;
+  key && !isKeyOf(key, leaf) ? damaged('KeyMismatch', 'tls.key is not the key of tls.crt.') : undefined;
 
 export const specChanges = (input: Known, leaf: Cert): string[] =>
   isHandedOver(input, leaf) ? [] : changedFields(summariseDesired(input.desired), input.current.record?.request, leaf);
@@ -36,37 +38,27 @@ export const renames = (input: Known, leaf: Cert): boolean =>
 
 const specDiffers: Check = (input, leaf) => {
   const fields = specChanges(input, leaf).map((field) => `spec.${field}`);
-  return fields.length > 0
-    ? { reason: 'SpecChanged', message: `The certificate differs from ${fields.join(', ')}.`, breaks: true }
-    : undefined;
+  return fields.length > 0 ? outdated('SpecChanged', `The certificate differs from ${fields.join(', ')}.`) : undefined;
 };
 
 const issuerRefDiffers: Check = ({ desired, current: { record } }) =>
   record && record.issuer !== desired.issuer
-    ? {
-        reason: 'IssuerChanged',
-        message: `spec.issuerRef changed from ${record.issuer} to ${desired.issuer}.`,
-        breaks: true,
-      }
+    ? outdated('IssuerChanged', `spec.issuerRef changed from ${record.issuer} to ${desired.issuer}.`)
     : undefined;
 
 const signerDiffers: Check = (input, leaf) => {
   const { desired, current, issuer, now } = input;
   if (desired.dialect.shared && fromAnotherIssuer(input))
-    return {
-      reason: 'IssuerChanged',
-      message: `cert-manager had another issuer than ${desired.issuer} sign it.`,
-      breaks: true,
-    };
+    return outdated('IssuerChanged', `cert-manager had another issuer than ${desired.issuer} sign it.`);
   if (issuer.kind === 'self-signed' && current.record && !isSelfSigned(leaf)) {
-    return { reason: 'IssuerChanged', message: `${desired.issuer} is now self-signed.`, breaks: true };
+    return outdated('IssuerChanged', `${desired.issuer} is now self-signed.`);
   }
   if (
     issuer.kind === 'public' &&
     current.record &&
     (!current.record.chain || (current.record.origin ?? issuer.origin) !== issuer.origin)
   )
-    return { reason: 'IssuerChanged', message: `${desired.issuer} now has another server.`, breaks: true };
+    return outdated('IssuerChanged', `${desired.issuer} now has another server.`);
   if (issuer.kind !== 'ca' || keepsInherited(input, issuer.authority, leaf)) return undefined;
   const { signer, roots } = issuer.authority;
   if (standsBehind(issuer.authority, leaf, current.chain, now)) {
@@ -97,19 +89,14 @@ const chainBroken: Check = (input, leaf) => {
   if (now >= leaf.notAfter) return undefined;
   if (issuer.kind === 'public' || (issuer.kind === 'unavailable' && current.record?.chain)) {
     const message = `tls.crt does not hold a chain from ${desired.issuer}.`;
-    return chainStands(input, leaf) ? undefined : { reason: 'ChainBroken', message, breaks: true, warning: true };
+    return chainStands(input, leaf) ? undefined : damaged('ChainBroken', message);
   }
   const authority = issuer.kind === 'ca' ? issuer.authority : undefined;
   if (authority && keepsInherited(input, authority, leaf)) return undefined;
   if (authority ? standsBehind(authority, leaf, current.chain, now) : isSelfSigned(leaf)) return undefined;
   if (issuer.kind !== 'self-signed' && anchorOf(leaf, current.chain, authority?.roots ?? current.roots, now))
     return undefined;
-  return {
-    reason: 'ChainBroken',
-    message: `tls.crt does not lead to a root of ${desired.issuer}.`,
-    breaks: true,
-    warning: true,
-  };
+  return damaged('ChainBroken', `tls.crt does not lead to a root of ${desired.issuer}.`);
 };
 
 const clockTolerance = 5 * minute;
@@ -117,12 +104,7 @@ const clockTolerance = 5 * minute;
 // A CA is left alone: the clock that is wrong may be ours, and a new root would cost far more than the wait.
 const notYetValid: Check = ({ now }, leaf) =>
   !leaf.isCA && now + clockTolerance < leaf.notBefore
-    ? {
-        reason: 'NotYetValid',
-        message: `The certificate is not valid until ${iso(leaf.notBefore)}.`,
-        breaks: true,
-        warning: true,
-      }
+    ? damaged('NotYetValid', `The certificate is not valid until ${iso(leaf.notBefore)}.`)
     : undefined;
 
 const renewalDue: Check = ({ desired, current: { record }, now }, leaf) => {
@@ -134,7 +116,7 @@ const renewalDue: Check = ({ desired, current: { record }, now }, leaf) => {
   }
   return now < leaf.notAfter
     ? { reason: 'RenewalDue', message: `The certificate expires at ${iso(leaf.notAfter)}.` }
-    : { reason: 'Expired', message: `The certificate expired at ${iso(leaf.notAfter)}.`, breaks: true, warning: true };
+    : damaged('Expired', `The certificate expired at ${iso(leaf.notAfter)}.`);
 };
 
 /** A Secret with no record cannot tell which requests are old, and repeating one could do harm, so none is open. */
@@ -144,8 +126,7 @@ export const requested = ({ desired, current: { lastRecord } }: Input, request: 
   desired.requests[request] !== lastRecord.handled?.[request];
 
 const renewalRequested: Check = (input) => {
-  if (requested(input, 'rotate-compromised'))
-    return { reason: 'Compromised', message: 'The key was declared compromised.', warning: true };
+  if (requested(input, 'rotate-compromised')) return warning('Compromised', 'The key was declared compromised.');
   if (requested(input, 'rotate-now') || requested(input, 'rotate'))
     return { reason: 'RotationRequested', message: 'A rotation was requested.' };
   return requested(input, 'renew') || requested(input, 'renew-by-status')
@@ -168,8 +149,8 @@ const checks: readonly Check[] = [
 export function causesOf(input: Input): Diagnostic[] {
   const { secret, leaf, key, keyFault } = input.current;
   const name = `Secret ${input.desired.spec.secretName}`;
-  if (!secret) return [{ reason: 'SecretMissing', message: `${name} does not exist.`, breaks: true }];
+  if (!secret) return [outdated('SecretMissing', `${name} does not exist.`)];
   if (leaf && key) return checks.flatMap((check) => check(input, leaf) ?? []);
   const fault = leaf ? `tls.key in ${name} is ${keyFault}.` : `tls.crt in ${name} is missing or unreadable.`;
-  return [{ reason: 'SecretUnreadable', message: fault, breaks: true, warning: true }];
+  return [damaged('SecretUnreadable', fault)];
 }

@@ -1,6 +1,6 @@
 /** The one decision about a Certificate. It does no I/O, signs nothing and draws nothing: the same input, the same step. */
 import { annotations } from '../../api/annotations.ts';
-import type { Diagnostic } from '../../api/reasons.ts';
+import { warning, type Diagnostic } from '../../api/reasons.ts';
 import { iso } from '../../api/time.ts';
 import type { Cert } from '../../pki/cert.ts';
 import { isSelfSigned } from '../../pki/chain.ts';
@@ -68,8 +68,7 @@ function describeWrite({ desired, current }: Input, secret: Secret): Diagnostic 
   const files = knownFiles.filter((file) => current.secret?.data?.[file] !== secret.data?.[file]).join(', ');
   if (!current.record && readCurrent(secret).leaf?.fingerprint === current.leaf?.fingerprint)
     return { reason: 'Adopted', message: `Kept the certificate that was in ${name}.` };
-  if (current.altered)
-    return { reason: 'Repaired', warning: true, message: `Put ${files || 'the record'} back in ${name}.` };
+  if (current.altered) return warning('Repaired', `Put ${files || 'the record'} back in ${name}.`);
   return { reason: 'SecretUpdated', message: `Updated ${files || 'the metadata'} in ${name}. The certificate stays.` };
 }
 

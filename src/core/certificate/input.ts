@@ -1,4 +1,5 @@
 /** Everything that a decision about one Certificate depends on, and what it can be. */
+import type { KeystoreFormat } from '../../api/keystores.ts';
 import type { Policy } from '../../api/policy.ts';
 import type { Diagnostic } from '../../api/reasons.ts';
 import type { Cert } from '../../pki/cert.ts';
@@ -8,7 +9,6 @@ import type { ObjectRef } from '../../runtime/refs.ts';
 import type { Authority } from '../ca/authority.ts';
 import type { Desired } from '../request/desired.ts';
 import type { Current } from '../secret/current.ts';
-import type { Passwords } from '../secret/keystores.ts';
 import type { SecretRecord } from '../secret/record.ts';
 
 export type IssuerState =
@@ -29,6 +29,9 @@ export interface Dependants {
   /** A copy of a root or cross certificate. */
   find(fingerprint: string): Cert | undefined;
 }
+
+/** For each format that is asked for: its password, or why there is none. */
+export type Passwords = Partial<Record<KeystoreFormat, string | Diagnostic>>;
 
 export interface Input {
   desired: Desired;

@@ -1,4 +1,4 @@
-/** A CA's advice on when to renew. It can bring a renewal forward, and never puts one off: expiry outranks it. */
+/** A CA's renewal information. It can bring a renewal forward, and never puts one off: expiry outranks it. */
 import { floorToSecond } from '../../api/time.ts';
 import type { Cert } from '../../pki/cert.ts';
 import type { SecretRecord } from '../secret/record.ts';
@@ -28,6 +28,6 @@ export function earlyRenewal({ desired, current }: Input, leaf: Cert, window: Re
   };
 }
 
-/** Whether the certificate that is being replaced goes on advice, and hardly used. */
+/** Whether the certificate that is being replaced goes at the CA's wish, and hardly used. */
 export const isHasty = ({ current: { record, leaf } }: Input): boolean =>
   leaf !== undefined && record?.advice !== undefined && record.advice.at < firstTenth(leaf);

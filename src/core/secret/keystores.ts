@@ -11,9 +11,6 @@ import type { Desired } from '../request/desired.ts';
 import { fileText, type Secret } from './current.ts';
 import { isHandedOver } from './takeover.ts';
 
-/** For each format that is asked for: its password, or why there is none. */
-export type Passwords = Partial<Record<KeystoreFormat, string | Diagnostic>>;
-
 type Stores = Record<string, Pick<Keystore, 'identity' | 'roots'>>;
 
 const extensions = { pkcs12: 'p12', jks: 'jks' } as const;

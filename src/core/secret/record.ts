@@ -36,7 +36,7 @@ const record = z.object({
   chain: z.string().optional(),
   /** When its CA wants it renewed, if that is sooner than it would be. */
   advice: z.object({ at: z.number(), explanation: z.string().optional() }).optional(),
-  /** The one before it was replaced on such advice, almost as soon as it was issued. */
+  /** The one before it was replaced at the CA's wish, almost as soon as it was issued. */
   hasty: z.boolean().optional(),
   /** Someone asked for this certificate to be revoked, so it and its key must go. */
   withdrawn: z.object({ fingerprint: z.string(), revoked: z.boolean().optional() }).optional(),

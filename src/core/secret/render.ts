@@ -23,10 +23,12 @@ export const withRecord = (secret: Secret, record: SecretRecord): Secret => ({
   },
 });
 
-export function render(input: Input, contents: Contents): Secret {
-  const { desired, current } = input;
-  const { spec, metadata, dialect } = desired;
-  const { secret, altered, lastRecord } = current;
+/** The files that hold keys and certificates as PEM, and the key as it is written. */
+function pemFiles(
+  { desired: { spec, dialect }, current }: Input,
+  contents: Contents,
+): { files: Secret['data']; key: PrivateKey } {
+  const { secret, altered } = current;
 
   // A file that someone else wrote, and that says the right thing, is kept byte for byte.
   const certFile = (file: string, certs: Cert[] = []): string | undefined => {
@@ -46,6 +48,22 @@ export function render(input: Input, contents: Contents): Secret {
     return one.encoded(spec.privateKey?.encoding ?? (isNew ? dialect.keyEncoding : undefined));
   };
   const key = encoded(contents.key);
+  const files = {
+    'tls.key': keyFile('tls.key', key),
+    'tls.crt': certFile('tls.crt', [contents.leaf, ...contents.chain]),
+    'ca.crt': contents.roots ? certFile('ca.crt', contents.roots) : secret?.data?.['ca.crt'],
+    'cross.crt': certFile('cross.crt', contents.crosses),
+    'next.crt': certFile('next.crt', contents.next && [contents.next.leaf]),
+    'next.key': contents.next && keyFile('next.key', encoded(contents.next.key)),
+  };
+  return { files, key };
+}
+
+export function render(input: Input, contents: Contents): Secret {
+  const { desired, current } = input;
+  const { spec, metadata, dialect } = desired;
+  const { secret, lastRecord } = current;
+  const { files, key } = pemFiles(input, contents);
   const chain = [contents.leaf, ...contents.chain];
   const formats = (spec.additionalOutputFormats ?? []).map(({ type }) => type);
   const server = metadata.annotations?.[annotations.kubeconfig];
@@ -55,20 +73,9 @@ export function render(input: Input, contents: Contents): Secret {
     ...keystores.files,
     ...(formats.includes('DER') && { 'key.der': base64(key.der) }),
     ...(formats.includes('CombinedPEM') && { 'tls-combined.pem': base64(`${key.pem}\n${certsToPem(chain)}`) }),
-    ...(server && {
-      kubeconfig: base64(kubeconfigOf({ server, user: metadata.name, key, chain, roots })),
-    }),
+    ...(server && { kubeconfig: base64(kubeconfigOf({ server, user: metadata.name, key, chain, roots })) }),
   };
-  const data = {
-    ...without(secret?.data, lastRecord?.placed?.data),
-    'tls.key': keyFile('tls.key', key),
-    'tls.crt': certFile('tls.crt', chain),
-    'ca.crt': contents.roots ? certFile('ca.crt', contents.roots) : secret?.data?.['ca.crt'],
-    'cross.crt': certFile('cross.crt', contents.crosses),
-    'next.crt': certFile('next.crt', contents.next && [contents.next.leaf]),
-    'next.key': contents.next && keyFile('next.key', encoded(contents.next.key)),
-    ...extras,
-  };
+  const data = { ...without(secret?.data, lastRecord?.placed?.data), ...files, ...extras };
 
   const { labels = {}, annotations: notes = {} } = spec.secretTemplate ?? {};
   const placed = Object.entries({ labels, annotations: notes, data: extras })

@@ -28,18 +28,14 @@ export function protectCA(input: Input, read: boolean): Diagnostic | undefined {
   const { secret, leaf, key, keyFault } = current;
   if (!secret) return undefined;
   const name = `Secret ${desired.spec.secretName}`;
-  const refuse = (message: string): Diagnostic => ({
-    reason: 'SecretHoldsCA',
-    warning: true,
-    message: `${name} holds a CA ${message}`,
-  });
+  const refuse = (message: string): Diagnostic => warning('SecretHoldsCA', `${name} holds a CA ${message}`);
   if (holdsCA(current) && !desired.isCA && (read || foreignCA(input))) {
     return refuse('whose key a leaf would overwrite. Choose another spec.secretName, or set spec.isCA: true.');
   }
   const used = keyFault !== 'missing' || fileText(secret, 'tls.crt') !== '' || current.lastRecord !== undefined;
   if (!key && (holdsCA(current) || (desired.isCA && used && !leaf)) && !requested(input, 'rotate-compromised')) {
     const message = `tls.key in ${name} is ${keyFault}, and it is the key of a CA. Restore it from a backup, or delete the Secret to get a new CA.`;
-    return { reason: 'CAKeyUnreadable', warning: true, message };
+    return warning('CAKeyUnreadable', message);
   }
   if (!leaf || !key || !foreignCA(input)) return undefined;
   const cure =
@@ -67,14 +63,12 @@ export function keyFor(
     return { type: desired.key };
   // Repairing a CA, or taking over one that differs from the spec, must not cost it its key.
   const damaged = !leaf || !isKeyOf(key, leaf) || cause.reason === 'ChainBroken';
-  if (
-    damaged ? holdsCA(current) || desired.isCA : foreignCA(input) && cause.breaks === true && cause.reason !== 'Expired'
-  )
-    return { key };
+  if (damaged && (holdsCA(current) || desired.isCA)) return { key };
+  if (!damaged && foreignCA(input) && cause.breaks && cause.reason !== 'Expired') return { key };
   if (desired.spec.privateKey?.rotationPolicy !== 'Never') return { type: desired.key };
   if (fits(input, key.type)) return { key };
   const message = `spec.privateKey asks for ${describeKey(desired.key)}, but rotationPolicy Never keeps the ${describeKey(key.type)} key in the Secret. Set rotationPolicy: Always, or change the spec back.`;
-  return { blocker: { reason: 'KeyPolicyConflict', warning: true, message } };
+  return { blocker: warning('KeyPolicyConflict', message) };
 }
 
 export const immutableSecret = (name: string, field: string): Diagnostic =>

@@ -1,11 +1,11 @@
 /** Reads all that a decision about a Certificate depends on. */
 import { keystoreFormats } from '../../api/keystores.ts';
 import type { Cluster } from '../../cluster/cluster.ts';
-import type { Input, IssuerState } from '../../core/certificate/input.ts';
+import type { Input, IssuerState, Passwords } from '../../core/certificate/input.ts';
 import { issuerRefOf, secretKeyOf, specOf, type Certificate } from '../../core/references.ts';
 import type { Desired } from '../../core/request/desired.ts';
 import { readCurrent } from '../../core/secret/current.ts';
-import { passwordOf, type Passwords } from '../../core/secret/keystores.ts';
+import { passwordOf } from '../../core/secret/keystores.ts';
 import type { OpenIssuer } from '../../issuance/open-issuers.ts';
 import { refTo, type ObjectRef } from '../../runtime/refs.ts';
 import { keyOf } from '../../runtime/store.ts';

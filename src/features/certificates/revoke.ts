@@ -54,7 +54,7 @@ export function revocability(
   if (certificate.spec?.deletionPolicy !== 'Revoke') return undefined;
   if (!certificate.metadata.finalizers?.includes(revokeFinalizer)) {
     const message = `The finalizer ${revokeFinalizer} was refused. Let the operator patch Certificates.`;
-    return { holds: false, reason: 'CannotRevoke', warning: true, message };
+    return { ...warning('CannotRevoke', message), holds: false };
   }
   if (!signer) {
     const last = conditionOf(certificate, 'Revocable');
@@ -62,7 +62,7 @@ export function revocability(
   }
   if (signer.cannotRevoke ?? !signer.revoke) {
     const message = `spec.deletionPolicy is Revoke, but ${name} cannot revoke. ${signer.cannotRevoke ?? ''}`.trim();
-    return { holds: false, reason: 'CannotRevoke', warning: true, message };
+    return { ...warning('CannotRevoke', message), holds: false };
   }
   const unheard = signer.crlSigners && !specOf(issuer)?.trustSecretName;
   const caveat = unheard ? ' It publishes a CRL only once it has a trustSecretName.' : '';

@@ -91,9 +91,9 @@ export class TreeController implements Feature {
 
   async #grow(tree: ApiObject): Promise<ConditionState> {
     const { value: expansion, problems } = expandTree(tree);
-    if (!expansion) return { holds: false, reason: 'InvalidSpec', warning: true, message: describeProblems(problems) };
+    if (!expansion) return { holds: false, ...warning('InvalidSpec', describeProblems(problems)) };
     const taken = await this.#taken(tree, expansion);
-    if (taken.length > 0) return { holds: false, reason: 'NameTaken', warning: true, message: describeProblems(taken) };
+    if (taken.length > 0) return { holds: false, ...warning('NameTaken', describeProblems(taken)) };
     const { children, keyPairs } = expansion;
     for (const child of children) await this.#keep(tree, child);
     await this.#prune(tree, children);

@@ -1,4 +1,4 @@
-/** Puts the proofs of an order where the CA will look, checks that they can be seen, and takes them away. */
+/** Puts the challenges of an order where the CA will look, checks that they can be seen, and takes them away. */
 import { hash } from 'node:crypto';
 import type { Solver } from '../../api/acme.ts';
 import { iso, minute, parseDuration } from '../../api/time.ts';
@@ -8,32 +8,9 @@ import { during } from '../fault.ts';
 import type { DriverContext } from '../issuer.ts';
 import { Dns01Solver } from './dns/solver.ts';
 import { Http01Solver } from './http01/solver.ts';
-import type { Challenge, OrderState } from './state.ts';
+import type { ActiveChallenge, ChallengeSolver, OrderState, Waiting } from './state.ts';
 
-export interface ActiveChallenge extends Challenge {
-  /** The id of its order. */
-  order: string;
-  certificate: Identified;
-  keyAuthorization: string;
-  /** The key authorization as DNS-01 wants it. */
-  digest: string;
-}
-
-export interface Waiting {
-  message: string;
-  until?: number;
-}
-
-/** One type of challenge. `put` and `remove` may be repeated. */
-export interface ChallengeSolver {
-  put(challenge: ActiveChallenge): Promise<void>;
-  /** What to wait for before the CA is asked to look. `since` is when the proof was first put out. */
-  check(challenge: ActiveChallenge, since: number): Promise<Waiting | undefined>;
-  /** `shared` says that another order still needs the same answer. */
-  remove(challenge: ActiveChallenge, shared: boolean): Promise<void>;
-}
-
-/** A proof that cannot be seen is put out again this often, in case something took it away. */
+/** A challenge that cannot be seen is put out again this often, in case something took it away. */
 const repeatAfter = minute;
 
 /** Waits for all, so that nothing is still being written when the first failure is reported. */
@@ -45,7 +22,7 @@ async function all<T>(work: Promise<T>[]): Promise<T[]> {
 export class Challenges {
   readonly #dns: Dns01Solver;
   readonly #http: Http01Solver;
-  /** When this process put each order's proofs out, first and last. */
+  /** When this process put each order's challenges out, first and last. */
   readonly #presented = new Map<string, { first: number; last: number }>();
   /** A CA gives two orders for one name the same token. */
   readonly #users = new IndexMap();
@@ -108,11 +85,11 @@ export class Challenges {
   async #check(challenge: ActiveChallenge, since: number): Promise<Waiting | undefined> {
     const wait = parseDuration(challenge.solver.waitInsteadOfSelfCheck);
     if (wait === undefined)
-      return during(`Checking the proof for ${challenge.name}`, () =>
+      return during(`Checking the challenge for ${challenge.name}`, () =>
         this.#solverOf(challenge).check(challenge, since),
       );
     const until = since + wait;
-    const message = `Waiting until ${iso(until)} for the proof for ${challenge.name} to spread.`;
+    const message = `Waiting until ${iso(until)} for the challenge for ${challenge.name} to spread.`;
     return this.context.now() < until ? { message, until } : undefined;
   }
 

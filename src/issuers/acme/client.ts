@@ -107,7 +107,7 @@ export class Client {
       const cure = 'Name a new Secret in spec.acme.privateKeySecretRef to get another.';
       throw new Fault('CredentialRefused', `The account is ${found.status}. ${cure}`);
     }
-    // The CA passes over every field of the request if it already knows the key.
+    // The CA ignores every field of the request if it already knows the key.
     if (reply.status === 200 && email && found.contact?.join() !== contact.join())
       await this.#post(kid, { contact }, this.key, { kid });
     return kid;

@@ -124,7 +124,9 @@ export class OrderRun {
       const name = nameIn(found);
       // The issuer's credentials write only for names that were asked for.
       if (!namesOf(desired).some(({ value }) => value === name.value || value === `*.${name.value}`))
-        throw new Fault('BadReply', `The CA wants proof of a name that is not among ${this.#names}.`, { final: true });
+        throw new Fault('BadReply', `The CA has a challenge for a name that is not among ${this.#names}.`, {
+          final: true,
+        });
       const offered = (found.challenges ?? []).filter(({ token }) => token);
       const solver = solverFor(
         config.solvers ?? [],

@@ -52,7 +52,7 @@ function overridden(solver: Solver, notes: Record<string, string> = {}): Solver 
   const { ingress } = solver.http01 ?? {};
   if (!ingress || !(name ?? chosen)) return solver;
   const { ingressTemplate, serviceType } = ingress;
-  const route = name ? { name } : ingress.ingressClassName ? { ingressClassName: chosen } : { class: chosen };
+  const route = name ? { name } : { [ingress.ingressClassName ? 'ingressClassName' : 'class']: chosen };
   return { ...solver, http01: { ingress: { ingressTemplate, serviceType, ...route } } };
 }
 
@@ -67,7 +67,8 @@ export function solverLack(solvers: Solver[], desired: Desired, known: string[] 
 }
 
 export function noSolverFor({ type, value }: Name): string {
-  const kind = type === 'ip' ? 'an http01 solver' : value.startsWith('*.') ? 'a dns01 solver' : 'a solver';
+  const forHost = value.startsWith('*.') ? 'a dns01 solver' : 'a solver';
+  const kind = type === 'ip' ? 'an http01 solver' : forHost;
   return `No solver of the issuer can prove "${value}". Add ${kind} to spec.acme.solvers whose selector covers it.`;
 }
 
@@ -87,7 +88,7 @@ export function acmeRefusal(
       return `spec.${nameFields[type as 'uri']} cannot be proved over ACME. Remove it, or use another issuer.`;
     if (/\s/.test(value))
       return `spec.commonName "${value}" is not a host name, which ACME demands. Remove it, or make it one of the names.`;
-    // A CA may need no proof at all.
+    // A CA may need no challenge at all.
     if (solvers.length === 0) continue;
     const solver = solverFor(solvers, name, desired);
     if (!solver) return noSolverFor(name);

@@ -8,7 +8,7 @@ import { createHmac, timingSafeEqual } from 'node:crypto';
 import type { Solver } from '../../api/acme.ts';
 import { storedKey } from '../../core/stored-refs.ts';
 import type { PrivateKey } from '../../pki/private-key.ts';
-import type { ObjectRef } from '../../runtime/refs.ts';
+import type { Identified, ObjectRef } from '../../runtime/refs.ts';
 
 export interface Challenge {
   /** With the "*." of a wildcard. */
@@ -29,7 +29,7 @@ export interface OrderState {
   since: number;
   url?: string;
   authorizations?: string[];
-  /** Stored before any proof is put out, so that no crash leaves one that nobody knows of. */
+  /** Stored before any challenge is put out, so that no crash leaves one that nobody knows of. */
   challenges?: Challenge[];
   /** The CA has been asked to validate. */
   accepted?: boolean;
@@ -50,4 +50,27 @@ export function unseal(key: PrivateKey, certificate: ObjectRef, text = ''): Orde
   return mac.length === 32 && timingSafeEqual(mac, macOf(key, certificate, json))
     ? (JSON.parse(json) as OrderState)
     : undefined;
+}
+
+export interface ActiveChallenge extends Challenge {
+  /** The id of its order. */
+  order: string;
+  certificate: Identified;
+  keyAuthorization: string;
+  /** The key authorization as DNS-01 wants it. */
+  digest: string;
+}
+
+export interface Waiting {
+  message: string;
+  until?: number;
+}
+
+/** One type of challenge. `put` and `remove` may be repeated. */
+export interface ChallengeSolver {
+  put(challenge: ActiveChallenge): Promise<void>;
+  /** What to wait for before the CA is asked to look. `since` is when the challenge was first put out. */
+  check(challenge: ActiveChallenge, since: number): Promise<Waiting | undefined>;
+  /** `shared` says that another order still needs the same answer. */
+  remove(challenge: ActiveChallenge, shared: boolean): Promise<void>;
 }

@@ -78,7 +78,8 @@ function aliasFault(root: unknown, lineOfNode: (node: unknown) => number): Manif
       if (!anchors.has(node.source)) dangling.push(node);
       return anchors.get(node.source) ?? 1;
     }
-    const parts: unknown[] = isPair(node) ? [node.key, node.value] : isCollection(node) ? node.items : [];
+    const items: unknown[] = isCollection(node) ? node.items : [];
+    const parts = isPair(node) ? [node.key, node.value] : items;
     if (isNode(node) && node.anchor) anchors.delete(node.anchor);
     const size = parts.reduce<number>((sum, part) => sum + sizeOf(part), 1);
     if (isNode(node) && node.anchor) anchors.set(node.anchor, size);

@@ -30,9 +30,9 @@ export class InputFolder {
     const except = ifPresent(() => realpathSync.native(this.except));
     const visit = (path: string, named: boolean): void => {
       try {
-        const wanted = named || /\.(ya?ml|json)$/i.test(path);
-        const stats = statSync(path, { throwIfNoEntry: wanted });
-        if (!stats?.isDirectory() && !(wanted && stats?.isFile())) return;
+        const desired = named || /\.(ya?ml|json)$/i.test(path);
+        const stats = statSync(path, { throwIfNoEntry: desired });
+        if (!stats?.isDirectory() && !(desired && stats?.isFile())) return;
         const real = realpathSync.native(path);
         if (seen.has(real) || (real === except && !named)) return;
         seen.add(real);

@@ -32,7 +32,7 @@ export interface Reading {
 export interface Manifest {
   declared: Declared[];
   errors: string[];
-  /** Kinds that are passed over although their author probably expects something of them. */
+  /** Kinds that are skipped although their author probably expects something of them. */
   notices: string[];
 }
 
@@ -60,13 +60,13 @@ export function readLimited(file: string): Buffer {
   }
 }
 
-/** A kind that we do not know is passed over, unless it is a slip for one that we do: then its object would seem deleted. */
+/** A kind that we do not know is skipped, unless it is a typo for one that we do: then its object would seem deleted. */
 function identify({ apiVersion, kind, ...rest }: Fields): Kind | Problem | undefined {
   if (typeof apiVersion !== 'string' || typeof kind !== 'string') {
     const field = typeof apiVersion === 'string' ? 'kind' : 'apiVersion';
-    const slip = Object.keys(rest).find((written) => suggest(written, [field]));
-    return slip
-      ? { path: [slip], message: `is not a known field. Did you mean "${field}"?` }
+    const typo = Object.keys(rest).find((written) => suggest(written, [field]));
+    return typo
+      ? { path: [typo], message: `is not a known field. Did you mean "${field}"?` }
       : { path: [field], message: 'is missing. Every object needs an apiVersion and a kind.' };
   }
   const borrowed = borrowedKinds.find((known) => known.kind === kind && known.apiVersion === apiVersion);
@@ -101,18 +101,19 @@ function secretBody({
   };
 }
 
+function bodyOf(kind: Kind, manifest: ReturnType<typeof resourceManifest.parse>): Fields {
+  if (kind === kinds.Secret) return secretBody(manifest);
+  if (!borrowedKinds.includes(kind)) return { spec: manifest.spec };
+  const { data, binaryData } = manifest as Fields;
+  // As it will read back from the state, with no field that is undefined.
+  return kind === kinds.ConfigMap ? applyPatch({}, { data, binaryData }) : {};
+}
+
 function readObject(kind: Kind, fields: Fields, validate: Validate): { object?: Resource; problems: Problem[] } {
-  const isSecret = kind === kinds.Secret;
-  const { value, problems = [] } = check<ReturnType<typeof resourceManifest.parse>>(
-    isSecret ? secretManifest : kind === kinds.ConfigMap ? configMapManifest : resourceManifest,
-    fields,
-  );
-  if (!value)
-    return {
-      problems: problems.map((problem) =>
-        isSecret && problem.path[0] !== 'metadata' ? { ...problem, value: undefined } : problem,
-      ),
-    };
+  const schema = { Secret: secretManifest, ConfigMap: configMapManifest }[kind.kind] ?? resourceManifest;
+  const { value, problems = [] } = check<ReturnType<typeof resourceManifest.parse>>(schema, fields);
+  const quotable = ({ path }: Problem): boolean => kind !== kinds.Secret || path[0] === 'metadata';
+  if (!value) return { problems: problems.map((one) => (quotable(one) ? one : { ...one, value: undefined })) };
   const { name, namespace = 'default', labels, annotations } = value.metadata;
   const metadata = {
     name,
@@ -120,13 +121,7 @@ function readObject(kind: Kind, fields: Fields, validate: Validate): { object?: 
     ...(labels && { labels }),
     ...(annotations && { annotations }),
   };
-  const { data, binaryData } = value as Fields;
-  const body = kind === kinds.ConfigMap ? { data, binaryData } : kind === kinds.Namespace ? {} : { spec: value.spec };
-  // As it will read back from the state, with no field that is undefined.
-  const object = {
-    metadata,
-    ...(isSecret ? secretBody(value) : borrowedKinds.includes(kind) ? applyPatch({}, body) : body),
-  };
+  const object = { metadata, ...bodyOf(kind, value) };
   return { object, problems: validate(kind, object) };
 }
 
@@ -151,7 +146,7 @@ function readDocument(
       const { apiVersion, kind: written } = value as Record<string, string>;
       const hint = served.length === 0 && apiVersion === 'cert-manager.io/v1' ? ' without --serve-cert-manager' : '';
       if (/^(cert-manager\.io|perennial\.dev)\//.test(String(apiVersion)))
-        into.notices.push(`${place(at)}: Passed over ${written} (${apiVersion}), which is not served${hint}.`);
+        into.notices.push(`${place(at)}: Skipped ${written} (${apiVersion}), which is not served${hint}.`);
       return;
     }
     if ('message' in kind) return void into.errors.push(`${place([...at, ...kind.path])}: ${describeProblem(kind)}`);

@@ -37,7 +37,7 @@ export class StateFiles {
     return existsSync(this.root);
   }
 
-  /** A file that does not read is passed over: the manifests and the certificates are enough to make it again. */
+  /** A file that does not read is skipped: the manifests and the certificates are enough to make it again. */
   all(kind: Kind): Saved[] {
     const directory = this.#kindDirectory(kind);
     return visible(directory).flatMap((namespace) =>

@@ -4,7 +4,8 @@ import { minute } from '../../../api/time.ts';
 import { Fault } from '../../fault.ts';
 import { Http } from '../../http.ts';
 import { Memo } from './memo.ts';
-import { domainsOf, type DnsProvider, type ProviderContext, type TxtValue } from './provider.ts';
+import type { DnsProvider, ProviderContext } from './provider.ts';
+import { domainsOf, type TxtValue } from './resolver.ts';
 
 type Config = NonNullable<Dns01['cloudflare']>;
 

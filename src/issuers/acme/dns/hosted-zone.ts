@@ -5,7 +5,7 @@ import { ChangeResourceRecordSetsCommand, ListResourceRecordSetsCommand } from '
 import type { Change, ResourceRecordSet } from '@aws-sdk/client-route-53';
 import { Fault } from '../../fault.ts';
 import type { Aws } from './aws.ts';
-import type { TxtValue } from './provider.ts';
+import type { TxtValue } from './resolver.ts';
 
 /** By name. */
 type Sets = Map<string, ResourceRecordSet[]>;
@@ -33,9 +33,9 @@ const sortKey = (name = ''): string => `${plainName(name).split('.').reverse().j
  */
 function changesFor(name: string, sets: ResourceRecordSet[], edits: Edit[], overwrite: boolean): Change[] {
   const valuesOf = (set: ResourceRecordSet): string[] => (set.ResourceRecords ?? []).map(({ Value = '' }) => Value);
-  const wanted = new Map(edits.map(({ value, adding }) => [`"${value}"`, adding]));
+  const desired = new Map(edits.map(({ value, adding }) => [`"${value}"`, adding]));
   const held = sets.flatMap(valuesOf);
-  const added = [...wanted].flatMap(([value, adding]) => (adding && !held.includes(value) ? [value] : []));
+  const added = [...desired].flatMap(([value, adding]) => (adding && !held.includes(value) ? [value] : []));
   const create = (base: Partial<ResourceRecordSet>, values: string[]): Change[] => {
     const set = {
       Name: name,
@@ -47,7 +47,7 @@ function changesFor(name: string, sets: ResourceRecordSet[], edits: Edit[], over
     return values.length > 0 ? [{ Action: overwrite ? 'UPSERT' : 'CREATE', ResourceRecordSet: set }] : [];
   };
   const replace = (set: ResourceRecordSet, more: string[]): Change[] => {
-    const values = [...valuesOf(set).filter((value) => wanted.get(value) !== false), ...more];
+    const values = [...valuesOf(set).filter((value) => desired.get(value) !== false), ...more];
     if (values.join() === valuesOf(set).join()) return [];
     if (overwrite && values.length > 0) return create(set, values);
     return [{ Action: 'DELETE', ResourceRecordSet: set }, ...create(set, values)];

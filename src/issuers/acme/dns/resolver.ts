@@ -2,11 +2,21 @@
 import { randomInt } from 'node:crypto';
 import { getServers } from 'node:dns';
 import { isIPv6 } from 'node:net';
-import packet, { type RecordType } from 'dns-packet';
+import packet from 'dns-packet';
+import type { RecordType } from 'dns-packet';
 import { Fault } from '../../fault.ts';
 import type { Settings } from '../../settings.ts';
-import { domainsOf, type TxtValue } from './provider.ts';
 import { exchange, type Response, type Transport } from './transport.ts';
+
+export interface TxtValue {
+  /** In lower case, without the last dot. */
+  name: string;
+  value: string;
+}
+
+/** The name and each domain above it, longest first. */
+export const domainsOf = (name: string): string[] =>
+  name.split('.').map((_, index, labels) => labels.slice(index).join('.'));
 
 const mostAliases = 10;
 const mostServers = 13;

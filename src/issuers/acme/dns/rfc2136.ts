@@ -2,7 +2,8 @@ import { randomInt } from 'node:crypto';
 import packet from 'dns-packet';
 import type { Dns01 } from '../../../api/acme.ts';
 import { Fault } from '../../fault.ts';
-import type { DnsProvider, ProviderContext, TxtValue } from './provider.ts';
+import type { DnsProvider, ProviderContext } from './provider.ts';
+import type { TxtValue } from './resolver.ts';
 import { exchange } from './transport.ts';
 import { signatureFault, signMessage, type TsigKey } from './tsig.ts';
 

@@ -4,7 +4,8 @@ import { Fault } from '../../fault.ts';
 import { Aws, type Route53Config } from './aws.ts';
 import { HostedZone, plainName } from './hosted-zone.ts';
 import { Memo } from './memo.ts';
-import { domainsOf, type DnsProvider, type ProviderContext, type TxtValue } from './provider.ts';
+import type { DnsProvider, ProviderContext } from './provider.ts';
+import { domainsOf, type TxtValue } from './resolver.ts';
 
 const mostPages = 200;
 const bare = (id = ''): string => id.replace(/^.*\//, '');

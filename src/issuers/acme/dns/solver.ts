@@ -1,11 +1,21 @@
-import { dnsProviderNames, type Dns01 } from '../../../api/acme.ts';
+import { dnsProviderNames, type Dns01, type DnsProviderName } from '../../../api/acme.ts';
 import { Fault } from '../../fault.ts';
 import type { DriverContext } from '../../issuer.ts';
-import type { ActiveChallenge, ChallengeSolver, Waiting } from '../challenges.ts';
-import { providers, type DnsProvider, type TxtValue } from './provider.ts';
-import { Resolver } from './resolver.ts';
+import type { ActiveChallenge, ChallengeSolver, Waiting } from '../state.ts';
+import type { DnsProvider, ProviderContext } from './provider.ts';
+import { Resolver, type TxtValue } from './resolver.ts';
 
 const txtOf = ({ record = '', digest }: ActiveChallenge): TxtValue => ({ name: record, value: digest });
+
+type Load<Config> = () => Promise<{ open(config: Config, context: ProviderContext): DnsProvider }>;
+
+/** Each is loaded when it is first used. */
+export const providers: { [Name in DnsProviderName]: Load<NonNullable<Dns01[Name]>> } = {
+  route53: () => import('./route53.ts'),
+  rfc2136: () => import('./rfc2136.ts'),
+  cloudflare: () => import('./cloudflare.ts'),
+  custom: () => import('../../custom.ts'),
+};
 
 export class Dns01Solver implements ChallengeSolver {
   /** One for all orders with the same settings, so that it can gather their changes. */

@@ -8,7 +8,7 @@ import { ownerReference } from '../../../core/secret/claim.ts';
 import { failedWith, StoreError } from '../../../runtime/store.ts';
 import type { Fields, Kind, Metadata, Resource, Store } from '../../../runtime/store.ts';
 import { takingTurns } from '../../../runtime/turns.ts';
-import type { ActiveChallenge } from '../challenges.ts';
+import type { ActiveChallenge } from '../state.ts';
 import { challengePath, type Responder } from './responder.ts';
 
 const kindOf = (apiVersion: string, kind: string, plural: string): Kind => ({

@@ -4,7 +4,7 @@ import { StoreError } from '../../../runtime/store.ts';
 import { Fault } from '../../fault.ts';
 import { Http } from '../../http.ts';
 import type { DriverContext } from '../../issuer.ts';
-import type { ActiveChallenge, ChallengeSolver, Waiting } from '../challenges.ts';
+import type { ActiveChallenge, ChallengeSolver, Waiting } from '../state.ts';
 import { challengePath } from './responder.ts';
 import { Routes } from './routes.ts';
 
