@@ -19,6 +19,11 @@ export default defineConfig(
       'perennial/imports': 'error',
       '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
       '@typescript-eslint/no-unnecessary-type-assertion': 'error',
+      '@typescript-eslint/non-nullable-type-assertion-style': 'error',
+      '@typescript-eslint/consistent-type-assertions': [
+        'error',
+        { assertionStyle: 'as', objectLiteralTypeAssertions: 'never', arrayLiteralTypeAssertions: 'never' },
+      ],
       // An adapter with nothing to wait for is still async, so that it rejects and does not throw.
       '@typescript-eslint/require-await': 'off',
     },

@@ -1,11 +1,11 @@
 import { kinds } from '../api/kinds.ts';
 import { check, describeProblems, type Problem } from '../api/problems.ts';
 import { day } from '../api/time.ts';
-import { type TreeSpec, treeSpec } from '../api/tree.ts';
+import { treeSpec, type TreeSpec } from '../api/tree.ts';
 import { conditionOf, isReady } from '../core/status/conditions.ts';
 import { expandTree } from '../features/trees/plan.ts';
 import { createOperator } from '../operator.ts';
-import { isFields } from '../runtime/merge-patch.ts';
+import { defined, isFields } from '../runtime/merge-patch.ts';
 import { listAll, type Resource } from '../runtime/store.ts';
 import { VirtualClock } from '../runtime/virtual-clock.ts';
 import { MemoryStore } from '../stores/memory/memory-store.ts';
@@ -100,10 +100,7 @@ export async function ensureCertificates(options: EnsureOptions): Promise<Ensure
     await store.create(kinds.Secret, { metadata: { namespace, name, labels, annotations }, type, immutable, data });
   // All of them are there from the start, so that a root never takes a step without seeing what is below it.
   for (const { kind, name, spec, annotations } of expandTree(tree).value?.children ?? [])
-    await store.create(kind, {
-      metadata: { namespace, name, annotations: annotations as Record<string, string> },
-      spec,
-    });
+    await store.create(kind, { metadata: { namespace, name, annotations: defined(annotations) }, spec });
   await store.create(kinds.CertificateTree, tree);
 
   const problems: string[] = [];

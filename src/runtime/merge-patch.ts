@@ -30,3 +30,6 @@ export function diff(before: object, after: object): Fields | undefined {
   for (const [field, was] of old) if (was !== undefined) patch.set(field, null);
   return patch.size > 0 ? Object.fromEntries(patch) : undefined;
 }
+
+export const defined = (map: Partial<Record<string, string>>): Record<string, string> =>
+  Object.fromEntries(Object.entries(map).filter((entry): entry is [string, string] => entry[1] !== undefined));

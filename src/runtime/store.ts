@@ -97,7 +97,7 @@ export const failedWith = (error: unknown, ...codes: StoreErrorCode[]): error is
   error instanceof StoreError && codes.includes(error.code);
 
 /** For a `catch`, where an object that is gone needs nothing more. */
-export function unlessGone(error: unknown): void {
+export function unlessGone(error: unknown): undefined {
   if (!failedWith(error, 'NotFound')) throw error;
 }
 

@@ -60,8 +60,8 @@ export function translating(store: Store, kind: Kind, standby: Standby): Store {
       const { raw } = entries.get(keyOf(ref)) ?? {};
       if (!raw || raw.metadata.resourceVersion !== (patch.metadata as Fields).resourceVersion)
         throw new StoreError('Conflict', `${kind.kind} ${keyOf(ref)} has changed.`);
-      const theirs = (raw.status ?? {}) as Status;
-      const status = applyPatch(inward(raw).status, patch.status as Fields) as Status;
+      const theirs: Status = raw.status ?? {};
+      const status: Status = applyPatch(inward(raw).status, patch.status as Fields);
       const written = JSON.parse(JSON.stringify(statusFor(kind.kind, status, theirs))) as Status;
       const change = diff(theirs, written);
       return inward(change ? await write(ref, { ...patch, status: change }, part) : raw, { status, written });

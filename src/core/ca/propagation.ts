@@ -1,5 +1,5 @@
 /** A certificate under a CA: it follows that CA's chain and roots, and is reissued when it has cause. */
-import type { Diagnostic } from '../../api/reasons.ts';
+import type { Diagnostic, Reason } from '../../api/reasons.ts';
 import { iso } from '../../api/time.ts';
 import { includesCert, type Cert } from '../../pki/cert.ts';
 import { anchorOf, isKeyOf, isSelfSigned } from '../../pki/chain.ts';
@@ -51,7 +51,7 @@ export function publicContents(input: Input, origin: string, pair: Pair, sent: C
 /** The certificate that is there, if it is whole and from this issuer as far as anyone can tell. */
 function keptPublic(input: Input, causes: Diagnostic[]): Contents | undefined {
   const { leaf, key, chain } = input.current;
-  const damaged: Diagnostic['reason'][] = ['KeyMismatch', 'ChainBroken', 'IssuerChanged', 'Expired'];
+  const damaged: Reason[] = ['KeyMismatch', 'ChainBroken', 'IssuerChanged', 'Expired'];
   if (!leaf || !key || causes.some(({ reason }) => damaged.includes(reason))) return undefined;
   return { leaf, key, chain, record: { ...sameRevision(input, leaf), chain: chainHash(chain) } };
 }

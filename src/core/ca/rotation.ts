@@ -1,5 +1,5 @@
 /** When a self-signed certificate takes each step of a rotation, and what it waits for in between. */
-import type { Diagnostic } from '../../api/reasons.ts';
+import type { Diagnostic, Reason } from '../../api/reasons.ts';
 import { iso } from '../../api/time.ts';
 import { firstFew } from '../../api/words.ts';
 import { includesCert, type Cert } from '../../pki/cert.ts';
@@ -14,9 +14,9 @@ import type { SecretRecord } from '../secret/record.ts';
 import { contentsOf, promote, readGenerations, retire, roomForCrosses, stage } from './generations.ts';
 import type { Generations, Kept, StagedPair } from './generations.ts';
 
-const requests: Diagnostic['reason'][] = ['RenewalRequested', 'RotationRequested'];
+const requests: Reason[] = ['RenewalRequested', 'RotationRequested'];
 /** The current certificate works, so there is time to stage its successor. */
-const stageable: Diagnostic['reason'][] = [...requests, 'RenewalDue', 'SpecChanged', 'IssuerChanged'];
+const stageable: Reason[] = [...requests, 'RenewalDue', 'SpecChanged', 'IssuerChanged'];
 
 type Planned = Contents | CrossSign;
 type Line = Pick<SecretRecord, 'lineage' | 'purge'>;

@@ -6,7 +6,7 @@ import { kindOf, type Certificate } from '../../core/references.ts';
 import { ownerReference } from '../../core/secret/claim.ts';
 import { declarationChanged, versionsIn } from '../../runtime/cache.ts';
 import type { Collection } from '../../runtime/collection.ts';
-import { diff } from '../../runtime/merge-patch.ts';
+import { defined, diff } from '../../runtime/merge-patch.ts';
 import type { Next } from '../../runtime/reconcile.ts';
 import { groupOf, objectRef, refId, RefMap, refTo, sameRef, typed } from '../../runtime/refs.ts';
 import type { ApiObject, Identified, ObjectRef } from '../../runtime/refs.ts';
@@ -28,9 +28,7 @@ function ownersOf(certificate: Identified): ObjectRef[] {
 
 function metadataFor(ingress: Identified, ref: ObjectRef, found: Metadata | undefined, plan: IngressPlan): Metadata {
   const owner = { ...ownerReference(ingress), controller: true };
-  const notes = Object.entries({ ...found?.annotations, ...plan.annotations }).flatMap(([key, value]) =>
-    value === undefined ? [] : [[key, value] as const],
-  );
+  const notes = defined({ ...found?.annotations, ...plan.annotations });
   // Solvers select by these.
   const labels = { ...ingress.metadata.labels, ...(ref.group === group && { [madeLabel]: ingress.kind }) };
   return {
@@ -41,7 +39,7 @@ function metadataFor(ingress: Identified, ref: ObjectRef, found: Metadata | unde
       owner,
     ],
     labels: Object.keys(labels).length > 0 ? labels : undefined,
-    annotations: notes.length > 0 ? Object.fromEntries(notes) : undefined,
+    annotations: Object.keys(notes).length > 0 ? notes : undefined,
   };
 }
 

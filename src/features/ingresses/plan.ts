@@ -73,7 +73,8 @@ interface IngressSpec {
 /** The hosts of each Secret, and the entries that were skipped. */
 function hostsOf({ metadata, spec }: Resource): { hosts: Map<string, string[]>; faults: string[] } {
   const { tls = [], listeners = [] } = (spec ?? {}) as IngressSpec;
-  const [hosts, faults] = [new Map<string, string[]>(), [] as string[]];
+  const hosts = new Map<string, string[]>();
+  const faults: string[] = [];
   const add = (secretName: string, more: string[]): unknown =>
     hosts.set(secretName, [...new Set([...(hosts.get(secretName) ?? []), ...more])]);
   for (const [index, entry] of tls.entries()) {

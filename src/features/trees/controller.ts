@@ -8,7 +8,7 @@ import { holderOf, ownedBy } from '../../core/secret/claim.ts';
 import { conditionOf, isReady, type ConditionState } from '../../core/status/conditions.ts';
 import { declarationChanged, versionsIn } from '../../runtime/cache.ts';
 import type { Collection, ObjectUpdate } from '../../runtime/collection.ts';
-import { diff } from '../../runtime/merge-patch.ts';
+import { defined, diff } from '../../runtime/merge-patch.ts';
 import type { Next } from '../../runtime/reconcile.ts';
 import { groupOf, objectRef, refId, refTo } from '../../runtime/refs.ts';
 import type { ApiObject, Identified, ObjectRef } from '../../runtime/refs.ts';
@@ -152,7 +152,7 @@ export class TreeController implements Feature {
       ...found?.metadata,
       name,
       namespace: tree.metadata.namespace,
-      annotations: { ...found?.metadata.annotations, ...child.annotations } as Record<string, string>,
+      annotations: defined({ ...found?.metadata.annotations, ...child.annotations }),
       ownerReferences: ownedBy(found?.metadata, tree),
     };
     const change = found && diff({ metadata: found.metadata, spec: found.spec }, { metadata, spec });

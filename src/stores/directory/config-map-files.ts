@@ -21,7 +21,7 @@ export class ConfigMapFiles {
   /** Makes the files say what the object does. Without one of ours, there are none. */
   mirror(ref: Ref, object: Resource | undefined): void {
     const found = this.#files.read(ref)?.data;
-    const texts = Object.entries((object?.data ?? {}) as Data).map(
+    const texts = Object.entries(object?.data ?? {}).map(
       ([key, text = '']) => [key, Buffer.from(text).toString('base64')] as const,
     );
     const data = object?.metadata.labels?.[managedLabel]

@@ -21,7 +21,7 @@ export interface DirectoryOptions extends FileAccess {
   beforeChange?: (key: string) => void;
 }
 
-const dataOf = (secret: Resource | undefined): Data => (secret?.data as Data | undefined) ?? {};
+const dataOf = (secret: Resource | undefined): Data => secret?.data ?? {};
 const isSecret = ({ apiVersion, kind }: Kind): boolean =>
   apiVersion === kinds.Secret.apiVersion && kind === kinds.Secret.kind;
 
@@ -78,10 +78,8 @@ export class DirectoryStore extends MemoryStore {
       before,
       diff(last ?? {}, { ...manifest, metadata: { labels: {}, annotations: {}, ...manifest.metadata } }) ?? {},
     );
-    const after = this.stamp(kind, before, {
-      ...applyPatch(trimmed, manifest),
-      ...(!isSecret(kind) && { spec: manifest.spec }),
-    } as Resource);
+    const merged = applyPatch(trimmed, manifest) as Resource;
+    const after = this.stamp(kind, before, isSecret(kind) ? merged : { ...merged, spec: manifest.spec });
     this.#persist({ kind, before, after }, manifest, this.#isPublished(kind, manifest.metadata));
     this.#applied.set(idOf(kind, manifest.metadata), { kind, manifest });
     this.announce({ kind, before, after });

@@ -3,7 +3,7 @@ import https from 'node:https';
 import { setTimeout as delay } from 'node:timers/promises';
 import { messageOf } from '../../runtime/log.ts';
 import { measured } from '../../runtime/measures.ts';
-import { failedWith, fieldManager, StoreError } from '../../runtime/store.ts';
+import { fieldManager, StoreError, unlessGone } from '../../runtime/store.ts';
 import type { Change, Fields, Kind, Page, Ref, Resource, Selection, Store } from '../../runtime/store.ts';
 import type { Credentials } from './credentials.ts';
 import { changeOf, errorOfReply, lineReader, parseReply } from './replies.ts';
@@ -177,10 +177,6 @@ export class KubernetesStore implements Store {
       clearTimeout(timer);
     }
   }
-}
-
-function unlessGone(error: unknown): undefined {
-  if (!failedWith(error, 'NotFound')) throw error;
 }
 
 function pathOf({ apiVersion, plural, namespaced }: Kind, { namespace, name }: Partial<Ref>): string {

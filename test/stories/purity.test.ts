@@ -1,11 +1,11 @@
 /** Every decision that the real operator asks for in a story is made again, from a copy that shares nothing with it. */
 import { describe, expect, it, vi } from 'vitest';
-import { theirLeaf, theirPki, serving } from '../../../test/cert-manager/support.ts';
-import { caIssuer, certificate, intermediate, pki, root, secret, selfSigned } from '../../../test/support/manifests.ts';
-import { simulate } from '../../../test/support/world.ts';
-import { opensslCA } from '../../../test/support/x509.ts';
-import { parseCert } from '../../pki/cert.ts';
-import { PrivateKey } from '../../pki/private-key.ts';
+import { theirLeaf, theirPki, serving } from '../cert-manager/support.ts';
+import { caIssuer, certificate, intermediate, pki, root, secret, selfSigned } from '../support/manifests.ts';
+import { simulate } from '../support/world.ts';
+import { opensslCA } from '../support/x509.ts';
+import { parseCert } from '../../src/pki/cert.ts';
+import { PrivateKey } from '../../src/pki/private-key.ts';
 
 const seen = vi.hoisted(() => ({ deciding: false, impure: [], steps: [] }));
 
@@ -20,7 +20,7 @@ vi.mock('node:crypto', async (original) => {
   return { ...real, ...Object.fromEntries(names.map((name) => [name, watched(name, real[name])])) };
 });
 
-vi.mock('./decide.ts', async (original) => {
+vi.mock('../../src/core/certificate/decide.ts', async (original) => {
   const real = await original();
   const twice =
     (step) =>

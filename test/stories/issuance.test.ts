@@ -1,13 +1,13 @@
 /** Certificates and CertificateRequests come the same way, so what holds for one holds for the other. */
 import { describe, expect, it } from 'vitest';
-import { csrOf, newKey, serving, signingRequest } from '../../test/cert-manager/support.ts';
-import { signingThrough } from '../../test/support/issuers.ts';
-import { certificate, issuer, pki } from '../../test/support/manifests.ts';
-import { simulate } from '../../test/support/world.ts';
-import { verify } from '../../test/support/x509.ts';
-import { builtInDrivers } from '../issuers/drivers.ts';
-import { generateKey } from '../pki/private-key.ts';
-import { signCert } from '../pki/sign.ts';
+import { csrOf, newKey, serving, signingRequest } from '../cert-manager/support.ts';
+import { signingThrough } from '../support/issuers.ts';
+import { certificate, issuer, pki } from '../support/manifests.ts';
+import { simulate } from '../support/world.ts';
+import { verify } from '../support/x509.ts';
+import { builtInDrivers } from '../../src/issuers/drivers.ts';
+import { generateKey } from '../../src/pki/private-key.ts';
+import { signCert } from '../../src/pki/sign.ts';
 
 const csr = csrOf(newKey(), '/CN=api.test', ['subjectAltName=DNS:api.test']);
 const issuerRef = { name: 'ca', group: 'perennial.dev' };
