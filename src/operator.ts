@@ -4,6 +4,7 @@ import { minute } from './api/time.ts';
 import { defaultStandby, Standby, type StandbySettings } from './cluster/cert-manager/standby.ts';
 import { Cluster, type Scope } from './cluster/cluster.ts';
 import { Trust } from './cluster/trust.ts';
+import { withGroup } from './core/references.ts';
 import type { Context } from './features/feature.ts';
 import { startFeatures, type FeatureOptions } from './features/features.ts';
 import type { RequestToken } from './issuance/driver-context.ts';
@@ -58,7 +59,7 @@ export function createOperator(options: OperatorOptions): Operator {
   const { namespace, clusterResourceNamespace = 'perennial', certManagerResourceNamespace = certManagerHome } = options;
   const steady = options.clock ?? steadyClock();
   const queue = new Queue(clock, log, () => steady.now());
-  const events = new Events({ store, clock, log, queue }, 'perennial');
+  const events = new Events({ store, clock, log, queue }, 'perennial', withGroup);
   const pulses: WatchContext['pulses'] = new Set();
   const watching = { store, log, random, pulses, clock: steady };
   const standby = options.certManager && new Standby(watching, clock, { ...defaultStandby, ...options.certManager });

@@ -80,7 +80,7 @@ export class Cluster {
     /** Absent unless cert-manager's objects are served. */
     readonly standby?: Standby,
   ) {
-    const groups = standby ? [kinds, certManagerKinds] : [kinds];
+    const groups = standby ? [certManagerKinds, kinds] : [kinds];
     this.issuers = this.declare(groups.flatMap(({ Issuer, ClusterIssuer }) => [Issuer, ClusterIssuer]));
     this.certificates = this.declare(groups.map(({ Certificate }) => Certificate));
 

@@ -78,3 +78,9 @@ export function issuerRefsOf(
   if (kind === kinds.ClusterIssuer.kind) return [clusterWide];
   return (kind ?? written.namespace) ? [namespaced] : [clusterWide, namespaced];
 }
+
+/** A hint, with a space before it, if one of the issuers that are missing exists in the other group. */
+export function otherGroup(missing: ObjectRef[], find: (ref: ObjectRef) => unknown): string {
+  const other = missing.map((ref) => ({ ...ref, group: ref.group === group ? certManager : group })).find(find);
+  return other ? ` For ${withGroup(other)}, write group: ${other.group}.` : '';
+}

@@ -10,6 +10,8 @@ import { keyOf } from '../runtime/store.ts';
 const mark = `@${certManager}`;
 
 export const storedName = (ref: ObjectRef): string => (ref.group === certManager ? ref.name + mark : ref.name);
+/** As a part of the name of another object. A real name can look like this one. */
+export const dottedName = (ref: ObjectRef): string => storedName(ref).replace('@', '.');
 export const storedKey = (ref: ObjectRef): string => keyOf({ namespace: ref.namespace, name: storedName(ref) });
 export const storedRef = (ref: ObjectRef): string => `${ref.kind}/${storedName(ref)}`;
 

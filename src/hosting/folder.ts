@@ -1,11 +1,12 @@
 import { existsSync } from 'node:fs';
 import { certManagerKinds } from '../api/cert-manager.ts';
 import { minute } from '../api/time.ts';
+import { withGroup } from '../core/references.ts';
 import { conditionOf, isReady } from '../core/status/conditions.ts';
 import { validate } from '../features/validate.ts';
 import { createOperator, type Operator } from '../operator.ts';
 import { RealClock, sleep, steadyClock } from '../runtime/clock.ts';
-import { describeRef, refTo, type ApiObject } from '../runtime/refs.ts';
+import { refTo, type ApiObject } from '../runtime/refs.ts';
 import { Folder } from '../stores/directory/folder.ts';
 import type { FileAccess } from '../stores/directory/secret-files.ts';
 import type { Hosting } from './hosting.ts';
@@ -19,7 +20,7 @@ const isOrdering = ({ cluster, queue }: Operator): boolean =>
 
 /** Whether it is not Ready, or has just failed to renew. */
 function faultsOf(object: ApiObject): string[] {
-  const name = describeRef(refTo(object));
+  const name = withGroup(refTo(object));
   const [issuing, published] = [conditionOf(object, 'Issuing'), conditionOf(object, 'Published')];
   if (!isReady(object)) return [`${name} is not Ready. ${conditionOf(object, 'Ready')?.message ?? ''}`.trim()];
   if (published?.status === 'False') return [`${name}: ${published.message}`];

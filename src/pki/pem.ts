@@ -7,6 +7,9 @@ export interface Block {
 export const toPem = (label: string, der: Buffer): string =>
   `-----BEGIN ${label}-----\n${der.toString('base64').replace(/.{1,64}/g, '$&\n')}-----END ${label}-----\n`;
 
+/** Whether it has the dashes of a block in another encoding than the rest. */
+export const hidesBlock = (text: string): boolean => /(-\0){4}|\u2D2D{2}/.test(text);
+
 /** Finds the blocks whatever surrounds them: comments, CRLF, indentation, no last newline. */
 export function readPem(text: string): Block[] {
   const [, ...starts] = text.split('-----BEGIN ');
@@ -16,6 +19,6 @@ export function readPem(text: string): Block[] {
     const whole = end === `END ${label}` && /^[A-Za-z0-9+/]+={0,2}$/.test(base64);
     return { label, der: whole ? Buffer.from(base64, 'base64') : undefined };
   });
-  // The dashes of a block in the wrong encoding. It counts as damaged, so that no root is skipped in silence.
-  return /(-\0){4}|\u2D2D{2}/.test(text) ? [...blocks, { label: 'CERTIFICATE' }] : blocks;
+  // It counts as damaged, so that no root is skipped in silence.
+  return hidesBlock(text) ? [...blocks, { label: 'CERTIFICATE' }] : blocks;
 }

@@ -8,7 +8,15 @@ import { asOurs } from '../compat/cert-manager/translate.ts';
 import { readAuthority } from '../core/ca/authority.ts';
 import type { IssuerState } from '../core/certificate/input.ts';
 import { renewalTime } from '../core/certificate/schedule.ts';
-import { caSecretKeyOf, homeOf, issuerRefOf, issuerRefsOf, secretKeyOf, specOf } from '../core/references.ts';
+import {
+  caSecretKeyOf,
+  homeOf,
+  issuerRefOf,
+  issuerRefsOf,
+  otherGroup,
+  secretKeyOf,
+  specOf,
+} from '../core/references.ts';
 import type { Certificate, Homes } from '../core/references.ts';
 import { readDesired, type Desired } from '../core/request/desired.ts';
 import { refusalOf } from '../core/request/request.ts';
@@ -221,7 +229,9 @@ export class Lint {
   #bundle(entry: Entry): void {
     for (const [index, source] of (check(bundleSpec, entry.object.spec).value?.sources ?? []).entries()) {
       const lacking = this.#lacking(source);
-      const fault = `names ${lacking ?? ''}, which is not declared. Declare it, or correct the name.`;
+      const issuers = source.issuerRef ? issuerRefsOf(source.issuerRef, this.homes) : [];
+      const hint = otherGroup(issuers, (ref) => this.#declared.get(ref));
+      const fault = `names ${lacking ?? ''}, which is not declared. Declare it, or correct the name.${hint}`;
       if (lacking) this.#say(entry, 'missing', ['sources', index], `spec.sources[${index}] ${fault}`);
     }
   }

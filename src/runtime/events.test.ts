@@ -9,7 +9,7 @@ it('waits for real work, sheds normal events before warnings, and logs them all'
   const events = new Events({ store, queue, log, clock: { now: () => 0 } }, 'test');
   for (let index = 0; index < 1000; index++) {
     events.record(
-      { kind: 'Thing', metadata: { name: 'a' } },
+      { apiVersion: 'v1', kind: 'Thing', metadata: { name: 'a' } },
       { reason: `R${index}`, message: '', warning: index === 0 },
     );
   }

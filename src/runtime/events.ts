@@ -2,8 +2,8 @@ import type { Clock } from './clock.ts';
 import type { Log } from './log.ts';
 import { measure } from './measures.ts';
 import type { Queue } from './queue.ts';
-import type { Identified } from './refs.ts';
-import { keyOf, type Kind, type Resource, type Store } from './store.ts';
+import { describeRef, refTo, type Identified } from './refs.ts';
+import type { Kind, Resource, Store } from './store.ts';
 
 export const eventKind: Kind = { apiVersion: 'v1', kind: 'Event', plural: 'events', namespaced: true };
 
@@ -24,12 +24,14 @@ export class Events {
   constructor(
     private readonly context: { store: Store; clock: Clock; log: Log; queue: Queue },
     private readonly component: string,
+    private readonly describe = describeRef,
   ) {}
 
-  record({ apiVersion, kind, metadata }: Identified, { reason, message, warning }: EventText): void {
+  record(object: Identified, { reason, message, warning }: EventText): void {
     const { clock, log } = this.context;
+    const { apiVersion, kind, metadata } = object;
 
-    log[warning ? 'warn' : 'info'](`${kind} ${keyOf(metadata)}: ${reason}: ${message}`);
+    log[warning ? 'warn' : 'info'](`${this.describe(refTo(object))}: ${reason}: ${message}`);
     if (warning) measure('warned', { kind, reason });
     const { namespace, name, uid } = metadata;
     const time = new Date(clock.now()).toISOString().replace(/\.\d+/, '');

@@ -1,5 +1,6 @@
 /** Objects of the two groups that meet: by a reference, by a name, or in a message. */
 import { describe, expect, it } from 'vitest';
+import { metricsOf } from '../../src/reports/metrics.ts';
 import { bundle, caIssuer, certificate, clusterIssuer, namespace, pki, theirs } from '../support/manifests.ts';
 import { simulate } from '../support/world.ts';
 import { certsOf, verify } from '../support/x509.ts';
@@ -32,6 +33,14 @@ describe("a Bundle that names cert-manager's issuer", () => {
       serving,
     );
     expect(pemIn(world)).toBe(world.files('cert-manager/root')['ca.crt']);
+  });
+
+  it('is told of the group, if it leaves that out', async () => {
+    const world = await simulate(
+      [...objects, bundle('trust', [{ issuerRef: { ...issuerRef, group: undefined } }])],
+      serving,
+    );
+    expect(ready(world).message).toContain("For cert-manager's Issuer default/ca, write group: cert-manager.io.");
   });
 
   it('says what it takes, if that issuer is not served', async () => {
@@ -73,4 +82,14 @@ it('shows no stored name in a status, an event or the log', async () => {
   expect(world.get('Secret', 'api').metadata.annotations['perennial.dev/holder']).toBe(
     'Certificate/api@cert-manager.io',
   );
+});
+
+it('tells two Certificates of one name apart in the log, and says which to delete', async () => {
+  const world = await simulate([...theirPki(), theirLeaf('api')], serving);
+  await world.apply(certificate('api', { issuerRef: { name: 'ca', group: 'cert-manager.io' } }));
+  expect(world.logs.map(({ message }) => message)).toContain(
+    "cert-manager's Certificate default/api: SecretConflict: Secret api belongs to Certificate api of perennial.dev, which has taken over. Delete this one.",
+  );
+  const series = await metricsOf(world.operator).getSingleMetricAsString('perennial_certificate_ready');
+  expect(series).toContain('name="api"} 1');
 });

@@ -1,7 +1,16 @@
 import { describe, expect, it } from 'vitest';
 import { day, minute } from '../../src/api/time.ts';
 import { metricsOf } from '../../src/reports/metrics.ts';
-import { caIssuer, certificate, clusterIssuer, intermediate, pki, secret } from '../support/manifests.ts';
+import {
+  caIssuer,
+  certificate,
+  clusterIssuer,
+  intermediate,
+  pki,
+  root,
+  secret,
+  selfSigned,
+} from '../support/manifests.ts';
 import { simulate } from '../support/world.ts';
 import { caExtensions, certsOf, endOf, openssl, opensslCA, prints, verify, verifyFiles } from '../support/x509.ts';
 
@@ -233,5 +242,58 @@ describe('a CA that its owner replaces', () => {
     expect([world.status('api').revision, world.files('api')['ca.crt']]).toEqual([1, replacement['tls.crt'] + old]);
     await world.advance('1h');
     expect(verify(world.files('api')['tls.crt'], replacement['tls.crt'], { at: world.now })).toBe('OK');
+  });
+});
+
+describe('a Secret in UTF-16', () => {
+  const [one, two] = [opensslCA(), opensslCA({ subject: '/CN=Two' })];
+  const wide = (text) => Buffer.from(text, 'utf16le');
+  const both = one['tls.crt'] + two['tls.crt'];
+  const misencoded = [
+    ['ca.crt', 'with no mark', wide(both)],
+    ['ca.crt', 'big-endian', wide(both).swap16()],
+    ['ca.crt', 'after UTF-8', Buffer.concat([Buffer.from(one['tls.crt']), wide(`\uFEFF${two['tls.crt']}`)])],
+    ['ca.crt', 'before UTF-8', Buffer.concat([wide(`\uFEFF${one['tls.crt']}`), Buffer.from(two['tls.crt'])])],
+    ['tls.crt', 'after UTF-8', Buffer.concat([Buffer.from(one['tls.crt']), wide(two['tls.crt'])])],
+    ['tls.key', 'with no mark', wide(one['tls.key'])],
+  ];
+  const says = (file) => ({
+    status: 'False',
+    message: expect.stringMatching(`${file} in Secret default/root .* as PEM in UTF-8`),
+  });
+
+  it.each(misencoded)('stops the issuer and costs no leaf a root: %s, %s', async (file, _, bytes) => {
+    const world = await withCA({ ...one, 'ca.crt': both });
+    const before = world.files('api');
+    await world.overwrite('root', { [file]: bytes });
+    await world.restart();
+    expect(world.condition('ca', 'Ready', 'Issuer')).toMatchObject(says(file));
+    expect([world.files('api'), world.certs('api', 'ca.crt').length]).toEqual([before, 2]);
+  });
+
+  it.each(misencoded)('is not written by a Certificate that would adopt it: %s, %s', async (file, _, bytes) => {
+    for (const claimant of [root(), certificate('root', { issuerRef: { name: 'self' } })]) {
+      const world = await simulate([secret('root', { ...one, [file]: bytes }), selfSigned(), claimant]);
+      expect(world.condition('root')).toMatchObject(says(file));
+      expect(world.writes).not.toContain('Secret default/root');
+    }
+  });
+
+  it('is adopted if it has a mark, in a form that OpenSSL reads', async () => {
+    const marked = secret(
+      'root',
+      mapFiles(one, (text) => wide(`\uFEFF${text}`)),
+    );
+    const world = await simulate([marked, selfSigned(), root('root', { commonName: 'Own CA', duration: undefined })]);
+    expect(prints(world.certs('root'))).toEqual(prints(certsOf(one['tls.crt'])));
+    expect(openssl(['pkey'], world.files('root')['tls.key'])).toBe(one['tls.key']);
+    expect(await world.restart()).toEqual([]);
+  });
+
+  it('is repaired if it was written over the roots of a CA that Perennial keeps', async () => {
+    const world = await simulate([...pki(), certificate('api')]);
+    const before = world.files('root');
+    await world.overwrite('root', { 'ca.crt': wide(both) });
+    expect([world.files('root'), world.condition('ca', 'Ready', 'Issuer').status]).toEqual([before, 'True']);
   });
 });

@@ -4,7 +4,7 @@ import { iso, second } from '../../api/time.ts';
 import { describeCert, distinctCerts, includesCert, type Cert } from '../../pki/cert.ts';
 import { crossesAbove, isKeyOf, isSelfSigned, pathFrom, signed } from '../../pki/chain.ts';
 import type { PrivateKey } from '../../pki/private-key.ts';
-import type { Current } from '../secret/current.ts';
+import { encodingFault, type Current } from '../secret/current.ts';
 
 export interface Authority {
   signer: Cert;
@@ -69,6 +69,8 @@ export function readAuthority(
       'CASecretMissing',
       `${at} does not exist. Create it with the CA's tls.crt and tls.key, or declare a Certificate with isCA: true for it.`,
     );
+  const misread = encodingFault(secret);
+  if (misread) return refusal('CAUnreadable', misread);
   if (keyFault === 'encrypted')
     return refusal(
       'CAKeyEncrypted',
@@ -80,14 +82,11 @@ export function readAuthority(
       `tls.key in ${at} is not a supported key. Use RSA up to 8192 bits, ECDSA on P-256, P-384 or P-521, or Ed25519.`,
     );
   if (!key)
-    return refusal(
-      'CAUnreadable',
-      `tls.key in ${at} is ${keyFault}. Store the CA's private key there, as PEM in UTF-8.`,
-    );
+    return refusal('CAUnreadable', `tls.key in ${at} is ${keyFault}. Store the CA's private key there, as PEM.`);
   if (!first)
     return refusal(
       'CAUnreadable',
-      `tls.crt in ${at} is missing or unreadable. Store the CA's certificate there, as PEM in UTF-8.`,
+      `tls.crt in ${at} is missing or unreadable. Store the CA's certificate there, as PEM.`,
     );
   // Some tools write a chain from the root down.
   const signer = [first, ...current.chain].find((cert) => isKeyOf(key, cert));

@@ -68,6 +68,11 @@ export function refuseClaim(claim: Claim, rivals: Rival[], readers: Identified[]
   const { name, secret, claimant, cure, tls, adoptsCA } = claim;
   const refuse = (reason: Reason, fault: string): Diagnostic => warning(reason, `Secret ${name} ${fault}.`);
   const holder = holderOf(secret, rivals);
+  if (holder && groupOf(claimant) !== group && sameRef(refTo(holder), { ...refTo(claimant), group }))
+    return refuse(
+      'SecretConflict',
+      `belongs to ${holder.kind} ${holder.metadata.name} of ${group}, which has taken over. Delete this one`,
+    );
   if (holder && !sameRef(refTo(holder), refTo(claimant)))
     return refuse('SecretConflict', `belongs to ${withGroup({ ...refTo(holder), namespace: undefined })}. ${cure}`);
   if (!secret) return undefined;

@@ -1,9 +1,10 @@
 /** Reads a Secret, believing nothing: any part of it may be missing or damaged. */
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { readCerts, type Cert } from '../../pki/cert.ts';
+import { hidesBlock } from '../../pki/pem.ts';
 import { readPrivateKey, type KeyFault, type PrivateKey } from '../../pki/private-key.ts';
 import { recent } from '../../pki/recent.ts';
-import type { Resource } from '../../runtime/store.ts';
+import { keyOf, type Resource } from '../../runtime/store.ts';
 import { shortHash } from '../request/summary.ts';
 import { readRecord, type SecretRecord } from './record.ts';
 
@@ -63,6 +64,16 @@ export const chainHash = (chain: Cert[]): string => shortHash(chain.map(({ finge
 
 export const certsIn = (secret: Secret | undefined, file: string): Cert[] =>
   readCerts(fileText(secret, file)).filter((cert) => cert !== undefined);
+
+/** Why a part of the Secret would go unread. Going by the rest could drop a root, or overwrite a key. */
+export function encodingFault(
+  secret: Secret | undefined,
+  files = [...certFiles, 'tls.key', 'next.key'],
+): string | undefined {
+  const file = files.find((one) => hidesBlock(fileText(secret, one)));
+  const fault = 'has UTF-16 without a byte-order mark, or beside UTF-8. Store all of it as PEM in UTF-8.';
+  return file && secret && `${file} in Secret ${keyOf(secret.metadata)} ${fault}`;
+}
 
 export const readCurrent: (secret: Secret | undefined) => Current = recent(64, (secret) => {
   const [leaf, ...chain] = readCerts(fileText(secret, 'tls.crt'));

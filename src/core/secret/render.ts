@@ -30,17 +30,20 @@ function pemFiles(
 ): { files: Secret['data']; key: PrivateKey } {
   const { secret, altered } = current;
 
-  // A file that someone else wrote, and that says the right thing, is kept byte for byte.
+  // A file that someone else wrote, and that says the right thing, is kept byte for byte, unless it is
+  // UTF-16, which no TLS library reads.
+  const kept = (file: string, pem: string): string | undefined =>
+    Buffer.from(secret?.data?.[file] ?? '', 'base64').includes(0) ? pem : secret?.data?.[file];
   const certFile = (file: string, certs: Cert[] = []): string | undefined => {
     if (certs.length === 0) return undefined;
     const pem = base64(certsToPem(certs));
     if (altered || pem === secret?.data?.[file]) return pem;
     const found = readCerts(fileText(secret, file)).map((cert) => cert?.fingerprint);
-    return found.join() === certs.map(({ fingerprint }) => fingerprint).join() ? secret?.data?.[file] : pem;
+    return found.join() === certs.map(({ fingerprint }) => fingerprint).join() ? kept(file, pem) : pem;
   };
   const keyFile = (file: string, key: PrivateKey): string | undefined => {
-    const found = readPrivateKey(fileText(secret, file));
-    return typeof found !== 'string' && found.der.equals(key.der) ? secret?.data?.[file] : base64(key.pem);
+    const [found, pem] = [readPrivateKey(fileText(secret, file)), base64(key.pem)];
+    return typeof found !== 'string' && found.der.equals(key.der) ? kept(file, pem) : pem;
   };
 
   const encoded = (one: PrivateKey): PrivateKey => {

@@ -6,7 +6,7 @@ import type { PrivateKey } from '../../pki/private-key.ts';
 import { describeKey, type KeyType } from '../../pki/public-key.ts';
 import { isWithdrawn, requested } from '../certificate/checks.ts';
 import type { Input } from '../certificate/input.ts';
-import { fileText, holdsCA } from './current.ts';
+import { encodingFault, fileText, holdsCA } from './current.ts';
 import { writtenForNamesake } from './takeover.ts';
 
 const fits = ({ desired: { spec, key } }: Input, found: KeyType): boolean => {
@@ -27,6 +27,10 @@ export function protectCA(input: Input, read: boolean): Diagnostic | undefined {
   const { desired, current, issuer, now } = input;
   const { secret, leaf, key, keyFault } = current;
   if (!secret) return undefined;
+  // Certificates that someone has overwritten are put back from the record, and a leaf of ours is reissued.
+  const mayBeCA = desired.isCA || holdsCA(current) || !current.lastRecord;
+  const misread = mayBeCA && encodingFault(secret, current.altered ? ['tls.key'] : undefined);
+  if (misread) return warning('SecretUnreadable', misread);
   const name = `Secret ${desired.spec.secretName}`;
   const refuse = (message: string): Diagnostic => warning('SecretHoldsCA', `${name} holds a CA ${message}`);
   if (holdsCA(current) && !desired.isCA && (read || foreignCA(input))) {

@@ -4,9 +4,9 @@ import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { annotations } from '../../api/annotations.ts';
 import type { BundleSource, BundleSpec, ObjectSource } from '../../api/bundle.ts';
 import { readRootMemory, rememberedRoots } from '../../core/ca/replacement.ts';
-import { issuerRefsOf, specOf, withGroup } from '../../core/references.ts';
+import { issuerRefsOf, otherGroup, specOf, withGroup } from '../../core/references.ts';
 import { holderIn } from '../../core/secret/claim.ts';
-import { readCurrent } from '../../core/secret/current.ts';
+import { fileText, readCurrent } from '../../core/secret/current.ts';
 import { isBundleTarget, targetKinds, valueIn, type TargetType } from '../../core/secret/targets.ts';
 import { whyMissing } from '../../issuance/open-issuers.ts';
 import { readCerts, type Cert } from '../../pki/cert.ts';
@@ -44,7 +44,10 @@ async function fromIssuer(
   const ref = candidates.find((candidate) => cluster.issuers.get(candidate)) ?? candidates[0];
   const name = withGroup(ref);
   const { issuer, signer, blocker } = await issuers.open(ref);
-  if (!issuer) throw new Broken(whyMissing(cluster, ref, 'the reference'));
+  if (!issuer)
+    throw new Broken(
+      whyMissing(cluster, ref, 'the reference') + otherGroup(candidates, (one) => cluster.issuers.get(one)),
+    );
   if (signer?.authority) return signer.authority.roots;
   if (signer ?? specOf(issuer)?.acme)
     throw new Broken(`${name} has no roots to tell. Name the issuer that signs with the root, or the root's Secret.`);
@@ -78,10 +81,11 @@ async function objectsFor(
 
 function fromObject(type: TargetType, object: Resource, { key }: ObjectSource): Cert[] {
   const name = `${targetKinds[type].kind} ${keyOf(object.metadata)}`;
-  const { leaf, record, roots, altered } = readCurrent(type === 'secret' ? object : undefined);
+  const { leaf, record, altered } = readCurrent(type === 'secret' ? object : undefined);
   if (altered) throw new Broken(`${name} was changed by someone else. Waiting for its Certificate to repair it.`);
   // tls.crt of one of our roots would miss Stage.
-  if (record && leaf && isSelfSigned(leaf) && (key ?? 'tls.crt') === 'tls.crt') return roots;
+  if (record && leaf && isSelfSigned(leaf) && (key ?? 'tls.crt') === 'tls.crt')
+    return certsOf(fileText(object, 'ca.crt'), `"ca.crt" in ${name}`);
   const keys = key ? [key] : Object.keys({ ...(object.data as object), ...(object.binaryData as object) });
   return keys.flatMap((one) => {
     const value = valueIn(type, object, one);

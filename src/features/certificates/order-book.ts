@@ -13,7 +13,7 @@ import { shortHash, summariseDesired } from '../../core/request/summary.ts';
 import { fileText, type Secret } from '../../core/secret/current.ts';
 import { readJson, stableJson } from '../../core/secret/record.ts';
 import { base64 } from '../../core/secret/render.ts';
-import { readStoredRef, storedName } from '../../core/stored-refs.ts';
+import { dottedName, readStoredRef, storedName } from '../../core/stored-refs.ts';
 import type { PrivateKey } from '../../pki/private-key.ts';
 import type { ObjectRef } from '../../runtime/refs.ts';
 import type { Ref, Resource } from '../../runtime/store.ts';
@@ -62,7 +62,7 @@ export async function findOrder(
   const stored = storedName(certificate);
   const hash = shortHash(stored).toLowerCase().replace(/[-_]/g, 'x');
   const long = stored.length > 200;
-  const [plain, own] = [long ? hash : stored.replace('@', '.'), `${long ? hash : certificate.name}.${hash}`];
+  const [plain, own] = [long ? hash : dottedName(certificate), `${long ? hash : certificate.name}.${hash}`];
   const free = [];
   for (const stem of certificate.group === group ? [plain, own] : [own, plain]) {
     const name = `${stem}.perennial-order`;

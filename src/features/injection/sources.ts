@@ -5,7 +5,7 @@ import { group } from '../../api/kinds.ts';
 import { warning, type Diagnostic } from '../../api/reasons.ts';
 import type { Cluster } from '../../cluster/cluster.ts';
 import { secretKeyOf } from '../../core/references.ts';
-import { certsIn, readCurrent, type Secret } from '../../core/secret/current.ts';
+import { certsIn, encodingFault, readCurrent, type Secret } from '../../core/secret/current.ts';
 import { base64 } from '../../core/secret/render.ts';
 import { certsToPem, readCerts } from '../../pki/cert.ts';
 import { refOf, type Resource } from '../../runtime/store.ts';
@@ -46,7 +46,8 @@ function fromSecret(secret: Secret | undefined, name: string): string | Diagnost
   // A damaged ca.crt is about to be repaired, and passing it on would take the webhook down meanwhile.
   if (!secret || readCurrent(secret).altered)
     return { reason: 'NotInjected', message: `Waiting for the Secret of ${name} to be written.` };
-  const roots = certsIn(secret, 'ca.crt');
+  const [misread, roots] = [encodingFault(secret, ['ca.crt']), certsIn(secret, 'ca.crt')];
+  if (misread) return notInjected(misread);
   if (roots.length > 0) return base64(certsToPem(roots));
   return notInjected(`${name} has no ca.crt. For a public CA, remove the annotation.`);
 }

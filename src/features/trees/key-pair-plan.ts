@@ -2,7 +2,7 @@
 import { kinds } from '../../api/kinds.ts';
 import { warning, type Diagnostic } from '../../api/reasons.ts';
 import { heldBy, holderIn } from '../../core/secret/claim.ts';
-import { fileText, holdsCA, readCurrent, type Secret } from '../../core/secret/current.ts';
+import { encodingFault, fileText, holdsCA, readCurrent, type Secret } from '../../core/secret/current.ts';
 import { base64 } from '../../core/secret/render.ts';
 import { readPem, toPem } from '../../pki/pem.ts';
 import { readPrivateKey, type PrivateKey } from '../../pki/private-key.ts';
@@ -19,7 +19,10 @@ export function keyOfPair({ secretName }: KeyPair, secret: Secret | undefined): 
     key === 'missing' && fileText(secret, 'public.pem') === '' && holderIn(secret)?.kind !== kinds.CertificateTree.kind;
   if (neverHadOne) return 'new';
   const cure = 'Restore it from a backup, or delete the Secret to get a new key.';
-  return warning('KeyPairUnreadable', `private.pem in ${name} is ${key}. ${cure}`);
+  return warning(
+    'KeyPairUnreadable',
+    encodingFault(secret, ['private.pem']) ?? `private.pem in ${name} is ${key}. ${cure}`,
+  );
 }
 
 export function renderKeyPair(

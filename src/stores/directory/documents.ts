@@ -43,7 +43,10 @@ function decode(bytes: Buffer): string {
   const at = text.search(isUtf8(bytes) ? /\0/ : /[\0\uFFFD]/);
   if (at < 0) return text;
   const line = text.slice(0, at).split('\n').length;
-  throw new ManifestError(line, 'The file is not UTF-8 or UTF-16 text with a byte-order mark. Save it as UTF-8.');
+  throw new ManifestError(
+    line,
+    'The file is not UTF-8 or UTF-16 text. Save it as UTF-8. UTF-16 needs a byte-order mark.',
+  );
 }
 
 /** kubectl reads YAML 1.1, where these are booleans. */
