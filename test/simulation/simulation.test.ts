@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { describeFailure, simulateSeed } from './simulation.ts';
 
-it.each([1, 2, 3, 11, 195, 255, 327, 396, 451, 646, 867])('keeps the guarantee for seed %i', async (seed) => {
+it.each([1, 2, 3, 11, 195, 255, 327, 396, 451, 578, 646, 867])('keeps the guarantee for seed %i', async (seed) => {
   const result = await simulateSeed(seed);
   expect(result.violations, describeFailure(seed, result)).toEqual([]);
   expect(result.counts.rotations).toBeGreaterThan(0);

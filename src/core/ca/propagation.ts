@@ -14,8 +14,11 @@ import { authorityId, keepsInherited } from '../secret/takeover.ts';
 import { outlasts, standsBehind, type Authority } from './authority.ts';
 
 function under(authority: Authority, anchor: Cert, { leaf, key }: Pair, chain: Cert[], record: SecretRecord): Contents {
-  const { roots, lineage, purge } = authority;
+  const { roots, purge, replacement, immediate } = authority;
   if (!leaf.isCA) return { leaf, key, chain, roots, record };
+  // A CA that went ahead of the new root's spreading is a replacement to its own issuers, so that its leaves still wait.
+  const ahead = replacement?.spread === false && !immediate && !includesCert(replacement.former, anchor);
+  const lineage = ahead ? `${authority.lineage}@${anchor.fingerprint.slice(0, 8)}` : authority.lineage;
   // Whoever reads a CA's Secret needs the root that signs now, and may read only the first.
   const newer = roots.findIndex(({ fingerprint }) => fingerprint === anchor.fingerprint);
   return {
