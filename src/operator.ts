@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { certManagerHome } from './api/cert-manager.ts';
-import { minute } from './api/time.ts';
+import { minute, second } from './api/time.ts';
 import { defaultStandby, Standby, type StandbySettings } from './cluster/cert-manager/standby.ts';
 import { Cluster, type Scope } from './cluster/cluster.ts';
 import { Trust } from './cluster/trust.ts';
@@ -15,19 +15,23 @@ import { RevocationStore } from './issuance/revocation-store.ts';
 import { builtInDrivers, type Drivers } from './issuers/drivers.ts';
 import { defaultSettings, type Settings } from './issuers/settings.ts';
 import { generateKey } from './pki/private-key.ts';
+import { ClockSteps } from './runtime/clock-steps.ts';
 import { RealClock, steadyClock, type Clock } from './runtime/clock.ts';
 import { Events } from './runtime/events.ts';
 import type { Log } from './runtime/log.ts';
 import { Queue } from './runtime/queue.ts';
 import { priorities } from './runtime/reconcile.ts';
+import { Rewinds } from './runtime/rewinds.ts';
 import type { Store } from './runtime/store.ts';
 import type { WatchContext } from './runtime/watcher.ts';
 
 export interface OperatorOptions extends Partial<Scope>, FeatureOptions {
   store: Store;
   log: Log;
-  /** Stands in for both the wall clock and the steady one. */
+  /** Stands in for the wall clock, and for the steady one unless that is given. */
   clock?: Clock;
+  steady?: Clock;
+
   random?: () => number;
   drivers?: Drivers;
   makeKey?: Context['makeKey'];
@@ -44,6 +48,7 @@ export interface Operator {
   cluster: Cluster;
   trust: Trust;
   queue: Queue;
+  time: ClockSteps;
   /** Resolves when the caches have synced and the controllers run. */
   start(): Promise<void>;
   /** Resolves when all that can be done now has been. */
@@ -57,26 +62,30 @@ export interface Operator {
 export function createOperator(options: OperatorOptions): Operator {
   const { store, log, clock = new RealClock(), random = Math.random, drivers = builtInDrivers } = options;
   const { namespace, clusterResourceNamespace = 'perennial', certManagerResourceNamespace = certManagerHome } = options;
-  const steady = options.clock ?? steadyClock();
+  const { steady = options.clock ?? steadyClock(), out } = options;
   const queue = new Queue(clock, log, () => steady.now());
   const events = new Events({ store, clock, log, queue }, 'perennial', withGroup);
   const pulses: WatchContext['pulses'] = new Set();
-  const watching = { store, log, random, pulses, clock: steady };
+  const [time, rewinds] = [new ClockSteps(clock, steady, log), new Rewinds(log)];
+  time.onUpdate(() => queue.wakeAll());
+  rewinds.onUpdate((relisted) => queue.hold(relisted));
+  const watching = { store, log, random, pulses, rewinds, clock: steady };
   const standby = options.certManager && new Standby(watching, clock, { ...defaultStandby, ...options.certManager });
-  const scope = { namespace, clusterResourceNamespace, certManagerResourceNamespace };
+  const scope = { out, namespace, clusterResourceNamespace, certManagerResourceNamespace };
   const cluster = new Cluster(watching, { clock, events }, scope, drivers, standby);
   const trust = new Trust(cluster);
   const running = new AbortController();
   const { signal } = running;
   setMaxListeners(0, signal);
 
-  const base = { signal, store, clock, queue, events, cluster, trust };
+  const base = { signal, store, clock, time, queue, events, cluster, trust };
   const settings = { ...defaultSettings, ...options.settings };
   const remotes = new RemoteIssuers({ ...base, settings, requestToken: options.requestToken });
   const issuing = { ...base, remotes, revocations: new RevocationStore(base) };
   const issuers = new OpenIssuers(issuing);
-  const { makeKey = (type, _, priority) => generateKey(type, { rank: priorities.indexOf(priority), signal }) } =
-    options;
+  const inTurn: Context['makeKey'] = (type, { metadata }, priority) =>
+    generateKey(type, { tenant: metadata.namespace, rank: priorities.indexOf(priority), signal });
+  const { makeKey = inTurn } = options;
   const features = startFeatures(
     { ...issuing, issuers, issuance: new Issuance({ ...issuing, issuers }), makeKey },
     options,
@@ -86,7 +95,11 @@ export function createOperator(options: OperatorOptions): Operator {
     cluster,
     trust,
     queue,
+    time,
     async start() {
+      // With no timer due, nothing else would look at the clock.
+      const looking = options.clock ? undefined : setInterval(() => time.read(), second).unref();
+      signal.addEventListener('abort', () => clearInterval(looking));
       await cluster.start(signal);
       for (const feature of features) await feature.synced?.();
       if (!signal.aborted) queue.start();

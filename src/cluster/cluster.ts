@@ -12,7 +12,8 @@ import { targetDigest, type Target } from '../core/secret/targets.ts';
 import { configure, type Drivers } from '../issuers/drivers.ts';
 import type { RemoteDriver } from '../issuers/issuer.ts';
 import { Cache } from '../runtime/cache.ts';
-import type { Clock } from '../runtime/clock.ts';
+import type { ClockSteps } from '../runtime/clock-steps.ts';
+import { sleep, type Clock } from '../runtime/clock.ts';
 import { Collection, type ObjectUpdate } from '../runtime/collection.ts';
 import type { Events } from '../runtime/events.ts';
 import { refId, typed, type ApiObject, type ObjectRef } from '../runtime/refs.ts';
@@ -28,6 +29,8 @@ import { Writer } from './writer.ts';
 export interface Scope extends Homes {
   /** Serve only this namespace, and no cluster-wide kind. */
   namespace?: string;
+  /** The output folder, if there is one, for the commands that messages give. */
+  out?: string;
 }
 
 /** What every layer above is given. */
@@ -35,6 +38,7 @@ export interface ClusterContext {
   /** Aborts when the operator stops. */
   signal: AbortSignal;
   clock: Clock;
+  time: ClockSteps;
   events: Events;
   cluster: Cluster;
 }
@@ -54,6 +58,11 @@ const slimConfigMap = (object: Resource): Target => ({
   digest: targetDigest('configMap', object),
 });
 
+const isTheirs = ({ apiVersion }: Kind): boolean => apiVersion === certManagerDialect.apiVersion;
+
+/** How long the start waits for a kind that it can do without, whose list may hang on a webhook. */
+const patience = 5_000;
+
 export class Cluster {
   readonly #declared: Collection[] = [];
   readonly issuers: Collection;
@@ -70,7 +79,7 @@ export class Cluster {
   readonly reading: (secretKey: string) => ApiObject[];
   readonly signingWith: (secretKey: string) => ApiObject[];
   readonly #signedBy: (issuerId: string) => Certificate[];
-  readonly #followed: { cache: Cache<ApiObject>; optional: boolean }[] = [];
+  readonly #followed: { cache: Cache<ApiObject>; optional: boolean; rare: boolean }[] = [];
 
   constructor(
     readonly watching: WatchContext,
@@ -103,7 +112,6 @@ export class Cluster {
   /** Follows kinds that people declare. Those of cert-manager are translated, and hidden while we stand by. */
   declare(declared: Kind[], optional = false): Collection {
     const { watching, standby } = this;
-    const isTheirs = ({ apiVersion }: Kind): boolean => apiVersion === certManagerDialect.apiVersion;
     const caches = declared.map((kind) => {
       const store = standby && isTheirs(kind) ? translating(watching.store, kind, standby) : watching.store;
       return this.#cache({ ...watching, store }, kind, {}, slim, optional);
@@ -136,15 +144,24 @@ export class Cluster {
       const kept = keep(object);
       return kept && typed(kind, kept);
     });
-    if (kind.namespaced || !namespace) this.#followed.push({ cache, optional });
+    // cert-manager's CRDs may name a conversion webhook that went with it.
+    const need = { optional: optional || isTheirs(kind), rare: optional };
+    if (kind.namespaced || !namespace) this.#followed.push({ cache, ...need });
     return cache;
   }
 
-  /** Resolves when every cache has its first list. */
+  /** Resolves when every cache has its first list. The optional ones come last, when the store is known to be up. */
   async start(signal: AbortSignal): Promise<void> {
+    const start = (optional: boolean, rare = false): Promise<void>[] =>
+      this.#followed.flatMap((one) =>
+        one.optional === optional && one.rare === rare ? [one.cache.start(signal, one)] : [],
+      );
+    await Promise.all([...start(false), this.secrets.start(signal)]);
     await this.standby?.start(signal);
-    const caches = this.#followed.map(({ cache, optional }) => cache.start(signal, { optional }));
-    await Promise.all([...caches, this.secrets.start(signal)]);
+    const waiting = new AbortController();
+    const rare = Promise.race([Promise.all(start(true, true)), sleep(this.watching.clock, patience, waiting.signal)]);
+    await Promise.all([...start(true), rare]);
+    waiting.abort();
   }
 
   /** The objects that people declare, and whose status is ours. Issuers come first. */

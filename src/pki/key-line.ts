@@ -1,11 +1,13 @@
 export interface Ticket {
-  /** A lower one goes first. */
+  /** Tenants take turns. Within one, and among those that have had none, the lower rank goes first. */
+  tenant?: string;
   rank?: number;
   /** Gives up the place in the line. A key that is being made is finished. */
   signal?: AbortSignal;
 }
 
 interface Waiter {
+  tenant: string;
   rank: number;
   signal?: AbortSignal;
   start: () => void;
@@ -22,8 +24,10 @@ const longestHold = 500;
  */
 export class KeyLine {
   #waiting: Waiter[] = [];
-  #held: { rank: number; since: number; release(): void }[] = [];
+  #held: { tenant: string; rank: number; since: number; release(): void }[] = [];
   #free: number;
+  /** The tenants that have had a turn since the line was last empty, the longest ago first. */
+  #served: string[] = [];
 
   constructor(
     threads: number,
@@ -32,10 +36,10 @@ export class KeyLine {
     this.#free = threads;
   }
 
-  async make<Key>(job: () => Promise<Key>, { rank = 0, signal }: Ticket = {}): Promise<Key> {
+  async make<Key>(job: () => Promise<Key>, { tenant = '', rank = 0, signal }: Ticket = {}): Promise<Key> {
     await new Promise<void>((start, leave) => {
       const behind = this.#waiting.findLastIndex((waiter) => waiter.rank <= rank) + 1;
-      this.#waiting.splice(behind, 0, { rank, signal, start, leave });
+      this.#waiting.splice(behind, 0, { tenant, rank, signal, start, leave });
       this.#advance();
     });
     try {
@@ -43,21 +47,31 @@ export class KeyLine {
     } finally {
       this.#free++;
       await new Promise<void>((release) => {
-        this.#held.push({ rank, since: this.now(), release });
+        this.#held.push({ tenant, rank, since: this.now(), release });
         this.#advance();
       });
     }
   }
 
+  #startNext(): void {
+    const turn = ({ tenant }: Waiter): number => this.#served.indexOf(tenant);
+    const next = this.#waiting.reduce((first, waiter) => (turn(waiter) < turn(first) ? waiter : first));
+    this.#waiting = this.#waiting.filter((waiter) => waiter !== next);
+    const others = this.#served.filter((tenant) => tenant !== next.tenant);
+    this.#served = this.#waiting.length > 0 ? [...others, next.tenant] : [];
+    this.#free--;
+    next.start();
+  }
+
   #advance(): void {
     for (const { signal, leave } of this.#waiting) if (signal?.aborted) leave(signal.reason);
     this.#waiting = this.#waiting.filter(({ signal }) => !signal?.aborted);
-    const starting = this.#waiting.splice(0, this.#free);
-    this.#free -= starting.length;
-    for (const { start } of starting) start();
+    while (this.#free > 0 && this.#waiting.length > 0) this.#startNext();
 
     const due = this.#held.length >= groupSize || this.now() - (this.#held[0]?.since ?? Infinity) >= longestHold;
-    const stays = this.#held.filter(({ rank }) => !due && this.#waiting.some((waiter) => waiter.rank === rank));
+    const stays = this.#held.filter(
+      ({ tenant, rank }) => !due && this.#waiting.some((waiter) => waiter.tenant === tenant && waiter.rank === rank),
+    );
     for (const held of this.#held) if (!stays.includes(held)) held.release();
     this.#held = stays;
   }

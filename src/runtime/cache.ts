@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
+import { checkStored } from './altered.ts';
 import { IndexMap } from './index-map.ts';
 import { isFinalized, keyOf, listAll, refOf, selects, unlessChanged } from './store.ts';
 import type { Change, Fields, Kind, Ref, Resource, Selection } from './store.ts';
-import { follow, type WatchContext } from './watcher.ts';
+import { Watcher, type Follower, type WatchContext } from './watcher.ts';
 
 export interface Update<T> {
   key: string;
@@ -82,8 +83,8 @@ export class Cache<T extends Resource> {
     return (value) => index.get(value);
   }
 
-  /** Follows the store until `signal` aborts. Resolves after the first list, on abort, or if an optional kind is refused. */
-  start(signal: AbortSignal, { optional = false } = {}): Promise<void> {
+  /** Follows the store until `signal` aborts. Resolves after the first list, on abort, or if an optional kind cannot be had. */
+  start(signal: AbortSignal, { optional = false, rare }: { optional?: boolean; rare?: boolean } = {}): Promise<void> {
     return new Promise((synced) => {
       const replace = (objects: Map<string, T>, version: string): string => {
         this.refusal = undefined;
@@ -99,17 +100,46 @@ export class Cache<T extends Resource> {
           const kept = this.keep(object);
           if (kept) objects.set(keyOf(object.metadata), kept);
         };
-        return replace(objects, await listAll(this.context.store, this.kind, this.selection, take));
+        const position = this.#position;
+        const version = await listAll(this.context.store, this.kind, this.selection, take);
+        this.#checkForward(position, version);
+        return replace(objects, version);
       };
       const refused = (message: string): void => {
         // What is listed once we are allowed to is news to everyone.
         [this.refusal, this.#synced] = [message, true];
         synced();
       };
-      const apply = (change: Change): void => this.#apply(change);
-      const follower = { relist, apply, clear: () => replace(new Map(), ''), ...(optional && { refused }) };
-      void follow(this.context, this.kind, this.selection, follower, signal).then(synced);
+      const follower: Follower = {
+        ...{ relist, rare: rare ?? optional, refused: optional ? refused : undefined },
+        isCurrent: (afterFault) => this.#isCurrent(afterFault),
+        apply: (change) => this.#apply(change),
+        clear: () => replace(new Map(), ''),
+      };
+      void new Watcher(this.context, this.kind, this.selection, follower).follow(signal).then(synced);
     });
+  }
+
+  async #isCurrent(afterFault: boolean): Promise<boolean> {
+    const { store, rewinds } = this.context;
+    if (!rewinds) return true;
+    let newest: T | undefined;
+    for (const object of this.values())
+      if (newer(object.metadata.resourceVersion, newest?.metadata.resourceVersion)) newest = object;
+    const seen = newest?.metadata.resourceVersion ?? '';
+    const reached = newer(seen, this.#position) ? seen : this.#position;
+    const probe = { namespace: this.selection.namespace, metadataOnly: true };
+    if (!this.#checkForward(reached, (await store.list(this.kind, probe, { limit: 1 })).version)) return false;
+    if (!afterFault || !newest || this.selection.metadataOnly) return true;
+    // A busy store has soon counted past where it was. If it has the last change that we saw, it has all before that.
+    const found = (await this.fetch(newest.metadata).catch(() => undefined))?.metadata.resourceVersion;
+    return found !== undefined && this.#checkForward(seen, found) && found === seen;
+  }
+
+  #checkForward(from: string | undefined, to: string | undefined): boolean {
+    const wentBack = from && to && newer(from, to);
+    if (wentBack) this.context.rewinds?.notice(this.kind.plural, from, to);
+    return !wentBack;
   }
 
   /** Like `get`, but waits for a write in flight, and asks the store if the last one left the entry in doubt. */
@@ -127,14 +157,16 @@ export class Cache<T extends Resource> {
     this.#doubted.add(key);
   }
 
+  /** These two throw `Altered` if what was stored is not what was sent. */
   async create(object: Resource): Promise<void> {
-    await this.#request(keyOf(object.metadata), 'own-write', () => this.context.store.create(this.kind, object));
+    const send = (): Promise<Resource> => this.context.store.create(this.kind, object);
+    checkStored(object, await this.#request(keyOf(object.metadata), 'own-write', send));
   }
 
   async patch(seen: Resource, patch: Fields, part?: 'status'): Promise<void> {
     const send = (): Promise<Resource> =>
       this.context.store.patch(this.kind, seen.metadata, unlessChanged(seen, patch), part);
-    await this.#request(keyOf(seen.metadata), 'own-write', send);
+    checkStored(patch, await this.#request(keyOf(seen.metadata), 'own-write', send));
   }
 
   async delete({ metadata }: Resource): Promise<void> {
@@ -144,19 +176,26 @@ export class Cache<T extends Resource> {
     });
   }
 
-  async #request(key: string, source: Update<T>['source'], send: () => Promise<Resource | undefined>): Promise<void> {
+  async #request(
+    key: string,
+    source: Update<T>['source'],
+    send: () => Promise<Resource | undefined>,
+  ): Promise<Resource | undefined> {
     while (this.#inFlight.has(key)) await this.#inFlight.get(key)?.done;
     const held: Change[] = [];
     let finish = (): void => undefined;
     this.#inFlight.set(key, { held, done: new Promise<void>((resolve) => (finish = resolve)) });
-    const position = this.#position;
+    const [position, known] = [this.#position, this.get(key)?.metadata.resourceVersion];
     try {
       const object = await send();
+      const isNew = source === 'own-write' && object?.metadata.resourceVersion !== known;
+      this.#checkForward(isNew ? position : known, object?.metadata.resourceVersion);
       const version = (object ?? this.get(key))?.metadata.resourceVersion;
       if (version && !newer(position, version)) this.#ahead.set(key, version);
       this.#doubted.delete(key);
       const stays = object && selects(this.selection, object) && !isFinalized(object);
       this.#set(key, stays ? this.keep(object) : undefined, source);
+      return object;
     } catch (error) {
       // A conflict means that the entry is old, and a write whose reply was lost may have been made.
       this.doubt(key);
@@ -216,7 +255,10 @@ export class Cache<T extends Resource> {
   }
 
   #announce(update: Update<T>): void {
-    if (update.before?.metadata.resourceVersion === update.after?.metadata.resourceVersion) return;
+    const { before, after } = update;
+    // A store that was restored gives out its versions a second time.
+    if (before?.metadata.resourceVersion === after?.metadata.resourceVersion && isDeepStrictEqual(before, after))
+      return;
     for (const listener of this.#listeners) listener(update);
   }
 }

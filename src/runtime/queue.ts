@@ -1,4 +1,5 @@
 import { doubling, type Cancel, type Clock } from './clock.ts';
+import { Lines, type Waiting } from './lines.ts';
 import { messageOf, type Log } from './log.ts';
 import { measure } from './measures.ts';
 import { priorities, type Controller, type Lane, type Priority } from './reconcile.ts';
@@ -6,13 +7,17 @@ import { describeRef, RefMap, type ObjectRef } from './refs.ts';
 import { Signal } from './signal.ts';
 import { failedWith } from './store.ts';
 
-interface Job {
+interface Job extends Waiting {
   readonly controller: Controller;
   readonly ref: ObjectRef;
   /** Set while the job waits for a worker, or must run again after the run in progress. */
   priority?: Priority;
-  line?: Set<Job>;
+  /** Where it waits. */
+  place?: { pool: Pool; priority: Priority };
   running: boolean;
+  /** Of the run in progress: whose worker it has, and what lets it go on once it has stood aside. */
+  turn?: { pool: Pool; priority: Priority };
+  resume?: () => void;
   failures: number;
   cancelWake?: Cancel;
   /** When it began to wait or to run, by the steady clock. */
@@ -22,17 +27,25 @@ interface Job {
 interface Pool {
   readonly lane: Lane;
   free: number;
-  readonly lines: Record<Priority, Set<Job>>;
+  readonly lines: Lines<Job>;
+  /** How many workers each tenant has. */
+  readonly busy: Map<string, number>;
 }
 
-export const sharedLane: Lane = { name: 'shared', workers: 32, together: 16, computes: true };
+export const sharedLane: Lane = { name: 'shared', workers: 32, together: 16, spare: 4, computes: true };
 const promptRetries = 5;
 /** Every request has a time limit, so no run takes this long. */
 const stuckAfter = 10 * 60_000;
-/** An urgent run needs many turns of the event loop for its requests, so bulk work keeps each turn short. */
-const bulkStartsPerTurn = 16;
+/** An urgent run needs many turns of the event loop for its requests, so each turn is kept short. */
+const startsPerTurn = 16;
 
 const laneOf = ({ controller, ref }: Job): Lane => controller.lane?.(ref) ?? sharedLane;
+
+/** A job for a spare worker: one tenant holds most of the lane, and another has none of it. */
+function crowdedOut({ lane, free, lines, busy }: Pool): Job | undefined {
+  const crowded = free + (lane.spare ?? 0) > 0 && Math.max(...busy.values()) > lane.workers / 2;
+  return crowded && lane.spare ? lines.next('bulk', (tenant) => !busy.has(tenant)) : undefined;
+}
 
 /** Runs controllers: one run at a time for an object, the most urgent first, and again when the clock says so. */
 export class Queue {
@@ -43,6 +56,7 @@ export class Queue {
   #open = false;
   #running = 0;
   #waiting = 0;
+  #holds = 0;
   #dispatching = false;
   #onIdle: (() => void)[] = [];
 
@@ -57,7 +71,7 @@ export class Queue {
   }
 
   depth(priority: Priority): number {
-    return [...this.#pools.values()].reduce((sum, { lines }) => sum + lines[priority].size, 0);
+    return [...this.#pools.values()].reduce((sum, { lines }) => sum + lines.sizes[priority], 0);
   }
 
   /** The runs that hang. */
@@ -70,8 +84,7 @@ export class Queue {
 
   /** Whether work that no server holds up is waiting for a worker. */
   get behind(): boolean {
-    for (const { lane, lines } of this.#pools.values())
-      if (lane.computes && priorities.some((priority) => lines[priority].size > 0)) return true;
+    for (const { lane, lines } of this.#pools.values()) if (lane.computes && lines.size > 0) return true;
     return false;
   }
 
@@ -86,11 +99,37 @@ export class Queue {
 
   add(controller: Controller, ref: ObjectRef, priority: Priority): void {
     const jobs = this.#jobs.get(controller) ?? new RefMap<Job>();
-    const job = jobs.get(ref) ?? jobs.set(ref, { controller, ref, running: false, failures: 0, since: 0 });
+    const tenant = ref.namespace ?? '';
+    const job = jobs.get(ref) ?? jobs.set(ref, { controller, ref, tenant, running: false, failures: 0, since: 0 });
     this.#jobs.set(controller, jobs);
     if (job.priority && priorities.indexOf(job.priority) <= priorities.indexOf(priority)) return;
     job.priority = priority;
     if (!job.running) this.#line(job, priority);
+  }
+
+  /** For when the times that were asked for have lost their meaning. */
+  wakeAll(): void {
+    for (const { controller, ref } of this.#all()) this.add(controller, ref, 'bulk');
+  }
+
+  /** Starts nothing until `over` has settled. */
+  hold(over: Promise<unknown>): void {
+    this.#holds++;
+    void over.finally(() => (this.#holds--, this.#dispatchSoon()));
+  }
+
+  /** For a run that waits for something which many share. Another has its worker meanwhile. */
+  async aside<Result>(controller: Controller, ref: ObjectRef, awaited: Promise<Result>): Promise<Result> {
+    const job = this.#jobs.get(controller)?.get(ref);
+    if (!job?.turn) return awaited;
+    const { pool, priority } = job.turn;
+    this.#release(job);
+    await Promise.allSettled([awaited]);
+    await new Promise<void>((resume) => {
+      job.resume = resume;
+      this.#line(job, priority, pool.lane);
+    });
+    return awaited;
   }
 
   /** Jobs can be added before this, but nothing runs. */
@@ -102,6 +141,7 @@ export class Queue {
   /** Starts nothing more, and resolves when the runs in progress have ended. */
   async stop(): Promise<void> {
     this.#open = false;
+    this.#dispatchSoon();
     await this.idle();
     for (const job of this.#all()) job.cancelWake?.();
   }
@@ -115,18 +155,13 @@ export class Queue {
     return this.#running === 0 && (this.#waiting === 0 || !this.#open);
   }
 
-  #line(job: Job, priority: Priority): void {
-    const lane = laneOf(job);
-    let pool = this.#pools.get(lane.name);
-    if (!pool) {
-      pool = { lane, free: lane.workers, lines: { live: new Set(), due: new Set(), bulk: new Set() } };
-      this.#pools.set(lane.name, pool);
-    }
-    if (!job.line?.delete(job)) {
-      this.#waiting++;
-      job.since = this.steady();
-    }
-    job.line = pool.lines[priority].add(job);
+  #line(job: Job, priority: Priority, lane = laneOf(job)): void {
+    const pool = this.#pools.get(lane.name) ?? { lane, free: lane.workers, lines: new Lines(), busy: new Map() };
+    this.#pools.set(lane.name, pool);
+    if (job.place) job.place.pool.lines.delete(job, job.place.priority);
+    else [this.#waiting, job.since] = [this.#waiting + 1, this.steady()];
+    job.place = { pool, priority };
+    pool.lines.add(job, priority);
     this.#dispatchSoon();
   }
 
@@ -136,44 +171,62 @@ export class Queue {
     this.#dispatching = true;
     setImmediate(() => {
       this.#dispatching = false;
-      if (this.#open) for (const pool of this.#pools.values()) this.#dispatch(pool);
+      if (this.#open && this.#holds === 0) for (const pool of this.#pools.values()) this.#dispatch(pool);
+      if (!this.#open) for (const job of this.#all()) if (job.resume && job.place) this.#admit(job, job.place);
       if (this.#idle) for (const resolve of this.#onIdle.splice(0)) resolve();
     });
   }
 
   #dispatch(pool: Pool): void {
-    let bulkStarts = 0;
-    for (const priority of priorities) {
-      if (priority === 'bulk' && pool.free < (pool.lane.together ?? 0)) return;
-      for (const job of pool.lines[priority]) {
-        if (pool.free === 0) return;
-        if (priority === 'bulk' && bulkStarts++ === bulkStartsPerTurn) return this.#dispatchSoon();
-        // What decides the lane may have arrived while the job waited.
-        if (laneOf(job).name === pool.lane.name) void this.#run(job, pool, priority);
-        else this.#line(job, priority);
-      }
+    const { lane, lines } = pool;
+    const lowest = pool.free < (lane.together ?? 0) ? 'due' : 'bulk';
+    for (let starts = 0; starts < startsPerTurn; starts++) {
+      const job = (pool.free > 0 && lines.next(lowest)) || crowdedOut(pool);
+      if (!job?.place) return void (pool.free === lane.workers && lines.size === 0 && this.#pools.delete(lane.name));
+      // What decides the lane may have arrived while the job waited.
+      if (job.resume ?? laneOf(job).name === lane.name) this.#admit(job, job.place);
+      else this.#line(job, job.place.priority);
     }
-    if (pool.free === pool.lane.workers) this.#pools.delete(pool.lane.name);
+    this.#dispatchSoon();
   }
 
-  async #run(job: Job, pool: Pool, priority: Priority): Promise<void> {
-    job.line?.delete(job);
+  #admit(job: Job, turn: NonNullable<Job['turn']>): void {
+    const { pool, priority } = turn;
+    const { resume, tenant } = job;
+    pool.lines.delete(job, priority);
+    pool.busy.set(tenant, (pool.busy.get(tenant) ?? 0) + 1);
+    pool.free--;
+    this.#waiting--;
+    Object.assign(job, { turn, place: undefined, resume: undefined });
+    if (resume) resume();
+    else void this.#run(job, priority);
+  }
+
+  #release(job: Job): void {
+    if (!job.turn) return;
+    const { pool } = job.turn;
+    const others = (pool.busy.get(job.tenant) ?? 1) - 1;
+    if (others > 0) pool.busy.set(job.tenant, others);
+    else pool.busy.delete(job.tenant);
+    pool.free++;
+    job.turn = undefined;
+    this.#dispatchSoon();
+  }
+
+  async #run(job: Job, priority: Priority): Promise<void> {
     job.cancelWake?.();
     const since = this.steady();
     measure('dequeued', { priority, seconds: (since - job.since) / 1000 });
-    Object.assign(job, { line: undefined, priority: undefined, cancelWake: undefined, running: true, since });
-    pool.free--;
-    this.#waiting--;
+    Object.assign(job, { priority: undefined, cancelWake: undefined, running: true, since });
     this.#running++;
     const wakeAt = await this.#reconcile(job, priority);
     job.running = false;
-    pool.free++;
+    this.#release(job);
     this.#running--;
     this.ran.emit(job.ref);
     if (job.priority) this.#line(job, job.priority);
     else if (wakeAt === undefined) this.#jobs.get(job.controller)?.delete(job.ref);
     else job.cancelWake = this.clock.at(wakeAt, () => this.add(job.controller, job.ref, 'due'));
-    this.#dispatchSoon();
   }
 
   async #reconcile(job: Job, priority: Priority): Promise<number | undefined> {

@@ -21,6 +21,8 @@ export interface Lane {
   workers: number;
   /** Bulk work waits until this many workers are free. Runs that keep in step cost less, here and in the store. */
   together?: number;
+  /** Workers beyond the limit, for other namespaces while one holds most of the rest. */
+  spare?: number;
   /** Its work waits for our own processors, so a backlog goes before what is optional, such as events. */
   computes?: boolean;
 }

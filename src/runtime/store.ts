@@ -78,6 +78,8 @@ export interface Page {
   version: string;
   /** Pass it as `after` for the next page. */
   next?: string;
+  /** How many objects of this size make a page that is easy to hold. */
+  limit?: number;
 }
 
 export type Change = { type: 'put' | 'delete'; object: Resource } | { type: 'bookmark'; version: string };
@@ -123,6 +125,8 @@ export function selects({ namespace, label }: Selection, { metadata }: Resource)
   return !label || (metadata.labels?.[label.key] !== undefined) === label.present;
 }
 
+const largestPage = 250;
+
 /** Hands over one page at a time, so that a caller can let go of what it does not need. Returns the list's version. */
 export async function listAll(
   store: Store,
@@ -130,10 +134,10 @@ export async function listAll(
   selection: Selection,
   take: (object: Resource) => void,
 ): Promise<string> {
-  for (let after: string | undefined; ;) {
-    const page = await store.list(kind, selection, { limit: 250, after });
+  for (let after: string | undefined, limit = largestPage; ;) {
+    const page = await store.list(kind, selection, { limit, after });
     for (const object of page.items) take(object);
     if (!page.next) return page.version;
-    after = page.next;
+    [after, limit] = [page.next, Math.min(page.limit ?? limit, largestPage)];
   }
 }

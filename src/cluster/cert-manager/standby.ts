@@ -83,7 +83,7 @@ export class Standby extends Signal {
   #why(now: number, freeAt: number, lastHeld: string): string | undefined {
     const { leaseNamespace: namespace, grace } = this.settings;
     if (this.#leases.refusal !== undefined)
-      return `It may not read the Leases in ${namespace}, and so cannot tell whether cert-manager runs. Grant it "list" and "watch" on them.`;
+      return `It may not read the Leases in ${namespace}, and so cannot tell whether cert-manager runs. Grant it "list" and "watch" on them. ${this.#leases.refusal}`;
     // Always the same one while both are held, so that their renewals are no news.
     const held = theirLeases
       .map((name) => keyOf({ namespace, name }))

@@ -25,6 +25,8 @@ export const timeoutsFor = (serverWatch = 290_000): { request: number; serverWat
   watch: serverWatch + Math.min(5_000, serverWatch),
 });
 const throttledTries = 4;
+/** A page is held several times over while it is read, and 250 of a Bundle's targets can be 200 MiB. */
+const pageBytes = 2 * 2 ** 20;
 /** By default the server parses a body once more, to warn of unknown fields in a header that nobody here reads. */
 const writing = { fieldManager, fieldValidation: 'Ignore' };
 
@@ -47,12 +49,33 @@ export class KubernetesStore implements Store {
   ) {}
 
   async list(kind: Kind, selection: Selection, page: { limit?: number; after?: string } = {}): Promise<Page> {
-    const query = { limit: page.limit?.toString(), continue: page.after };
-    const { items, metadata } = (await this.#json(selecting(kind, selection, query, 'PartialObjectMetadataList'))) as {
+    const { limit = 0, after } = page;
+    const query = { limit: page.limit?.toString(), continue: after };
+    const chunks: Buffer[] = [];
+    let bytes = 0;
+    const isTooLarge = (): boolean => limit > 1 && bytes > 2 * pageBytes;
+    try {
+      await this.#send(selecting(kind, selection, query, 'PartialObjectMetadataList'), (chunk) => {
+        bytes += chunk.length;
+        if (isTooLarge()) throw new Error('The page is too large.');
+        chunks.push(chunk);
+      });
+    } catch (error) {
+      if (!isTooLarge()) throw error;
+      chunks.length = 0;
+      return this.list(kind, selection, { limit: Math.ceil(limit / 64), after });
+    }
+    const { items, metadata } = parseReply(Buffer.concat(chunks).toString()) as {
       items: Resource[] | null;
       metadata: { resourceVersion: string; continue?: string };
     };
-    return { items: items ?? [], version: metadata.resourceVersion, next: metadata.continue || undefined };
+    const fitting = items?.length ? Math.ceil((items.length * pageBytes) / bytes) : undefined;
+    return {
+      items: items ?? [],
+      version: metadata.resourceVersion,
+      next: metadata.continue || undefined,
+      limit: fitting,
+    };
   }
 
   async watch(

@@ -1,0 +1,52 @@
+import type { Clock } from './clock.ts';
+import type { Log } from './log.ts';
+import { Signal } from './signal.ts';
+
+/** The wall clock was set a short while ago, and any of its readings since may be the wrong one. */
+export interface Stepped {
+  /** The lowest and the highest of the readings on either side of a step. */
+  earliest: number;
+  latest: number;
+  /** When it is believed again. */
+  until: number;
+}
+
+/** The time that has passed for certain. Whatever cannot be undone goes by this one. */
+export const surelyPast = ({ now, stepped }: { now: number; stepped?: Stepped }): number =>
+  Math.min(now, stepped?.earliest ?? now);
+
+/** A time daemon slews by less. */
+const smallestStep = 2_000;
+const doubtFor = 10 * 60_000;
+
+/** Compares the wall clock with the steady one. It tells of each step, and of the end of the doubt. */
+export class ClockSteps extends Signal {
+  #offset: number;
+  #stepped: Stepped | undefined;
+
+  constructor(
+    private readonly wall: Clock,
+    private readonly steady: Clock,
+    private readonly log: Log,
+  ) {
+    super();
+    this.#offset = wall.now() - steady.now();
+  }
+
+  /** Whoever acts on the time reads it here, so that no step comes between the reading and the check. */
+  read(): { now: number; stepped?: Stepped } {
+    const [before, now, after] = [this.steady.now(), this.wall.now(), this.steady.now()];
+    const [step, last] = [now - after - this.#offset, this.#stepped];
+    // A process that was stopped between the readings has measured nothing.
+    if (after - before > smallestStep / 2) return this.read();
+    this.#offset += step;
+    if (Math.abs(step) >= smallestStep) {
+      const readings = [now, Math.round(now - step), ...(last ? [last.earliest, last.latest] : [])];
+      this.#stepped = { earliest: Math.min(...readings), latest: Math.max(...readings), until: now + doubtFor };
+      const by = `${Math.round(Math.abs(step) / 1000)} s ${step > 0 ? 'ahead' : 'back'}`;
+      this.log.warn(`The clock stepped ${by}. For ten minutes, no root is retired and no CA's key is dropped.`);
+    } else if (last && now >= last.until) this.#stepped = undefined;
+    if (this.#stepped !== last) this.emit();
+    return { now, stepped: this.#stepped };
+  }
+}
