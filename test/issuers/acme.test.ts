@@ -344,9 +344,8 @@ describe('an order', () => {
     expect(await books()).toHaveLength(3);
 
     await world.restart();
-    await world.until(
-      async () => (await world.skip('10m'), leaves.every(({ spec }) => world.get('Secret', spec.secretName))),
-    );
+    await world.skip('1h');
+    await world.until(() => leaves.every(({ spec }) => world.get('Secret', spec.secretName)));
     for (const { spec } of leaves) expect(world.leaf(spec.secretName).subjectAltName).toBe(`DNS:${spec.dnsNames[0]}`);
     expect(placed).toHaveLength(3);
     await world.until(async () => (await books()).length === 0);
