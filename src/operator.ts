@@ -4,6 +4,7 @@ import { minute, second } from './api/time.ts';
 import { defaultStandby, Standby, type StandbySettings } from './cluster/cert-manager/standby.ts';
 import { Cluster, type Scope } from './cluster/cluster.ts';
 import { Trust } from './cluster/trust.ts';
+import type { Guard } from './core/guard/guard.ts';
 import { withGroup } from './core/references.ts';
 import type { Context } from './features/feature.ts';
 import { startFeatures, type FeatureOptions } from './features/features.ts';
@@ -31,6 +32,8 @@ export interface OperatorOptions extends Partial<Scope>, FeatureOptions {
   /** Stands in for the wall clock, and for the steady one unless that is given. */
   clock?: Clock;
   steady?: Clock;
+  /** Only a test of what the guard is worth passes another. */
+  guard?: Guard;
 
   random?: () => number;
   drivers?: Drivers;
@@ -72,7 +75,7 @@ export function createOperator(options: OperatorOptions): Operator {
   const watching = { store, log, random, pulses, rewinds, clock: steady };
   const standby = options.certManager && new Standby(watching, clock, { ...defaultStandby, ...options.certManager });
   const scope = { out, namespace, clusterResourceNamespace, certManagerResourceNamespace };
-  const cluster = new Cluster(watching, { clock, events }, scope, drivers, standby);
+  const cluster = new Cluster(watching, { clock, events, guard: options.guard }, scope, drivers, standby);
   const trust = new Trust(cluster);
   const running = new AbortController();
   const { signal } = running;

@@ -3,13 +3,19 @@ export const reasonGroups = [
   ['All is well.', ['Valid', 'UpToDate', 'Idle', 'CanSign']],
   [
     'Issued because the Secret is absent or damaged.',
-    ['SecretMissing', 'SecretUnreadable', 'KeyMismatch', 'ChainBroken'],
+    ['SecretMissing', 'SecretUnreadable', 'KeyMismatch', 'ChainBroken', 'KeyCompromised'],
   ],
   ['Issued because the spec, the issuer or its CA changed.', ['SpecChanged', 'IssuerChanged']],
   ['Issued because of the clock.', ['RenewalDue', 'Expired', 'NotYetValid']],
   ['Issued on request.', ['RenewalRequested', 'RotationRequested', 'Compromised']],
   ['The Secret was written, and the certificate stayed.', ['Adopted', 'Repaired', 'SecretUpdated']],
   ['Steps and waits of a rotation.', ['Staged', 'Promoted', 'Retired', 'ChainFull', 'CAReplaced']],
+  ["A root's Secret was deleted or overwritten, and the old root is still trusted.", ['RootReplaced']],
+  ["A CA's key stays for now, although its successor is due.", ['ClockStepped', 'LastCrlMissing']],
+  [
+    'A write would lose a key or a root, would not fit, or was changed on its way.',
+    ['WriteRefused', 'TooLarge', 'WriteAltered'],
+  ],
   [
     'The spec is wrong, its CA may not sign it, or it rules out the key that it must keep.',
     ['InvalidSpec', 'RequestRefused', 'KeyPolicyConflict'],
@@ -32,7 +38,7 @@ export const reasonGroups = [
     'An issuer cannot read its CA, or waits for its repair.',
     ['CASecretMissing', 'CAUnreadable', 'CAKeyEncrypted', 'CAKeyMismatch', 'CADamaged'],
   ],
-  ["An issuer's CA may not sign.", ['NotACA', 'CACannotSign', 'CAExpired', 'CANotYetValid']],
+  ["An issuer's CA may not sign.", ['NotACA', 'CACannotSign', 'CAExpired', 'CANotYetValid', 'CACompromised']],
   ["Nothing renews an issuer's CA, and its end is near.", ['CAExpiring']],
   [
     "An issuer's server has not answered yet, is down, is not trusted, says no, or sends something else.",

@@ -5,3 +5,6 @@ export const counted = (count: number, noun: string): string =>
 
 export const firstFew = (names: string[]): string =>
   names.slice(0, 3).join(', ') + (names.length > 3 ? ` and ${names.length - 3} more` : '');
+
+export const shellWord = (text: string): string =>
+  /^[-\w./]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;

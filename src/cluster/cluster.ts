@@ -4,6 +4,7 @@ import { certManagerKinds } from '../api/cert-manager.ts';
 import { kinds } from '../api/kinds.ts';
 import type { Diagnostic } from '../api/reasons.ts';
 import { certManagerDialect } from '../compat/cert-manager/dialect.ts';
+import type { Guard } from '../core/guard/guard.ts';
 import { caSecretKeyOf, homeOf, issuerRefOf, secretKeyOf, specOf } from '../core/references.ts';
 import type { Certificate, Homes } from '../core/references.ts';
 import { isHeldBy, refuseClaim, type Claim } from '../core/secret/claim.ts';
@@ -83,7 +84,7 @@ export class Cluster {
 
   constructor(
     readonly watching: WatchContext,
-    context: Pick<ClusterContext, 'clock' | 'events'>,
+    context: Pick<ClusterContext, 'clock' | 'events'> & { guard?: Guard },
     readonly scope: Scope,
     readonly drivers: Drivers,
     /** Absent unless cert-manager's objects are served. */

@@ -30,7 +30,17 @@ function slimSecret(secret: Secret): Secret {
     if (all[file] !== undefined) data[file] = file === 'ca.crt' ? shared(all[file]) : all[file];
   const others = metadata.managedFields?.filter(({ manager }) => manager !== fieldManager);
   const otherWriter = others?.sort((a, b) => (a.time ?? '').localeCompare(b.time ?? '')).at(-1)?.manager;
-  const slim = { metadata: slimMetadata(metadata), type, immutable, data, otherWriter, ...(digest && { digest }) };
+  const writtenAt =
+    Date.parse(metadata.managedFields?.find(({ manager }) => manager === fieldManager)?.time ?? '') || undefined;
+  const slim = {
+    metadata: slimMetadata(metadata),
+    type,
+    immutable,
+    data,
+    otherWriter,
+    writtenAt,
+    ...(digest && { digest }),
+  };
   if (Object.keys(all).length > Object.keys(data).length) wholes.set(slim, undefined);
   return slim;
 }
@@ -115,7 +125,7 @@ export class Secrets {
   }
 
   /** For the `Writer` alone. */
-  async change(key: string, job: (cache: Cache<Secret>) => Promise<void>): Promise<void> {
+  async change(key: string, job: (cache: Cache<Secret>) => Promise<unknown>): Promise<void> {
     const wasOurs = this.#ours.get(key) !== undefined;
     this.#fetched.delete(key);
     try {

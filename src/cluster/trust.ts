@@ -1,11 +1,13 @@
 /** What lies below a CA, and which of it has yet to take up a new root. */
-import type { Dependants } from '../core/certificate/input.ts';
-import { secretKeyOf, type Certificate } from '../core/references.ts';
-import { durationOf } from '../core/request/desired.ts';
+import { fingerprintIn, isAbout, memoryOf, rootTexts } from '../core/ca/memory.ts';
+import type { Copy, Dependants } from '../core/certificate/input.ts';
+import { issuerRefOf, secretKeyOf, specOf, type Certificate } from '../core/references.ts';
+import { durationOf, readDesired } from '../core/request/desired.ts';
 import { isHeldBy } from '../core/secret/claim.ts';
-import { certsIn, type Secret } from '../core/secret/current.ts';
+import { certsIn, readCurrent, type Secret } from '../core/secret/current.ts';
 import { includesCert, type Cert } from '../pki/cert.ts';
-import { RefMap, refTo, type ObjectRef } from '../runtime/refs.ts';
+import { RefMap, refTo, type ApiObject, type ObjectRef } from '../runtime/refs.ts';
+import { keyOf, refOf } from '../runtime/store.ts';
 import type { Cluster } from './cluster.ts';
 
 export interface Below {
@@ -35,7 +37,15 @@ export class Trust {
   /** By laggard, and then by who waits for it. */
   readonly #waiters = new RefMap<RefMap<() => void>>();
 
-  constructor(private readonly cluster: Cluster) {}
+  /** The issuers that sign with a root's key from a Secret that no Certificate keeps, or did, by its fingerprint. */
+  readonly #unkept: (fingerprint: string) => ApiObject[];
+
+  constructor(private readonly cluster: Cluster) {
+    this.#unkept = cluster.issuers.index((issuer) => {
+      const memory = memoryOf(issuer);
+      return memory?.unkept ? rootTexts(memory).map(fingerprintIn) : [];
+    });
+  }
 
   addGate(gate: RotationGate): void {
     this.#gates.push(gate);
@@ -69,7 +79,49 @@ export class Trust {
             if (cert.fingerprint === fingerprint) return cert;
         return undefined;
       },
+      copies: () => [...below().flatMap((one) => this.#copyOf(one, top)), ...this.#published(top)],
+      witnesses: () =>
+        top.issuers.flatMap((ref) => {
+          const memory = memoryOf(this.cluster.issuers.get(ref));
+          return memory && isAbout(memory, top.secretKey) ? [memory] : [];
+        }),
+      mirrors: ({ fingerprint }) =>
+        this.#unkept(fingerprint).flatMap((issuer) =>
+          this.cluster.caSecretOf(issuer) === top.secretKey ? [] : (memoryOf(issuer) ?? []),
+        ),
     };
+  }
+
+  /** An issuer that has just been pointed at the Secret has given out another CA's roots so far. */
+  #hasFollowed(issuer: ApiObject | undefined, { secretKey }: Top): boolean {
+    const memory = memoryOf(issuer);
+    return !memory || isAbout(memory, secretKey);
+  }
+
+  #copyOf({ certificate, secret, depth }: Below, top: Top): Copy[] {
+    if (!secret) return [];
+    const { leaf, chain, roots, record, altered } = readCurrent(secret);
+    const isNear = depth === 1 && secret.metadata.namespace === refOf(top.secretKey ?? '').namespace;
+    const desired =
+      isNear &&
+      this.#hasFollowed(this.cluster.issuers.get(issuerRefOf(certificate)), top) &&
+      readDesired(certificate).value;
+    // One that is paused, or on its way from another issuer, may hold roots that this CA never had or has given up.
+    const neighbour =
+      !!desired && !desired.paused && !altered && record?.issuer === desired.issuer && !record.inherited;
+    return [{ chain: leaf ? [leaf, ...chain] : chain, roots, neighbour }];
+  }
+
+  /** The trust Secrets of its issuers, which lie beside it. */
+  #published(top: Top): Copy[] {
+    const { issuers, secrets } = this.cluster;
+    return top.issuers.flatMap((ref) => {
+      const issuer = issuers.get(ref);
+      const name = specOf(issuer)?.trustSecretName ?? '';
+      const secret = secrets.cached(keyOf({ ...refOf(top.secretKey ?? ''), name }));
+      const neighbour = issuer && isHeldBy(secret, issuer) && this.#hasFollowed(issuer, top);
+      return neighbour ? [{ chain: [], roots: certsIn(secret, 'ca.crt'), neighbour }] : [];
+    });
   }
 
   #walk(issuers: ObjectRef[]): Below[] {

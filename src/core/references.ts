@@ -21,7 +21,7 @@ export interface Homes {
   certManagerResourceNamespace: string;
 }
 
-export const secretKeyOf = ({ metadata: { namespace }, spec }: Certificate): string =>
+export const secretKeyOf = ({ metadata: { namespace }, spec }: Pick<Certificate, 'metadata' | 'spec'>): string =>
   keyOf({ namespace, name: String(spec?.secretName) });
 
 /** Whatever the reference says, it stays within the namespace of the object that makes it. */

@@ -3,26 +3,31 @@ import { annotations } from '../api/annotations.ts';
 import { certManager } from '../api/cert-manager.ts';
 import { issuerSpec } from '../api/issuer.ts';
 import { check, describeProblems } from '../api/problems.ts';
-import { warning } from '../api/reasons.ts';
+import { warning, type Diagnostic } from '../api/reasons.ts';
 import type { Cluster, ClusterContext } from '../cluster/cluster.ts';
 import type { Trust } from '../cluster/trust.ts';
 import type { Authority } from '../core/ca/authority.ts';
-import { readRootMemory, remember, withFormerRoots, type RootMemory } from '../core/ca/replacement.ts';
+import { isCompromised } from '../core/ca/compromise.ts';
+import type { RootMemory } from '../core/ca/memory.ts';
+import { remember } from '../core/ca/replacement.ts';
 import { renewalDisabled } from '../core/certificate/schedule.ts';
-import { homeOf, withGroup, type Certificate } from '../core/references.ts';
-import { readDesired, type Desired } from '../core/request/desired.ts';
+import { homeOf, secretKeyOf, withGroup, type Certificate } from '../core/references.ts';
+import { readDesired } from '../core/request/desired.ts';
 import { shortHash } from '../core/request/summary.ts';
 import { readCurrent, type Secret } from '../core/secret/current.ts';
-import { stableJson } from '../core/secret/record.ts';
 import { withRecord } from '../core/secret/render.ts';
 import { storedKey } from '../core/stored-refs.ts';
 import { configure } from '../issuers/drivers.ts';
 import type { LocalContext, Opening } from '../issuers/issuer.ts';
+import { describeCert } from '../pki/cert.ts';
 import { isSelfSigned } from '../pki/chain.ts';
+import type { Stepped } from '../runtime/clock-steps.ts';
 import { RefMap, refTo, type ApiObject, type ObjectRef } from '../runtime/refs.ts';
 import { Signal } from '../runtime/signal.ts';
-import { keyOf } from '../runtime/store.ts';
+import { failedWith } from '../runtime/store.ts';
+import { Memories } from './memories.ts';
 import type { RemoteIssuers } from './remote-issuers.ts';
+import { awaitedRepair } from './repair.ts';
 import type { RevocationStore } from './revocation-store.ts';
 
 export type OpenIssuer = Opening & {
@@ -34,14 +39,17 @@ export type OpenIssuer = Opening & {
   inputs: string;
   /** When it changes by itself. */
   until: number;
+  /** Why what it remembers of its CA is not stored. */
+  unrecorded?: Diagnostic;
 };
 
 interface Inputs {
   issuer?: ApiObject;
   keys: string[];
   secrets: (Secret | undefined)[];
-  /** The Certificate that keeps the CA. */
-  keeper?: Certificate;
+  /** The Certificates that name the CA's Secret. */
+  keepers: Certificate[];
+  stepped?: Stepped;
 }
 
 /** The longest duration that may be signed without a write, and the write that allows more. */
@@ -54,6 +62,7 @@ interface Derived {
   opening: Opening;
   times?: number[];
   ledger?: Ledger;
+  unrecorded?: Diagnostic;
 }
 
 interface Entry {
@@ -63,8 +72,12 @@ interface Entry {
   ledger?: Ledger;
 }
 
+const sameItems = <T>(a: T[], b: T[]): boolean => a.length === b.length && a.every((item, index) => item === b[index]);
 const sameInputs = (a: Inputs, b: Inputs): boolean =>
-  a.issuer === b.issuer && a.keeper === b.keeper && a.secrets.every((secret, index) => secret === b.secrets[index]);
+  a.issuer === b.issuer &&
+  a.stepped === b.stepped &&
+  sameItems(a.keepers, b.keepers) &&
+  sameItems(a.secrets, b.secrets);
 
 export interface IssuingContext extends ClusterContext {
   trust: Trust;
@@ -80,19 +93,30 @@ export class OpenIssuers {
   readonly changed = new Signal<ObjectRef>();
   readonly stale = new Signal<ObjectRef>();
 
+  readonly #memories: Memories;
+
   constructor(private readonly context: IssuingContext) {
+    const { cluster, time } = context;
+    this.#memories = new Memories(context);
+    time.onUpdate(() => cluster.issuers.values().forEach((issuer) => this.stale.emit(refTo(issuer))));
+    // An issuer may be waiting for the Certificate of its CA, which has just said that it cannot help.
+    cluster.certificates.onUpdate(({ after }) => {
+      for (const ref of after ? cluster.signingWith(secretKeyOf(after)).map(refTo) : [])
+        if (this.#entries.get(ref)?.opened.blocker?.reason === 'CADamaged') this.stale.emit(ref);
+    });
     context.remotes.news.onUpdate((ref) => this.#expire(ref));
   }
 
   /** What it gives is current when it returns: no write of ours to the CA's Secret is in flight. */
   async open(ref: ObjectRef): Promise<OpenIssuer> {
-    const { cluster, clock } = this.context;
+    const { cluster, time } = this.context;
     for (;;) {
       while (this.#busy.get(ref)) await this.#busy.get(ref);
       const known = this.#entries.get(ref);
-      const inputs = await this.#read(ref, known?.inputs);
+      const read = await this.#read(ref, known?.inputs);
       if (this.#busy.get(ref) || known !== this.#entries.get(ref)) continue;
-      const now = clock.now();
+      const { now, stepped } = time.read();
+      const inputs = { ...read, stepped };
       if (known && sameInputs(known.inputs, inputs) && known.at <= now && now < known.opened.until) return known.opened;
 
       const { pending, ...derived } = this.#derive(ref, inputs, now);
@@ -132,10 +156,10 @@ export class OpenIssuers {
     const keys = last && last.issuer === issuer ? last.keys : cluster.secretsOf(issuer);
     const remote = cluster.remoteDriverOf(ref) !== undefined;
     const secrets = await Promise.all(keys.map((key) => cluster.secrets[remote ? 'readWhole' : 'read'](key)));
-    return { issuer, keys, secrets, keeper: remote ? undefined : cluster.holding(secrets[0]) };
+    return { issuer, keys, secrets, keepers: remote ? [] : cluster.writing(keys[0] ?? '') };
   }
 
-  #identify(ref: ObjectRef, { issuer }: Inputs, { opening, times = [] }: Derived, now: number): OpenIssuer {
+  #identify(ref: ObjectRef, { issuer }: Inputs, { opening, times = [], unrecorded }: Derived, now: number): OpenIssuer {
     const { cluster, remotes } = this.context;
     const { blocker, signer } = opening;
     const { uid, generation, annotations: notes } = issuer?.metadata ?? {};
@@ -152,7 +176,7 @@ export class OpenIssuers {
       signer?.cannotRevoke,
     ]);
     const until = Math.min(blocker?.until ?? Infinity, ...times.filter((time) => time > now));
-    return { ...opening, ref, issuer, identity, inputs: link ?? identity, until };
+    return { ...opening, ref, issuer, identity, inputs: link ?? identity, until, unrecorded };
   }
 
   /** Opens the driver, and adds to its CA the roots that the issuer remembers. */
@@ -163,72 +187,87 @@ export class OpenIssuers {
       return {
         opening: { blocker: { reason: 'IssuerNotFound', message: whyMissing(cluster, ref, 'spec.issuerRef') } },
       };
-    const keeper = inputs.keeper && readDesired(inputs.keeper).value;
-    const opening = this.#openDriver(issuer, inputs.secrets, keeper, now);
+    const stored = this.#memories.read(issuer);
+    const opening = this.#openDriver(issuer, inputs, stored, now);
     const found = opening.signer?.authority;
     if (!opening.signer || !found) return { opening };
 
-    const { [annotations.roots]: written, [annotations.rotation]: rotation } = issuer.metadata.annotations ?? {};
-    const before = readRootMemory(written);
-    const { memory: roots, laggards } = remember(before, found, trust.dependants({ issuers: [ref] }), now);
-    trust.waitFor(laggards, ref, () => this.#expire(ref));
-    const memory = { ...roots, instead: found.remote ? remotes.insteadOf(ref) : undefined };
+    const secretKey = cluster.caSecretOf(issuer);
+    const [secret] = inputs.secrets;
+    const source = secretKey
+      ? { key: secretKey, current: readCurrent(secret), kept: inputs.keepers.length > 0 }
+      : undefined;
+    // A new root has to reach what is below every issuer of that Secret.
+    const dependants = trust.dependants({
+      secretKey,
+      issuers: secretKey ? cluster.signingWith(secretKey).map(refTo) : [ref],
+    });
+    const reading = { issuer: storedKey(ref), authority: found, source, dependants, now, stepped: inputs.stepped };
+    const remembered = remember(stored, reading);
+    const condemned = found.path.find((cert) => isCompromised(remembered.memory.compromised, cert));
+    if (condemned) {
+      const message = `The key of the CA ${describeCert(condemned)} was declared compromised, so it signs nothing. Put another CA in its place.`;
+      return { opening: { blocker: warning('CACompromised', message) } };
+    }
+    trust.waitFor(remembered.laggards, ref, () => this.#expire(ref));
+    const memory = { ...remembered.memory, instead: found.remote ? remotes.insteadOf(ref) : undefined };
+    const holder = found.remote ? undefined : cluster.holding(secret);
+    const keeper = holder && readDesired(holder).value;
     const authority: Authority = {
-      ...withFormerRoots(found, memory),
+      ...remembered.authority,
       lineage: found.lineage ?? `issuer:${storedKey(ref)}`,
       managed: keeper && !keeper.paused && !renewalDisabled(keeper),
-      immediate: rotation === 'immediate',
+      immediate: issuer.metadata.annotations?.[annotations.rotation] === 'immediate',
     };
     const ends = [...found.path, ...found.chain, ...found.roots].map(({ notAfter }) => notAfter);
+    const pending = this.#memories.isDue(issuer, memory, now) ? () => this.#memories.store(issuer, memory) : undefined;
+    const unrecorded = this.#memories.faultOf(issuer);
     return {
-      opening: { signer: { ...opening.signer, authority } },
-      times: [...ends, ...(memory.former ?? []).map(({ until }) => until)],
-      ledger: this.#ledger(issuer, inputs, found, memory),
-      pending: written === stableJson(memory) ? undefined : () => this.#store(issuer, memory, before),
+      ...{ pending, unrecorded, opening: { signer: { ...opening.signer, authority } } },
+      times: [...ends, ...(memory.former ?? []).map(({ until }) => until), unrecorded?.until ?? Infinity],
+      ledger: this.#ledger(issuer, holder && secret, found, memory),
     };
   }
 
-  #openDriver(issuer: ApiObject, secrets: Inputs['secrets'], keeper: Desired | undefined, now: number): Opening {
+  #openDriver(issuer: ApiObject, { secrets, stepped }: Inputs, seen: RootMemory | undefined, now: number): Opening {
     const { cluster, remotes, revocations } = this.context;
     const { value: spec, problems } = check(issuerSpec, issuer.spec, ['spec']);
     if (!spec) return { blocker: warning('InvalidSpec', describeProblems(problems)) };
     const { driver, config } = configure(cluster.drivers, spec);
     if ('connect' in driver) return remotes.stateOf(refTo(issuer), { issuer, driver, config, secrets }, now);
 
-    const namespace = homeOf(issuer, cluster.scope);
+    const [namespace, secretKey = ''] = [homeOf(issuer, cluster.scope), cluster.caSecretOf(issuer)];
     const listRevoked: LocalContext['listRevoked'] = (name, ...rest) => revocations.add({ namespace, name }, ...rest);
-    const opening = driver.open(config, { namespace, secrets, now, listRevoked });
-    // Passing on a damaged ca.crt would take roots away from every Secret below, and with them the copies to repair it from.
-    if (opening.signer && keeper && !keeper.paused && readCurrent(secrets[0]).altered) {
-      const message = `Secret ${namespace}/${keeper.spec.secretName} was changed by someone else. Waiting for Certificate ${keyOf(keeper.metadata)} to repair it.`;
-      return { blocker: { reason: 'CADamaged', message } };
-    }
+    const opening = driver.open(config, { namespace, secrets, now, stepped, listRevoked });
+    const repair = opening.signer && awaitedRepair(cluster, secretKey, readCurrent(secrets[0]), seen, now);
+    if (repair) return { blocker: repair };
     // A CA that a Certificate is about to issue or renew is no cause for alarm.
-    const coming = cluster.writing(cluster.caSecretOf(issuer) ?? '').length > 0;
+    const coming = cluster.writing(secretKey).length > 0;
     return opening.blocker && coming ? { blocker: { ...opening.blocker, warning: false } } : opening;
   }
 
-  #ledger(issuer: ApiObject, { secrets: [secret] }: Inputs, ca: Authority, memory: RootMemory): Ledger | undefined {
-    const { record } = readCurrent(secret);
-    if (!secret || !record || ca.remote)
-      return { longest: memory.longest ?? 0, raise: (longest) => this.#store(issuer, { ...memory, longest }, memory) };
+  /** `secret` is the CA's, if it is ours to write. The issuer's memory then follows its record. */
+  #ledger(issuer: ApiObject, secret: Secret | undefined, ca: Authority, memory: RootMemory): Ledger | undefined {
+    const { record, altered } = readCurrent(secret);
+    const { longest = 0 } = memory;
+    const own: Ledger = { longest, raise: (more) => this.#remember(issuer, { ...memory, longest: more }) };
+    if (!secret || !record) return own;
     // What an intermediate signs ends with it, and its root has counted that.
     if (!isSelfSigned(ca.signer)) return undefined;
     const { writer } = this.context.cluster;
-    return {
-      longest: record.longest ?? 0,
-      raise: (longest) => writer.write(secret, withRecord(secret, { ...record, longest })),
-    };
+    const raise = (more: number): Promise<void> =>
+      writer.write(secret, withRecord(secret, { ...record, longest: more })).catch((error: unknown) => {
+        if (!failedWith(error, 'Refused')) throw error;
+        return own.raise(more);
+      });
+    return altered ? own : { longest, raise };
   }
 
-  async #store(issuer: ApiObject, memory: RootMemory, before: RootMemory | undefined): Promise<void> {
-    const { cluster, events } = this.context;
-    await cluster.issuers
-      .for(issuer)
-      .patch(issuer, { metadata: { annotations: { [annotations.roots]: stableJson(memory) } } });
-    if (memory.since === undefined || memory.since === before?.since) return;
-    const message = 'The CA has a new root. Every Secret below gets it first, and a new certificate after that.';
-    events.record(issuer, { reason: 'CAReplaced', message });
+  async #remember(issuer: ApiObject, memory: RootMemory): Promise<void> {
+    await this.#memories.store(issuer, memory);
+    // If it could not be stored, no input has changed.
+    const entry = this.#entries.get(refTo(issuer));
+    if (entry) entry.at = Infinity;
   }
 
   #expire(ref: ObjectRef): void {
@@ -255,5 +294,6 @@ function fingerprintOf(authority: Authority | undefined): unknown {
     rest,
     replacement?.since,
     replacement?.spread,
+    replacement?.stageFor,
   ];
 }

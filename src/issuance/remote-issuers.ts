@@ -1,10 +1,9 @@
 /** What is known about each issuer that is a server elsewhere. Reading that never waits for the server; only `ask` does. */
-import { annotations } from '../api/annotations.ts';
 import type { IssuerStatus } from '../api/issuer.ts';
 import { warning, type Diagnostic, type Reason } from '../api/reasons.ts';
 import { ceilToSecond, iso, minute, second } from '../api/time.ts';
 import { authorityOf } from '../core/ca/authority.ts';
-import { certsOf, readRootMemory, textOf, type RootMemory } from '../core/ca/replacement.ts';
+import { certsOf, memoryOf, textOf, type RootMemory } from '../core/ca/memory.ts';
 import { shortHash } from '../core/request/summary.ts';
 import type { Secret } from '../core/secret/current.ts';
 import { conditionOf } from '../core/status/conditions.ts';
@@ -92,7 +91,10 @@ export class RemoteIssuers {
     const signer = { ...connection, cannotRevoke: answer.cannotRevoke };
     const pool = link.instead?.of === namedBy(link) ? certsOf(link.instead.chain) : (answer.ca ?? []);
     if (!pool[0]) return { signer };
-    const read = authorityOf(pool[0], { pool, trusted: pool }, 'on the server', now);
+    const read = authorityOf(pool[0], { pool, trusted: pool }, 'on the server', {
+      now,
+      stepped: this.context.time.read().stepped,
+    });
     return 'blocker' in read ? read : { signer: { ...signer, authority: { ...read.authority, remote: true } } };
   }
 
@@ -135,7 +137,7 @@ export class RemoteIssuers {
     await link.asking;
     if (!signedBy(link.answer?.ca?.[0])) await this.#ask(ref, link);
     const believed = !link.blocker && !signedBy(link.answer?.ca?.[0]) && signedBy(chain[0]);
-    link.instead = believed ? { of: namedBy(link), chain: chain.map(textOf) } : undefined;
+    link.instead = believed ? { of: namedBy(link), chain: chain.slice(0, 8).map(textOf) } : undefined;
     this.news.emit(ref);
   }
 
@@ -157,7 +159,7 @@ export class RemoteIssuers {
     ]);
     const known = this.#links.get(ref);
     if (known?.inputs === inputs) return known;
-    const { instead } = readRootMemory(issuer.metadata.annotations?.[annotations.roots]) ?? {};
+    const { instead } = memoryOf(issuer) ?? {};
     const previous = (known?.answer ?? !known?.previous) ? known : known.previous;
     const link = { declared, inputs, instead, failures: 0, askedAt: -Infinity, askAt: 0, previous };
     this.#links.set(ref, Object.assign(link, storedBackoff(issuer, inputs, now)));

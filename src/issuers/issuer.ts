@@ -13,6 +13,7 @@ import type { CrlSigner } from '../pki/crl.ts';
 import type { Name } from '../pki/names.ts';
 import type { Template } from '../pki/sign.ts';
 import type { SigningKey } from '../pki/signature.ts';
+import type { Time } from '../runtime/clock-steps.ts';
 import type { ObjectRef } from '../runtime/refs.ts';
 import type { Ref } from '../runtime/store.ts';
 import type { Settings } from './settings.ts';
@@ -26,12 +27,11 @@ export interface LocalDriver<Config> {
   open(config: Config, context: LocalContext): Opening;
 }
 
-export interface LocalContext {
+export interface LocalContext extends Time {
   /** Where its Secrets are. */
   namespace: string;
   /** In the order in which it named them. */
   secrets: (Secret | undefined)[];
-  now: number;
   /** Puts a certificate on the list of the CA in a Secret. */
   listRevoked(secretName: string, signer: CrlSigner, revocation: Revocation): Promise<void>;
 }

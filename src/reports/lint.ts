@@ -162,7 +162,7 @@ export class Lint {
   #stateOf(issuer: ApiObject): IssuerState {
     const key = caSecretKeyOf(issuer, this.homes);
     if (!key) return specOf(issuer)?.selfSigned ? { kind: 'self-signed' } : { kind: 'public', origin: '' };
-    const read = readAuthority(readCurrent(this.#find(kinds.Secret, key)), key, this.now);
+    const read = readAuthority(readCurrent(this.#find(kinds.Secret, key)), key, { now: this.now });
     return 'blocker' in read ? { kind: 'unavailable', ...read } : { kind: 'ca', ...read };
   }
 

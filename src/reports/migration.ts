@@ -160,13 +160,21 @@ export class Migration {
     const { selfSigned, acme, ca } = (issuer?.spec ?? {}) as IssuerSpec;
     const caSecret =
       ca && this.#secret(issuer?.kind === 'ClusterIssuer' ? home : desired.metadata.namespace, ca.secretName);
-    const read = caSecret && readAuthority(readCurrent(caSecret), '', now);
+    const read = caSecret && readAuthority(readCurrent(caSecret), '', { now });
     const current = readCurrent(secret);
     let state: IssuerState = { kind: 'unavailable', blocker: { reason: 'IssuerNotReady', message: '' } };
     if (selfSigned) state = { kind: 'self-signed' };
     else if (acme) state = { kind: 'public', origin: current.record?.origin ?? '' };
     else if (read && 'authority' in read) state = { kind: 'ca', authority: read.authority };
-    const dependants = { depth: () => 0, longest: () => 0, laggards: () => [], find: () => undefined };
+    const dependants = {
+      depth: () => 0,
+      longest: () => 0,
+      laggards: () => [],
+      find: () => undefined,
+      copies: () => [],
+      witnesses: () => [],
+      mirrors: () => [],
+    };
     const blocker = { reason: 'Paused', message: '' } as const;
     const decision = decide({ desired, current, issuer: state, dependants, revision: 0, now }, { writing: blocker });
     // Without its issuer, nothing can be said of a chain.

@@ -163,10 +163,12 @@ export class Cache<T extends Resource> {
     checkStored(object, await this.#request(keyOf(object.metadata), 'own-write', send));
   }
 
-  async patch(seen: Resource, patch: Fields, part?: 'status'): Promise<void> {
+  async patch(seen: Resource, patch: Fields, part?: 'status'): Promise<Resource | undefined> {
     const send = (): Promise<Resource> =>
       this.context.store.patch(this.kind, seen.metadata, unlessChanged(seen, patch), part);
-    checkStored(patch, await this.#request(keyOf(seen.metadata), 'own-write', send));
+    const stored = await this.#request(keyOf(seen.metadata), 'own-write', send);
+    checkStored(patch, stored);
+    return stored;
   }
 
   async delete({ metadata }: Resource): Promise<void> {

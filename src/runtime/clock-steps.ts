@@ -11,9 +11,13 @@ export interface Stepped {
   until: number;
 }
 
+export interface Time {
+  now: number;
+  stepped?: Stepped;
+}
+
 /** The time that has passed for certain. Whatever cannot be undone goes by this one. */
-export const surelyPast = ({ now, stepped }: { now: number; stepped?: Stepped }): number =>
-  Math.min(now, stepped?.earliest ?? now);
+export const surelyPast = ({ now, stepped }: Time): number => Math.min(now, stepped?.earliest ?? now);
 
 /** A time daemon slews by less. */
 const smallestStep = 2_000;
@@ -34,7 +38,7 @@ export class ClockSteps extends Signal {
   }
 
   /** Whoever acts on the time reads it here, so that no step comes between the reading and the check. */
-  read(): { now: number; stepped?: Stepped } {
+  read(): Time {
     const [before, now, after] = [this.steady.now(), this.wall.now(), this.steady.now()];
     const [step, last] = [now - after - this.#offset, this.#stepped];
     // A process that was stopped between the readings has measured nothing.

@@ -1,5 +1,6 @@
 import { eventKind } from '../../src/runtime/events.ts';
-import { StoreError } from '../../src/runtime/store.ts';
+import { applyPatch, diff } from '../../src/runtime/merge-patch.ts';
+import { StoreError, unlessChanged } from '../../src/runtime/store.ts';
 
 /** What can go wrong between one operator process and the store. */
 export class Faults {
@@ -9,10 +10,13 @@ export class Faults {
   lag = 0;
   /** The process dies just after this many more writes. */
   writesToLive = Infinity;
+  /** An admission controller: given the object that would be stored, it throws, or changes it. */
+  admit = undefined;
   #process = { dead: false };
 
-  constructor(random, clock, onSecretWritten) {
-    Object.assign(this, { random, clock, onSecretWritten });
+  /** `onWritten` hears of each Secret and ConfigMap that is stored, as it was before and as it was sent. */
+  constructor(random, clock, peek, onWritten) {
+    Object.assign(this, { random, clock, peek, onWritten });
   }
 
   get dead() {
@@ -21,6 +25,26 @@ export class Faults {
 
   calm() {
     Object.assign(this, { errorRate: 0, lag: 0, writesToLive: Infinity });
+  }
+
+  async #send(store, verb, kind, [target, patch, ...rest]) {
+    if (!['Secret', 'ConfigMap'].includes(kind.kind)) return store[verb](kind, target, patch, ...rest);
+    const before = this.peek(kind, target.metadata ?? target);
+    const sent = {
+      create: () => applyPatch({}, target),
+      patch: () => applyPatch(before, patch),
+      delete: () => undefined,
+    }[verb]();
+    const admitted = (sent && (before || verb === 'create') && this.admit?.(sent, before)) || sent;
+    const changed =
+      verb === 'patch' && admitted !== sent
+        ? unlessChanged({ metadata: patch.metadata }, diff(before, admitted) ?? {})
+        : patch;
+    const storing = store[verb](kind, verb === 'create' ? admitted : target, changed);
+    // The store has it by now, and the operator's next step must not come before the judge's.
+    if (this.peek(kind, target.metadata ?? target) !== before)
+      this.onWritten(kind.kind, before, sent, admitted !== sent);
+    return storing;
   }
 
   /** The store as a new process sees it. */
@@ -34,8 +58,7 @@ export class Faults {
         const fault = this.random.chance(this.errorRate) && this.random.pick(['Conflict', 'Unavailable', 'lost reply']);
         if (fault && fault !== 'lost reply') throw new StoreError(fault, 'Injected.');
         if (--this.writesToLive <= 0) [process.dead, this.writesToLive] = [true, Infinity];
-        const result = await store[verb](kind, ...request);
-        if (kind.kind === 'Secret' && result) this.onSecretWritten(result, verb);
+        const result = await this.#send(store, verb, kind, request);
         if (fault || process.dead) throw new StoreError('Unavailable', 'The reply was lost.');
         return result;
       };

@@ -3,6 +3,7 @@ import { iso, minute } from '../../src/api/time.ts';
 import { keyOf } from '../../src/runtime/store.ts';
 import { decodeFiles } from '../support/manifests.ts';
 import { verify } from '../support/x509.ts';
+import { Rules } from './rules.ts';
 import { Verifier } from './verifier.ts';
 
 /** A process that follows ca.crt takes this long to reload it. */
@@ -17,105 +18,168 @@ export class Judge {
   counts = { copies: 0, pairs: 0, rotations: 0 };
   /** When the operator was last able to begin catching up. */
   upSince = 0;
-  #verifier = new Verifier();
+  /** Set while the operator's clock is wrong, and while some of its writes are refused or changed. */
+  clockIsWrong = false;
+  hindered = false;
+  verifier = new Verifier();
+  rules = new Rules(this);
   #copies = [];
   #latest = new Map();
-  /** From each root to its line. A deleted or compromised root ends a line, and the guarantee holds within one. */
-  #lines = new Map();
+  /** From the key of a root to that of the root which Perennial rotated it from. Only along these is there a cross certificate. */
+  #parents = new Map();
+  #givenUp = new Set();
+  #purges = new Set([undefined]);
   #sample = [];
 
   /** `members` maps the key of each Secret to what the scenario knows of it. */
-  constructor(members, clock, random) {
-    Object.assign(this, { members, clock, random });
+  constructor(members, world, random) {
+    Object.assign(this, { members, world, clock: world.clock, random });
   }
 
-  written(secret, verb) {
-    const key = keyOf(secret.metadata);
+  written(kind, before, sent, altered) {
+    const key = keyOf((sent ?? before).metadata);
     const member = this.members.get(key);
-    const files = decodeFiles(secret);
-    const last = this.#latest.get(key);
-    if (last && ['tls.crt', 'ca.crt'].every((file) => last.files[file] === files[file])) return;
-    const [chain, trust] = [this.#verifier.read(files['tls.crt']), this.#verifier.read(files['ca.crt'])];
+    const read = (object) => (kind === 'Secret' ? decodeFiles(object) : (object?.data ?? {}));
+    const [was, files] = [read(before), read(sent)];
+    if (member?.role === 'root' && sent) this.#notePurge(member.family, sent, files);
+    if (member) this.rules.check(key, member, was, sent && files, this.#givenUp);
+    if (!member || !sent || ['tls.crt', 'ca.crt'].every((file) => was[file] === files[file])) return;
+    const [chain, trust] = [this.verifier.read(files['tls.crt']), this.verifier.read(files['ca.crt'])];
     const now = this.clock.now();
-    // A write of metadata alone can carry someone else's damage along.
-    if (!member || chain.length === 0 || trust.length === 0) return;
-    const copy = { key, member, files, chain, trust, written: now, end: chain[0].end, replaced: Infinity };
+    if (member.role === 'trust') return this.#acceptsOlder({ key, member, trust, written: now, end: Infinity });
+    const last = this.#latest.get(key);
+    const copy = { key, member, chain, trust, written: now, end: chain[0].end, replaced: Infinity };
+    copy.anchor = this.verifier.anchor(chain, trust, now)?.key;
     const reissued = last?.chain[0] !== chain[0];
     if (last) last.replaced = now;
     this.#latest.set(key, copy);
     this.#copies = this.#copies.filter(({ end }) => now < end);
     this.counts.copies++;
+    if (member.role === 'root') this.#noteRoot(copy, was);
+    if (altered || this.clockIsWrong) return this.touched(key);
 
-    if (chain.length > 8 && !member.family.mayOverflow) this.#fail(`${key} has a chain of ${chain.length}`);
+    if (chain.length > 8 && !member.family.mayOverflow) this.fail(`${key} has a chain of ${chain.length}`);
     if (last && reissued) this.checkAlive(key, last);
-    // Expiry outranks the limit on chains.
+    // Expiry outranks the limit on chains, and any wait.
     if (member.role === 'root' && reissued && last && last.end - now <= (last.end - last.chain[0].start) / 10)
       member.family.mayOverflow = true;
-    const hurried = member.hurried || !last || now >= last.end;
-    if (member.role === 'root') this.#rootWritten(copy, verb, secret, reissued, hurried);
+    const hurried = member.hurried || this.hindered || !last || now >= last.end - 2 * recoveryTime;
+    if (member.role === 'root') this.#rootWritten(copy, last, reissued && !hurried);
     else if (member.role === 'self-signed') this.#selfSignedWritten(copy, reissued && !hurried);
-    else if (member.family.swapped) this.#swappedWritten(copy, last, reissued && !hurried);
-    else this.#belowWritten(copy);
-
+    else this.#belowWritten(copy, !hurried && last.anchor !== copy.anchor);
     this.#copies.push(copy);
+  }
+
+  /** Someone else has written the Secret, or deleted it. */
+  touched(key) {
+    this.#latest.delete(key);
+  }
+
+  /** A root's Secret has lost its cross certificates, or holds a root from the past. No copy from before has to accept that one. */
+  rootReplaced(files) {
+    this.#parents.delete(this.verifier.read(files['tls.crt'])[0]?.key);
+  }
+
+  /** Gives a function that forgets all that came after this moment, as a store does that is restored to it. */
+  backUp() {
+    const [copies, parents, givenUp] = [[...this.#copies], new Map(this.#parents), new Set(this.#givenUp)];
+    return () => {
+      [this.#copies, this.#parents, this.#givenUp] = [[...copies], new Map(parents), new Set(givenUp)];
+      this.#latest.clear();
+      this.upSince = this.clock.now();
+    };
   }
 
   /** Nothing stays expired while the operator is up. */
   checkAlive(key, copy = this.#latest.get(key)) {
     const member = this.members.get(key);
-    if (!copy || member.leftAlone) return;
+    if (!copy || member.leftAlone || this.hindered) return;
     const upSince = Math.max(this.upSince, member.tendedSince ?? 0);
     if (this.clock.now() > Math.max(copy.end, upSince + recoveryTime))
-      this.#fail(`${key} has been expired since ${iso(copy.end)}`);
+      this.fail(`${key} has been expired since ${iso(copy.end)}`);
   }
 
-  /** Once the operator has settled, no Secret may trust a root of a line that has ended. */
-  checkLines() {
-    for (const [key, { member, trust, end }] of this.#latest) {
-      if (member.gone || member.paused || this.clock.now() >= end || !member.family.line) continue;
-      if (trust.some((root) => this.#lines.get(root) !== member.family.line))
-        this.#fail(`${key} still trusts a root that was given up`);
+  /** Once the operator has settled, what is in the store is valid, trusts all that it must, and nothing that was given up. */
+  checkSettled() {
+    const now = this.clock.now();
+    for (const [key, member] of this.members) {
+      if (member.gone || member.leftAlone) continue;
+      const files =
+        member.kind === 'ConfigMap' ? (this.world.get(member.kind, key)?.data ?? {}) : this.world.files(key);
+      const [chain, trust] = [this.verifier.read(files['tls.crt']), this.verifier.read(files['ca.crt'])];
+      if (trust.some((root) => this.#givenUp.has(root.key))) this.fail(`${key} still trusts a root that was given up`);
+      if (member.role !== 'trust' && !this.verifier.anchor(chain, trust, now) && !member.family.mayOverflow)
+        this.fail(`${key} does not verify under its own ca.crt`);
+      if (member.role !== 'self-signed')
+        this.#acceptsOlder({ key, member, trust, written: now, end: chain[0]?.end ?? Infinity });
     }
   }
 
   /** Puts a few of the verdicts to the real OpenSSL. */
-  crossExamine() {
-    for (const { sender, receiver, at, accepted } of this.#sample) {
+  crossExamine(most) {
+    for (const { sender, receiver, at, accepted } of this.#sample.filter(Boolean).slice(0, most)) {
       const verdict = verify(pemOf(sender.chain), pemOf(receiver.trust), { at });
       if ((verdict === 'OK') !== accepted)
-        this.#fail(`OpenSSL disagrees about ${sender.key} under ${receiver.key}: ${verdict}`);
+        this.fail(`OpenSSL disagrees about ${sender.key} under ${receiver.key}: ${verdict}`);
     }
   }
 
-  #rootWritten(copy, verb, secret, reissued, hurried) {
-    const { family } = copy.member;
-    const { purge } = JSON.parse(secret.metadata.annotations['perennial.dev/record']);
-    const newLine = verb === 'create' || purge !== family.purge;
-    if (newLine) Object.assign(family, { line: {}, purge });
-    for (const root of newLine ? [copy.chain[0]] : copy.trust)
-      if (!this.#lines.has(root)) this.#lines.set(root, family.line);
-    if (!reissued || newLine) return;
+  #notePurge(family, secret, files) {
+    const { purge } = JSON.parse(secret.metadata.annotations?.['perennial.dev/record'] ?? '{}');
+    if (this.#purges.has(purge)) return;
+    this.#purges.add(purge);
+    if (!family.declaredCompromised) this.fail('every root was given up, and nobody had asked for that');
+    for (const { key } of family.trusted ?? []) this.#givenUp.add(key);
+    family.purgedFor = this.verifier.read(files['tls.crt'])[0].key;
+    this.#copies = this.#copies.filter(({ member }) => member.family !== family);
+  }
+
+  #noteRoot({ member: { family }, chain: [root], trust }, was) {
+    const [before] = this.verifier.read(was['tls.crt']);
+    family.trusted = trust;
+    if (!before || before === root || family.purgedFor === root.key || this.#givenUp.has(before.key)) return;
     this.counts.rotations++;
-    if (hurried) return;
+    family.promotedAt = this.clock.now();
+    if (before.key !== root.key) this.#parents.set(root.key, before.key);
+  }
+
+  #descends(key, from) {
+    const seen = new Set();
+    for (let one = key; one && !seen.has(one); one = this.#parents.get(one)) seen.add(one);
+    return seen.has(from);
+  }
+
+  #rootWritten(copy, last, staged) {
+    const { family } = copy.member;
+    this.#acceptsOlder(copy);
+    if (!staged || family.purgedFor === copy.anchor) return;
     // Staging serves whoever follows ca.crt, and gets no help from a cross certificate.
     const followers = this.#recent().filter(({ member }) => member === copy.member);
-    const holders = [...this.#latest.values()].filter(
-      ({ member, end }) => member.family === family && !member.gone && !member.leftAlone && copy.written < end,
-    );
-    for (const other of [...followers, ...holders]) {
-      if (this.#lineOf(other) === family.line && !other.trust.includes(copy.chain[0]))
-        this.#fail(`${copy.key} was promoted before ${other.key} trusted it`);
+    for (const other of [...followers, ...this.#holders(copy)]) {
+      if (other !== copy && other.trust.includes(last.chain[0]) && !other.trust.includes(copy.chain[0]))
+        this.fail(`${copy.key} was promoted before ${other.key} trusted it`);
     }
   }
 
-  #belowWritten(copy) {
-    const line = this.#lineOf(copy);
-    if (!line) return this.#fail(`${copy.key} does not verify under its own ca.crt`);
-    for (const other of this.#copies) {
-      if (other.member.role === 'root' || this.#lineOf(other) !== line) continue;
-      this.#accepts(other, copy);
-      this.#accepts(copy, other);
-    }
+  #belowWritten(copy, moved) {
+    if (!copy.anchor) return this.fail(`${copy.key} does not verify under its own ca.crt`);
+    if (this.#givenUp.has(copy.anchor)) return;
+    this.#acceptsOlder(copy);
+    for (const other of this.#related(copy)) if (this.#descends(copy.anchor, other.anchor)) this.#accepts(other, copy);
+    // A root with no cross certificate has to be everywhere before it is used.
+    if (moved && copy.member.family.purgedFor !== copy.anchor)
+      for (const other of this.#holders(copy))
+        if (other.anchor && !this.#givenUp.has(other.anchor)) this.#accepts(other, copy);
+  }
+
+  /** No root goes while something that it signed lives, whatever has happened to its Secret. */
+  #acceptsOlder(copy) {
+    const now = this.clock.now();
+    const isLate = copy.trust.some((root) => this.#givenUp.has(root.key));
+    // Trust travels one hop at a time, so what was signed a moment ago may be news.
+    const isKnown = (other) => other.written < now - recoveryTime || copy.trust.some(({ key }) => key === other.anchor);
+    for (const other of this.#related(copy))
+      if (!isLate && !this.clockIsWrong && isKnown(other)) this.#accepts(copy, other);
   }
 
   #selfSignedWritten(copy, staged) {
@@ -124,41 +188,41 @@ export class Judge {
     if (staged) for (const other of this.#recent()) if (other.member === copy.member) this.#accepts(other, copy);
   }
 
-  #swappedWritten(copy, last, staged) {
-    const { family } = copy.member;
-    const related = this.#copies.filter(({ member }) => member.family === family);
-    const anchor = this.#verifier.anchor(copy.chain, copy.trust, copy.written);
-    const moved = staged && anchor !== this.#verifier.anchor(last.chain, last.trust, last.written);
-    for (const other of related) {
-      this.#accepts(copy, other);
-      if (moved && other.replaced > copy.written && !other.member.gone && !other.member.leftAlone)
-        this.#accepts(other, copy);
-    }
+  /** The unexpired copies below the same root Certificate, or the same brought CA. */
+  #related({ member: { family } }) {
+    const now = this.clock.now();
+    return this.#copies.filter(
+      ({ member, anchor, end }) =>
+        member.family === family && member.role !== 'root' && now < end && !this.#givenUp.has(anchor),
+    );
+  }
+
+  #holders({ member: { family }, written }) {
+    return [...this.#latest.values()].filter(
+      ({ member, end }) =>
+        member.family === family && !member.gone && !member.leftAlone && !member.hurried && written < end,
+    );
   }
 
   #recent() {
     return this.#copies.filter(({ replaced }) => replaced > this.clock.now() - reloadTime);
   }
 
-  #lineOf(copy) {
-    return (copy.line ??= this.#lines.get(this.#verifier.anchor(copy.chain, copy.trust, copy.written)));
-  }
-
   /** Now, and in the last second that both copies live. */
   #accepts(receiver, sender) {
     const now = this.clock.now();
     for (const at of [now, Math.max(now, Math.min(receiver.end, sender.end) - 1000)]) {
-      const accepted = this.#verifier.anchor(sender.chain, receiver.trust, at) !== undefined;
+      const accepted = this.verifier.anchor(sender.chain, receiver.trust, at) !== undefined;
       const pair = { sender, receiver, at, accepted };
       if (this.random.chance(3 / ++this.counts.pairs) || !accepted) this.#sample[this.counts.pairs % 3] = pair;
       if (!accepted)
-        this.#fail(
+        this.fail(
           `${receiver.key} as written at ${iso(receiver.written)} refuses ${sender.key} as written at ${iso(sender.written)}, at ${iso(at)}`,
         );
     }
   }
 
-  #fail(message) {
+  fail(message) {
     this.violations.push(`${iso(this.clock.now())} ${message}`);
   }
 }

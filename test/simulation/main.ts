@@ -1,4 +1,4 @@
-/** npm run simulate -- [--seeds 2000] [--from 1] | --seed N */
+/** npm run simulate -- [--seeds 2000] [--from 1] | --seed N, and [--events 8 | --years 3] [--no-guard] */
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { availableParallelism } from 'node:os';
@@ -7,25 +7,35 @@ import { parseArgs } from 'node:util';
 import { describeFailure, simulateSeed } from './simulation.ts';
 
 const option = (fallback) => ({ type: 'string', ...(fallback && { default: fallback }) });
-const { values } = parseArgs({ options: { seed: option(), seeds: option('2000'), from: option('1') } });
+const { values } = parseArgs({
+  options: {
+    ...{ seed: option(), seeds: option('2000'), from: option('1'), events: option(), years: option() },
+    'no-guard': { type: 'boolean' },
+  },
+});
+const settings = {
+  events: Number(values.events) || undefined,
+  years: Number(values.years),
+  guarded: !values['no-guard'],
+};
 
 if (process.send) {
   process.on('message', async (seed) => {
-    const { violations, counts } = await simulateSeed(seed).catch((error) => ({
+    const { violations, counts } = await simulateSeed(seed, settings).catch((error) => ({
       violations: [error.stack],
       counts: {},
     }));
     process.send({ violations, counts });
   });
 } else if (values.seed) {
-  const { story, violations } = await simulateSeed(Number(values.seed));
+  const { story, violations } = await simulateSeed(Number(values.seed), settings);
   console.log([...story, ...violations.slice(0, 5).map((violation) => `VIOLATION ${violation}`)].join('\n'));
   process.exitCode = violations.length > 0 ? 1 : 0;
 } else {
   const seeds = Array.from({ length: Number(values.seeds) }, (_, index) => Number(values.from) + index);
   const totals = { passed: 0, failed: 0, copies: 0, pairs: 0, rotations: 0 };
   const work = async () => {
-    const worker = fork(fileURLToPath(import.meta.url));
+    const worker = fork(fileURLToPath(import.meta.url), process.argv.slice(2));
     for (let seed = seeds.shift(); seed !== undefined; seed = seeds.shift()) {
       worker.send(seed);
       const [result] = await once(worker, 'message');

@@ -6,7 +6,16 @@ import { certsToPem } from '../../src/pki/cert.ts';
 import { generateKey } from '../../src/pki/private-key.ts';
 import { signCert } from '../../src/pki/sign.ts';
 import { encodeSubject } from '../../src/pki/subject.ts';
-import { caIssuer, certificate, clusterIssuer, intermediate, root, secret, selfSigned } from '../support/manifests.ts';
+import {
+  caIssuer,
+  certificate,
+  clusterIssuer,
+  intermediate,
+  root,
+  secret,
+  selfSigned,
+  theirs,
+} from '../support/manifests.ts';
 
 export class Scenario {
   /** From the key of each Certificate, which is also that of its Secret, to what is known of it. */
@@ -14,8 +23,32 @@ export class Scenario {
   #issuers = [];
   #made = 0;
 
-  constructor(world, random) {
-    Object.assign(this, { world, random });
+  /** `groups` says which objects are cert-manager's, if any may be. */
+  constructor(world, random, groups) {
+    Object.assign(this, { world, random, groups });
+  }
+
+  /** Gives a function that goes back to what is known now. */
+  backUp() {
+    const known = [...this.members].map(([key, member]) => [key, member, { ...member }, { ...member.family }]);
+    const issuers = [...this.#issuers];
+    return () => {
+      this.members.clear();
+      for (const [key, member, fields, { publishes, trusted, purgedFor }] of known) {
+        for (const field of Object.keys(member)) delete member[field];
+        this.members.set(key, Object.assign(member, fields, { hurried: true, forgotAt: this.world.now }));
+        Object.assign(member.family, { publishes, trusted, purgedFor });
+      }
+      this.#issuers = [...issuers];
+    };
+  }
+
+  ask(key, request) {
+    const member = this.members.get(key);
+    member.askedAt = this.world.now;
+    if (request === 'rotate-compromised') member.family.declaredCompromised = true;
+    if (request === 'rotate-now' || request === 'rotate-compromised') member.hurried = true;
+    return this.world.request(key, request);
   }
 
   async plant() {
@@ -49,7 +82,7 @@ export class Scenario {
   /** Does one thing, and says what. */
   async act() {
     const { world, random } = this;
-    const present = [...this.members].filter(([, { gone }]) => !gone);
+    const present = [...this.members].filter(([, { gone, role }]) => !gone && role !== 'trust');
     const [key, member] = random.chance(0.35) ? present[0] : random.pick(present);
     const { role, family } = member;
     const isLeaf = role === 'leaf';
@@ -63,7 +96,13 @@ export class Scenario {
         edit({ renewBeforePercentage: null, ...(role === 'root' ? this.#lifetime(60, 900) : this.#lifetime(20, 400)) }),
       'change the key': () =>
         edit({ privateKey: { algorithm: random.pick(['ECDSA', 'Ed25519']), rotationPolicy: 'Always' } }),
-      'keep the key': () => world.edit(key, { privateKey: { algorithm: null, rotationPolicy: 'Never' } }),
+      'keep the key': () =>
+        world.edit(key, {
+          privateKey: {
+            algorithm: world.certificateKind(key) === 'Certificate' ? null : undefined,
+            rotationPolicy: 'Never',
+          },
+        }),
       rename: () =>
         edit(
           role === 'root' || role === 'intermediate'
@@ -72,10 +111,9 @@ export class Scenario {
         ),
       renew: () => (role === 'root' || role === 'self-signed' || hurry(), world.request(key, 'renew')),
       rotate: () => (role === 'root' || role === 'self-signed' || hurry(), world.request(key, 'rotate')),
-      'rotate now': () => (hurry(), world.request(key, 'rotate-now')),
-      'lose the status': () => world.patch('Certificate', key, { status: null }, 'status'),
-      ...(role === 'root' &&
-        random.chance(0.3) && { compromise: () => (hurry(), world.request(key, 'rotate-compromised')) }),
+      'rotate now': () => this.ask(key, 'rotate-now'),
+      'lose the status': () => world.patch(world.certificateKind(key), key, { status: null }, 'status'),
+      ...(role === 'root' && random.chance(0.3) && { compromise: () => this.ask(key, 'rotate-compromised') }),
       ...(hasSecret && { damage: () => this.#damage(key, hurry()) }),
       ...(hasSecret &&
         (role !== 'root' || random.chance(0.3)) && {
@@ -84,7 +122,7 @@ export class Scenario {
       ...(isLeaf && {
         'delete it and its Secret': async () => {
           Object.assign(member, { gone: true, leftAlone: true });
-          await world.delete('Certificate', key);
+          await world.delete(world.certificateKind(key), key);
           await world.delete('Secret', key);
         },
         'pause or resume': () =>
@@ -104,7 +142,8 @@ export class Scenario {
   /** The operator has had time to act on everything that was done. */
   caughtUp() {
     for (const [key, member] of this.members) {
-      if (!member.paused && this.world.condition(key, 'Rotating')?.reason !== 'ChainFull') member.hurried = false;
+      const waits = this.world.condition(key, 'Rotating', this.world.certificateKind(key))?.reason === 'ChainFull';
+      if (!member.paused && !waits) member.hurried = false;
     }
   }
 
@@ -133,9 +172,15 @@ export class Scenario {
 
   async #add(manifest, member) {
     const { namespace, name } = manifest.metadata;
-    this.members.set(`${namespace}/${name}`, member);
-
-    await this.world.apply(manifest);
+    const { spec } = manifest;
+    this.members.set(`${namespace}/${name}`, { ...member, issuerRef: spec.issuerRef });
+    // cert-manager's defaults are RSA, and its own group.
+    const spelt = {
+      ...spec,
+      privateKey: { algorithm: 'ECDSA' },
+      issuerRef: { group: 'perennial.dev', ...spec.issuerRef },
+    };
+    await this.world.apply(this.groups?.chance(0.3) ? theirs({ ...manifest, spec: spelt }) : manifest);
   }
 
   async #addIntermediates(family, issuerRef, levels) {
@@ -145,22 +190,29 @@ export class Scenario {
       role: 'intermediate',
       family,
     });
-    await this.world.apply(caIssuer(`shop/${name}`, name));
-    this.#issuers.push({ family, issuerRef: { name } });
-    await this.#addIntermediates(family, { name }, levels - 1);
+    const [issuer, isTheirs] = [caIssuer(`shop/${name}`, name), this.groups?.chance(0.3)];
+    const below = { name, ...(isTheirs && { group: 'cert-manager.io' }) };
+    await this.world.apply(isTheirs ? theirs(issuer) : issuer);
+    this.#issuers.push({ family, issuerRef: below });
+    await this.#addIntermediates(family, below, levels - 1);
   }
 
   async #addLeaf() {
-    const { family, issuerRef } = this.random.pick(this.#issuers);
-    const namespace = issuerRef.kind ? this.random.pick(['shop', 'bank']) : 'shop';
-    await this.#add(certificate(`${namespace}/leaf-${this.#made++}`, { issuerRef, ...this.#lifetime(30, 400) }), {
-      role: 'leaf',
-      family,
-    });
+    const issuer = this.random.pick(this.#issuers);
+    await this.addLeaf(issuer.issuerRef.kind ? this.random.pick(['shop', 'bank']) : 'shop', issuer);
+  }
+
+  async addLeaf(namespace, { family, issuerRef }, duration) {
+    const spec = { issuerRef, ...(duration ? { duration } : this.#lifetime(30, 400)) };
+    await this.#add(certificate(`${namespace}/leaf-${this.#made++}`, spec), { role: 'leaf', family });
+  }
+
+  async #replaceOwnCA() {
+    await this.world.apply(secret('shop/own', await this.strangerCA()));
   }
 
   /** Its owner makes it to outlast the simulation, and sometimes keeps the name. */
-  async #replaceOwnCA() {
+  async strangerCA() {
     const key = await generateKey({ algorithm: 'ECDSA', size: 256 });
     const notBefore = floorToSecond(this.world.now);
     const subject = encodeSubject([[{ oid: '2.5.4.3', value: this.random.pick(['Own CA', 'Other CA']) }]]);
@@ -175,6 +227,6 @@ export class Scenario {
       { ...fields, subject, publicKey: key.publicKey, notBefore, notAfter: notBefore + 9000 * day },
       { key: inMemory(key) },
     );
-    await this.world.apply(secret('shop/own', { 'tls.crt': certsToPem([cert]), 'tls.key': key.pem }));
+    return { 'tls.crt': certsToPem([cert]), 'tls.key': key.pem };
   }
 }

@@ -1,4 +1,4 @@
-/** One seed: a random PKI, three years of events and faults, and the real controllers. */
+/** One seed: a random PKI, a run of events, accidents and faults, and the real controllers. */
 import { day, hour, iso, minute, second } from '../../src/api/time.ts';
 import { isReady } from '../../src/core/status/conditions.ts';
 import { keyOf } from '../../src/runtime/store.ts';
@@ -10,15 +10,22 @@ import { randomFrom } from './random.ts';
 import { Scenario } from './scenario.ts';
 
 const start = Date.UTC(2030, 0, 1);
-const end = start + 3 * 365 * day;
 
-/** Returns the violations, the story that led to them, and how much was checked. */
-export async function simulateSeed(seed) {
+/**
+ * Returns the violations, the story that led to them, and how much was checked. With `years`, a seed runs that long, and
+ * nothing happens to it from outside but damage. Otherwise it has so many `events`, of which half are accidents.
+ */
+export async function simulateSeed(seed, { years, events = 8, guarded = true } = {}) {
   const random = randomFrom(seed);
-  const world = new World({ start, random: random.next, wrap: (store) => faults.wrap(store) });
-  const scenario = new Scenario(world, random);
-  const judge = new Judge(scenario.members, world.clock, randomFrom(`${seed} judge`));
-  const faults = new Faults(randomFrom(`${seed} faults`), world.clock, (secret, verb) => judge.written(secret, verb));
+  const world = new World({
+    ...{ start, random: randomFrom(`${seed} pauses`).next, wrap: (store) => faults.wrap(store), settable: true },
+    ...{ injection: false, ingresses: false, restarts: false, certManager: years ? undefined : {} },
+    guard: guarded ? undefined : () => undefined,
+  });
+  const scenario = new Scenario(world, random, years ? undefined : randomFrom(`${seed} groups`));
+  const judge = new Judge(scenario.members, world, randomFrom(`${seed} judge`));
+  const peek = (kind, ref) => world.store.peek(kind, ref);
+  const faults = new Faults(randomFrom(`${seed} faults`), world.clock, peek, (...write) => judge.written(...write));
   const story = [];
   const tell = (message) => story.push({ time: world.now, message });
   const fail = (message) => judge.violations.push(`${iso(world.now)} ${message}`);
@@ -26,9 +33,11 @@ export async function simulateSeed(seed) {
   /** A supervisor restarts a process that has died. */
   const supervise = async () => {
     await world.settle();
+    await accidents?.sync();
     while (world.operator && faults.dead) {
       tell('the operator crashed');
       await world.restart();
+      await accidents?.sync();
     }
   };
   const pass = async (time) => {
@@ -39,8 +48,9 @@ export async function simulateSeed(seed) {
     faults.calm();
     await pass(recoveryTime);
     scenario.caughtUp();
-    judge.checkLines();
-    for (const object of await world.all('Certificate')) {
+    judge.checkSettled();
+    accidents?.checkSettled();
+    for (const object of [...(await world.all('Certificate')), ...(await world.all('TheirCertificate'))]) {
       const key = keyOf(object.metadata);
       const excused = scenario.members.get(key).leftAlone || condition(object, 'Rotating')?.reason === 'ChainFull';
       if (!isReady(object) && !excused) fail(`${key} is not Ready: ${condition(object, 'Ready')?.message}`);
@@ -48,11 +58,19 @@ export async function simulateSeed(seed) {
     const writes = await world.restart();
     if (writes.length > 0) fail(`a restart wrote ${writes.join(', ')}`);
   };
-  const act = async () => tell(await scenario.act());
+  const act = async () => {
+    const told = { time: world.now, message: 'something begins' };
+    story.push(told);
+    accidents?.backUp();
+    told.message = await (accidents && random.chance(0.5) ? accidents.happen() : scenario.act());
+  };
 
   await scenario.plant();
+  const accidents = years ? undefined : new Accidents({ world, scenario, judge, faults, random, pass });
+  await accidents?.plant();
   await world.start();
-  while (world.now < end && judge.violations.length === 0) {
+  const goesOn = (count) => (years ? world.now < start + years * 365 * day : count < events);
+  for (let count = 0; goesOn(count) && judge.violations.length === 0; count++) {
     if (random.chance(0.5)) {
       Object.assign(faults, {
         errorRate: random.pick([0, 0.2]),
@@ -77,7 +95,7 @@ export async function simulateSeed(seed) {
   }
   if (judge.violations.length === 0) await checkSettled();
   await world.stop();
-  judge.crossExamine();
+  judge.crossExamine(years ? 3 : 1);
   for (const { level, message } of world.logs) {
     if (
       (level === 'error' || /IssuanceFailed/.test(message)) &&

@@ -2,7 +2,7 @@
  * Verifies a chain at any moment, with none of Perennial's code. It builds paths as OpenSSL does, which is the least
  * forgiving way: a trusted issuer ends the search, even if it has expired. Each run checks it against the real program.
  */
-import { X509Certificate } from 'node:crypto';
+import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { endOf, pemBlocks, startOf } from '../support/x509.ts';
 
 export class Verifier {
@@ -12,10 +12,15 @@ export class Verifier {
     return pemBlocks(text).map((pem) => {
       if (!this.#parsed.has(pem)) {
         const x509 = new X509Certificate(pem);
-        this.#parsed.set(pem, { pem, x509, start: startOf(x509), end: endOf(x509), signers: new Map() });
+        const key = x509.publicKey.export({ format: 'jwk' }).x;
+        this.#parsed.set(pem, { pem, x509, key, start: startOf(x509), end: endOf(x509), signers: new Map() });
       }
       return this.#parsed.get(pem);
     });
+  }
+
+  isKeyOf(pem, { x509 }) {
+    return x509.checkPrivateKey(createPrivateKey(pem));
   }
 
   signed(parent, child) {

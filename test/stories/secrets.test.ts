@@ -84,7 +84,7 @@ describe('repair', () => {
     await world.overwrite('root', { 'tls.key': before['tls.key'] });
     expect(world.status('root').revision).toBe(1);
     await world.delete('Secret', 'root');
-    expect(world.files('api')['ca.crt']).toBe(world.files('root')['tls.crt']);
+    expect(world.files('api')['ca.crt']).toBe(world.files('root')['tls.crt'] + before['tls.crt']);
     expect(verifyFiles(world.files('api'), world.now)).toBe('OK');
   });
 

@@ -4,7 +4,7 @@ import { parseDuration } from '../../src/api/time.ts';
 import { createOperator } from '../../src/operator.ts';
 import { eventKind } from '../../src/runtime/events.ts';
 import { diff } from '../../src/runtime/merge-patch.ts';
-import { keyOf, refOf } from '../../src/runtime/store.ts';
+import { keyOf, refOf, StoreError } from '../../src/runtime/store.ts';
 import { VirtualClock } from '../../src/runtime/virtual-clock.ts';
 import { MemoryStore } from '../../src/stores/memory/memory-store.ts';
 import { condition, decodeFiles, encodeFiles, kindOf, kinds } from './manifests.ts';
@@ -13,9 +13,50 @@ import { certsOf } from './x509.ts';
 const lengthOf = (time) => (typeof time === 'string' ? parseDuration(time) : time);
 const refIn = (kind, key) => (kinds[kind].namespaced ? { namespace: 'default', ...refOf(key) } : { name: key });
 
-/** Lets a test see the objects without waiting. */
+/** Lets a test see the objects without waiting, and go back to an earlier moment. */
 class OpenStore extends MemoryStore {
+  history = [];
   peek = (kind, ref) => this.find(kind, ref);
+
+  announce(commit) {
+    this.history.push(commit);
+    super.announce(commit);
+  }
+
+  /** As it was after so many changes, versions and all. */
+  asOf(length) {
+    const earlier = new OpenStore(this.clock);
+    for (const commit of this.history.slice(0, length)) earlier.announce(commit);
+    return earlier;
+  }
+}
+
+/** A wall clock that someone can set, while the steady one goes on. */
+class WallClock {
+  #offset = 0;
+  #timers = new Set();
+
+  constructor(steady) {
+    this.steady = steady;
+  }
+
+  now = () => this.steady.now() + this.#offset;
+
+  at(time, run) {
+    const timer = { time, run };
+    this.#timers.add(this.#arm(timer));
+    return () => (timer.cancel(), this.#timers.delete(timer));
+  }
+
+  step(by) {
+    this.#offset += by;
+    for (const timer of this.#timers) [timer.cancel(), this.#arm(timer)];
+  }
+
+  #arm(timer) {
+    timer.cancel = this.steady.at(timer.time - this.#offset, () => (this.#timers.delete(timer), timer.run()));
+    return timer;
+  }
 }
 
 export class World {
@@ -24,10 +65,18 @@ export class World {
   events = [];
   logs = [];
   #requests = 0;
+  #connections = new Set();
 
   /** `wrap` may put faults between the operator and the store. The other options are the operator's. */
-  constructor({ start = Date.now(), clock = new VirtualClock(start), wrap = (store) => store, ...options } = {}) {
+  constructor({
+    start = Date.now(),
+    clock = new VirtualClock(start),
+    wrap = (store) => store,
+    settable,
+    ...options
+  } = {}) {
     this.clock = clock;
+    this.wall = settable ? new WallClock(clock) : clock;
     this.store = new OpenStore(this.clock);
     this.wrap = wrap;
     this.options = options;
@@ -38,23 +87,37 @@ export class World {
   }
 
   async start() {
-    const { store } = this;
     const wrote = (kind, ref, part) => (result) => {
       this.writes.push([kind.kind, keyOf(ref), part].filter(Boolean).join(' '));
       return result;
     };
     const observed = {
-      list: (...request) => store.list(...request),
-      watch: (...request) => store.watch(...request),
-      get: (...request) => store.get(...request),
+      list: (...request) => this.store.list(...request),
+      watch: (...request) =>
+        new Promise((end, fail) => {
+          this.#connections.add(fail);
+          this.store
+            .watch(...request)
+            .then(end, fail)
+            .finally(() => this.#connections.delete(fail));
+        }),
+      get: (...request) => this.store.get(...request),
       create: async (kind, object) =>
-        kind === eventKind ? this.events.push(object) : store.create(kind, object).then(wrote(kind, object.metadata)),
-      patch: (kind, ref, patch, part) => store.patch(kind, ref, patch, part).then(wrote(kind, ref, part)),
-      delete: (kind, ref) => store.delete(kind, ref).then(wrote(kind, ref, 'deleted')),
+        kind === eventKind
+          ? this.events.push(object)
+          : this.store.create(kind, object).then(wrote(kind, object.metadata)),
+      patch: (kind, ref, patch, part) => this.store.patch(kind, ref, patch, part).then(wrote(kind, ref, part)),
+      delete: (kind, ref) => this.store.delete(kind, ref).then(wrote(kind, ref, 'deleted')),
     };
     const at = (level) => (message) => this.logs.push({ level, message, time: this.now });
     const log = { info: at('info'), warn: at('warn'), error: at('error') };
-    this.operator = createOperator({ store: this.wrap(observed), clock: this.clock, log, ...this.options });
+    this.operator = createOperator({
+      store: this.wrap(observed),
+      clock: this.wall,
+      steady: this.clock,
+      log,
+      ...this.options,
+    });
     await this.operator.start();
     await this.settle();
   }
@@ -90,6 +153,37 @@ export class World {
     await this.start();
   }
 
+  /** For a world that is `settable`. `now` stays the true time. */
+  async stepClock(by) {
+    this.wall.step(lengthOf(by));
+    this.operator?.time.read();
+    await this.advance(0);
+  }
+
+  /** Gives a function that restores the whole store, under the operator if one runs. */
+  backUp() {
+    const [{ store }, { length }] = [this, this.store.history];
+    return () => {
+      this.store = store.asOf(length);
+      for (const fail of this.#connections) fail(new StoreError('Unavailable', 'The API server has stopped.'));
+      this.#connections.clear();
+    };
+  }
+
+  /** Puts an object in the place of the one that is there, as "kubectl replace" does. */
+  async replace({ metadata: { name, namespace, labels, annotations }, ...body }) {
+    const [kind, metadata] = [kindOf(body), { name, namespace, labels, annotations }];
+    const found = this.store.peek(kind, metadata);
+    const parts = ({ metadata: { labels, annotations }, spec, data }) => ({
+      metadata: { labels, annotations },
+      spec,
+      data,
+    });
+    if (found) await this.store.patch(kind, metadata, diff(parts(found), parts({ metadata, ...body })) ?? {});
+    else await this.store.create(kind, { metadata, ...body });
+    await this.settle();
+  }
+
   /** Creates the objects, or replaces their spec or data. */
   async apply(...manifests) {
     for (const { metadata, ...body } of JSON.parse(JSON.stringify(manifests.flat()))) {
@@ -115,8 +209,11 @@ export class World {
     await this.settle();
   }
 
-  edit = (key, spec) => this.patch('Certificate', key, { spec });
-  annotate = (key, annotations) => this.patch('Certificate', key, { metadata: { annotations } });
+  /** Ours, unless only cert-manager's has that name. */
+  certificateKind = (key) =>
+    !this.get('Certificate', key) && this.get('TheirCertificate', key) ? 'TheirCertificate' : 'Certificate';
+  edit = (key, spec) => this.patch(this.certificateKind(key), key, { spec });
+  annotate = (key, annotations) => this.patch(this.certificateKind(key), key, { metadata: { annotations } });
   request = (key, request) => this.annotate(key, { [`perennial.dev/${request}`]: `request ${++this.#requests}` });
   /** Writes to a Secret as someone else would. `null` removes a key. */
   overwrite = (key, files) => this.patch('Secret', key, { data: encodeFiles(files) });

@@ -4,7 +4,9 @@ import { iso, second } from '../../api/time.ts';
 import { describeCert, distinctCerts, includesCert, type Cert } from '../../pki/cert.ts';
 import { crossesAbove, isKeyOf, isSelfSigned, pathFrom, signed } from '../../pki/chain.ts';
 import type { PrivateKey } from '../../pki/private-key.ts';
+import { surelyPast, type Time } from '../../runtime/clock-steps.ts';
 import { encodingFault, type Current } from '../secret/current.ts';
+import type { Compromised } from './compromise.ts';
 
 export interface Authority {
   signer: Cert;
@@ -26,8 +28,9 @@ export interface Authority {
   remote?: boolean;
   lineage?: string;
   purge?: string;
+  compromised?: Compromised;
   /** Someone else replaced the root. Leaves under a `former` one wait until the new one has spread. */
-  replacement?: { since: number; spread: boolean; former: Cert[] };
+  replacement?: { since: number; spread: boolean; stageFor?: number; former: Cert[] };
 }
 
 /** A server is asked for a lifetime and not an end, so what it signs can only come this near to the end of its CA. */
@@ -60,10 +63,10 @@ const refusal = (reason: Reason, message: string, until?: number): { blocker: Di
 export function readAuthority(
   current: Current,
   name: string,
-  now: number,
+  time: Time,
 ): { authority: Authority; key: PrivateKey } | { blocker: Diagnostic } {
   const { secret, key, keyFault, leaf: first, record } = current;
-  const at = `Secret ${name}`;
+  const [at, { now }] = [`Secret ${name}`, time];
   if (!secret)
     return refusal(
       'CASecretMissing',
@@ -96,7 +99,7 @@ export function readAuthority(
       `tls.key in ${at} is not the key of ${describeCert(first)} in tls.crt. Store the matching pair.`,
     );
   const pool = [...current.roots, first, ...current.chain, ...current.crosses];
-  const read = authorityOf(signer, { pool, trusted: current.roots }, `in ${at}`, now);
+  const read = authorityOf(signer, { pool, trusted: current.roots }, `in ${at}`, time);
   if ('blocker' in read) return read;
   const { roots, path } = read.authority;
   // A CA's own Secret lists the root that signs first. For everyone else, it goes back to its place by age.
@@ -115,8 +118,9 @@ export function authorityOf(
   signer: Cert,
   { pool, trusted }: { pool: Cert[]; trusted: Cert[] },
   where: string,
-  now: number,
+  time: Time,
 ): { authority: Authority } | { blocker: Diagnostic } {
+  const { now } = time;
   const ca = `${describeCert(signer)} ${where}`;
   if (!signer.isCA) return refusal('NotACA', `${ca} is not a CA. Issue it with isCA: true (basicConstraints CA:TRUE).`);
   if (signer.keyUsages.length > 0 && !signer.keyUsages.includes('cert sign')) {
@@ -137,7 +141,7 @@ export function authorityOf(
   const anchor = path.at(-1) ?? signer;
   const roots = distinctCerts([
     anchor,
-    ...trusted.filter((root) => root.isCA && now < root.notAfter && isSelfSigned(root)),
+    ...trusted.filter((root) => root.isCA && surelyPast(time) < root.notAfter && isSelfSigned(root)),
   ]);
   const chain = [...path.filter((cert) => !isSelfSigned(cert)), ...crossesAbove(anchor, pool, now)];
   return { authority: { signer, path, anchor, chain, roots, notAfter: endOf(path) } };

@@ -2,21 +2,28 @@
  * A self-signed certificate, with the one staged to follow it and the ones that it followed. Stage, Promote and Retire
  * are the three functions here, each from one state to the next. rotation.ts decides when; docs/rotation.md says why.
  */
-import { distinctCerts, includesCert, type Cert } from '../../pki/cert.ts';
-import { crossesAbove, isKeyOf, isSelfSigned, sameSigner } from '../../pki/chain.ts';
+import { parseDuration } from '../../api/time.ts';
+import { distinctCerts, type Cert } from '../../pki/cert.ts';
+import { sameSigner, signed } from '../../pki/chain.ts';
 import { sameSubject } from '../../pki/subject.ts';
+import { surelyPast } from '../../runtime/clock-steps.ts';
+import { keyOf } from '../../runtime/store.ts';
 import type { Contents, CrossSign, Input, Pair } from '../certificate/input.ts';
 import { validityOf } from '../certificate/schedule.ts';
+import { shortHash } from '../request/summary.ts';
 import type { SecretRecord } from '../secret/record.ts';
+import { shortPrint } from './memory.ts';
 
 export interface Kept {
   cert: Cert;
   until: number;
+  /** One of the many that came with an adopted CA. The record does not list it. */
+  brought?: boolean;
 }
 
 export interface StagedPair extends Pair, Omit<NonNullable<SecretRecord['staged']>, 'fingerprint'> {}
 
-export interface Generations {
+export interface Generations extends Pick<SecretRecord, 'lineage' | 'purge' | 'compromised' | 'replaced'> {
   /** The certificate in use. Without its key, it can only be replaced. */
   active?: Partial<Pair> & { leaf: Cert };
   next?: StagedPair;
@@ -26,6 +33,8 @@ export interface Generations {
   crosses: Kept[];
   longest?: number;
   adopted?: boolean;
+  /** Who signed before the Secret was lost or overwritten. */
+  signedLast?: Cert;
 }
 
 /** Newer Java servers refuse a longer chain. */
@@ -33,45 +42,7 @@ const longestChain = 8;
 /** Keeps the Secret small when a self-signed leaf is renewed over and over. */
 const mostFormerLeaves = 16;
 
-/** The record lists what ca.crt and cross.crt should hold. If they are damaged, the Secrets below have copies. */
-const find = ({ current, dependants }: Input, fingerprint: string): Cert | undefined =>
-  [...current.roots, ...current.crosses].find((cert) => cert.fingerprint === fingerprint) ??
-  dependants.find(fingerprint);
-
-/** Someone else wrote the pair, or the record was lost. All that it trusts stays trusted until it expires. */
-function unrecorded({ current, now }: Input, active: Generations['active'], recorded?: Cert): Generations {
-  if (!active) return { former: [], crosses: [] };
-  const { leaf } = active;
-  const untilExpiry = (cert: Cert): Kept => ({ cert, until: cert.notAfter });
-  const former = distinctCerts(recorded ? [recorded, ...current.roots] : current.roots).filter(
-    (root) => isSelfSigned(root) && root.isCA === leaf.isCA && !includesCert([leaf, current.next.leaf ?? leaf], root),
-  );
-  const crosses = crossesAbove(leaf, current.crosses, now);
-  return { active, former: former.map(untilExpiry), crosses: crosses.map(untilExpiry), adopted: leaf.isCA };
-}
-
-export function readGenerations(input: Input): Generations {
-  const { leaf, key, lastRecord, record, next } = input.current;
-  const withKey = (cert: Cert | undefined): Generations['active'] =>
-    cert && { leaf: cert, key: key && isKeyOf(key, cert) ? key : undefined };
-  const found = withKey(leaf && isSelfSigned(leaf) ? leaf : undefined);
-  if (!lastRecord) return unrecorded(input, found);
-  const recorded = record ? found?.leaf : find(input, lastRecord.fingerprint);
-  if (found?.key && !record) return unrecorded(input, found, recorded);
-
-  const { staged, former, crosses, longest, adopted } = lastRecord;
-  const kept = (entries: SecretRecord['former'] = []): Kept[] =>
-    entries.flatMap(({ fingerprint, until }) => {
-      const cert = find(input, fingerprint);
-      return cert ? [{ cert, until }] : [];
-    });
-  const pair = next.key && next.leaf && isKeyOf(next.key, next.leaf) ? { leaf: next.leaf, key: next.key } : undefined;
-  return {
-    active: withKey(recorded) ?? found,
-    next: staged && pair?.leaf.fingerprint === staged.fingerprint ? { ...staged, ...pair } : undefined,
-    ...{ former: kept(former), crosses: kept(crosses), longest, adopted },
-  };
-}
+export const setHash = (certs: Cert[]): string => shortHash(certs.map(({ fingerprint }) => fingerprint).sort());
 
 /**
  * A verifier that finds an expired root stops there, even when the chain goes on to one that is valid. So if the new
@@ -88,16 +59,21 @@ export function stage(generations: Generations, next: StagedPair, { crossSigned 
 }
 
 /** When everything that the current certificate has signed will have expired, if it signs nothing after `now`. */
-function retirement({ longest, adopted }: Generations, { isCA, names, notAfter }: Cert, now: number): number {
+function retirement({ longest, adopted }: Generations, { isCA, names, notAfter }: Cert, input: Input): number {
+  const now = Math.max(input.now, input.stepped?.latest ?? 0);
   // A certificate with names is served itself, so its own copies count.
   return isCA && longest && !adopted && names.length === 0 ? Math.min(now + longest, notAfter) : notAfter;
 }
 
 export function promote(generations: Generations, next: Pair, input: Input): Generations | CrossSign {
-  const { dependants, crossSigned, now } = input;
+  const { dependants, crossSigned } = input;
   const { leaf, key } = generations.active ?? {};
-  const former = [...(leaf ? [{ cert: leaf, until: retirement(generations, leaf, now) }] : []), ...generations.former];
+  const former = [
+    ...(leaf ? [{ cert: leaf, until: retirement(generations, leaf, input) }] : []),
+    ...generations.former,
+  ].filter(({ cert }) => cert.fingerprint !== next.leaf.fingerprint);
   const promoted = (crosses: Kept[]): Generations => ({
+    ...{ ...generations, next: undefined, adopted: undefined },
     active: next,
     former: next.leaf.isCA ? former : former.slice(0, mostFormerLeaves),
     crosses,
@@ -118,7 +94,8 @@ export function promote(generations: Generations, next: Pair, input: Input): Gen
 /** How many cross certificates fit in the longest chain below. */
 export const roomForCrosses = (depth: number): number => longestChain - Math.max(depth, 1);
 
-export function retire(generations: Generations, { dependants, now }: Input): Generations {
+export function retire(generations: Generations, input: Input): Generations {
+  const [{ dependants }, now] = [input, surelyPast(input)];
   const room = generations.crosses.length > 1 ? roomForCrosses(dependants.depth()) : Infinity;
   // Java's SunX509 refuses a cross certificate between two names once it trusts only the new one.
   const givesWay = ({ cert }: Kept, index: number): boolean => index >= room || !sameSubject(cert.subject, cert.issuer);
@@ -132,11 +109,28 @@ export function retire(generations: Generations, { dependants, now }: Input): Ge
   };
 }
 
-export function contentsOf(
-  { next, former, crosses, longest, adopted }: Generations,
-  active: Pair,
-  base: SecretRecord,
-): Contents {
+/** Notes that another root signs than did before, with no cross certificate between them, for as long as that one is trusted. */
+function replacementOf(
+  { signedLast, replaced, former, crosses }: Generations,
+  leaf: Cert,
+  input: Input,
+): SecretRecord['replaced'] {
+  const { desired, now } = input;
+  const trusted = former.flatMap(({ cert, brought }) => (brought ? [] : [shortPrint(cert.fingerprint)]));
+  const isLinked = (root: Cert): boolean => sameSigner(root, leaf) || crosses.some(({ cert }) => signed(root, cert));
+  const isNews =
+    signedLast && leaf.isCA && !isLinked(signedLast) && trusted.includes(shortPrint(signedLast.fingerprint));
+  const named = isNews ? [...new Set([shortPrint(signedLast.fingerprint), ...trusted])] : replaced?.roots;
+  const roots = named?.filter((print) => trusted.includes(print));
+  if (!roots?.length) return undefined;
+  const stageFor = desired.immediate ? 0 : parseDuration(desired.spec.rotation?.stageFor);
+  return { since: Math.min(isNews ? now : (replaced?.since ?? now), now), roots, stageFor };
+}
+
+export function contentsOf(generations: Generations, active: Pair, base: SecretRecord, input: Input): Contents {
+  const { next, former, crosses, longest, adopted, lineage, purge, compromised } = generations;
+  const brought = former.flatMap((kept) => (kept.brought ? [kept.cert] : []));
+  const name = keyOf({ namespace: input.desired.metadata.namespace, name: input.desired.spec.secretName });
   const entries = (list: Kept[]): SecretRecord['former'] =>
     list.map(({ cert, until }) => ({ fingerprint: cert.fingerprint, until }));
   const staged = next && {
@@ -152,14 +146,17 @@ export function contentsOf(
     ...active,
     chain: [],
     // Some clients read only the first root, and whoever reads a CA's Secret needs the one that signs.
-    roots: [...(isCA ? newest.toReversed() : newest), ...former.map(({ cert }) => cert)],
+    roots: distinctCerts([...(isCA ? newest.toReversed() : newest), ...former.map(({ cert }) => cert)]),
     crosses: crosses.map(({ cert }) => cert),
     next,
     record: {
       ...base,
       newer: isCA && next ? 1 : undefined,
       staged,
-      former: entries(former),
+      ...(isCA && { lineage: lineage ?? name, purge, compromised }),
+      replaced: replacementOf(generations, active.leaf, input),
+      former: entries(former.filter((kept) => !kept.brought)),
+      brought: brought.length > 0 ? setHash(brought) : undefined,
       crosses: entries(crosses),
       longest,
       adopted,

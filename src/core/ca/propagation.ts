@@ -3,6 +3,7 @@ import type { Diagnostic, Reason } from '../../api/reasons.ts';
 import { iso } from '../../api/time.ts';
 import { includesCert, type Cert } from '../../pki/cert.ts';
 import { anchorOf, isKeyOf, isSelfSigned } from '../../pki/chain.ts';
+import { surelyPast } from '../../runtime/clock-steps.ts';
 import { causesOf } from '../certificate/checks.ts';
 import type { Contents, Input, Pair, Plan } from '../certificate/input.ts';
 import { isHasty } from '../certificate/renewal-info.ts';
@@ -12,21 +13,40 @@ import { chainHash } from '../secret/current.ts';
 import type { SecretRecord } from '../secret/record.ts';
 import { authorityId, keepsInherited } from '../secret/takeover.ts';
 import { outlasts, standsBehind, type Authority } from './authority.ts';
+import { asCompromised, isCompromised, mergeCompromised } from './compromise.ts';
+import { shortPrint } from './memory.ts';
+import { knownCompromised, requested } from './witnesses.ts';
 
-function under(authority: Authority, anchor: Cert, { leaf, key }: Pair, chain: Cert[], record: SecretRecord): Contents {
-  const { roots, purge, replacement, immediate } = authority;
+function under(
+  input: Input,
+  authority: Authority,
+  anchor: Cert,
+  pair: Pair,
+  chain: Cert[],
+  record: SecretRecord,
+): Contents {
+  const { leaf, key } = pair;
+  const { roots, lineage, purge, replacement, immediate } = authority;
   if (!leaf.isCA) return { leaf, key, chain, roots, record };
-  // A CA that went ahead of the new root's spreading is a replacement to its own issuers, so that its leaves still wait.
-  const ahead = replacement?.spread === false && !immediate && !includesCert(replacement.former, anchor);
-  const lineage = ahead ? `${authority.lineage}@${anchor.fingerprint.slice(0, 8)}` : authority.lineage;
   // Whoever reads a CA's Secret needs the root that signs now, and may read only the first.
   const newer = roots.findIndex(({ fingerprint }) => fingerprint === anchor.fingerprint);
+  // Its own leaves wait for a new root too, even if it could not.
+  const replaced = replacement && {
+    ...{
+      since: replacement.since,
+      stageFor: immediate ? 0 : replacement.stageFor,
+      spreading: !replacement.spread && !immediate,
+    },
+    roots: replacement.former.map(({ fingerprint }) => shortPrint(fingerprint)),
+  };
+  const before = input.current.leaf;
+  const dropped = before && !isKeyOf(key, before) && requested(input, 'rotate-compromised') ? [before] : [];
+  const lists = [authority.compromised, knownCompromised(input), asCompromised(dropped)];
+  const compromised = mergeCompromised(lists, surelyPast(input));
   return {
-    leaf,
-    key,
-    chain,
-    roots: [anchor, ...roots.toSpliced(newer, 1)],
-    record: { ...record, lineage, purge, newer: newer || undefined },
+    ...{ leaf, key, chain },
+    roots: [anchor, ...roots.filter((_, index) => index !== newer)],
+    record: { ...record, lineage, purge, replaced, compromised, newer: Math.max(newer, 0) || undefined },
   };
 }
 
@@ -39,7 +59,7 @@ export function signedContents(input: Input, authority: Authority, pair: Pair): 
     capped,
     received: authority.remote ? input.now : undefined,
   };
-  return under(authority, authority.anchor, pair, authority.chain, record);
+  return under(input, authority, authority.anchor, pair, authority.chain, record);
 }
 
 /** The same, under a CA whose roots are not known. A ca.crt goes only if it is the one we wrote for another issuer. */
@@ -64,6 +84,7 @@ function kept(input: Input, authority: Authority): Contents | undefined {
   const { current, now } = input;
   const { leaf, key } = current;
   if (!leaf || !key || !isKeyOf(key, leaf) || now >= leaf.notAfter) return undefined;
+  if (leaf.isCA && isCompromised(knownCompromised(input), leaf)) return undefined;
   if (keepsInherited(input, authority, leaf)) {
     const line = leaf.isCA && { lineage: authority.lineage, purge: authority.purge };
     const record = { ...sameRevision(input, leaf), ...line, inherited: authorityId(authority) };
@@ -72,7 +93,7 @@ function kept(input: Input, authority: Authority): Contents | undefined {
   const underSigner = standsBehind(authority, leaf, current.chain, now);
   const anchor = underSigner ? authority.anchor : anchorOf(leaf, current.chain, authority.roots, now);
   const chain = underSigner ? authority.chain : current.chain.filter(({ notAfter }) => now < notAfter);
-  return anchor && under(authority, anchor, { leaf, key }, chain, sameRevision(input, leaf));
+  return anchor && under(input, authority, anchor, { leaf, key }, chain, sameRevision(input, leaf));
 }
 
 /** A replaced CA has no cross certificate, so the new root has to be everywhere before it is used. */
@@ -91,7 +112,7 @@ function spreading(
     return undefined;
   const anchor = anchorOf(leaf, current.chain, roots, now);
   if (!anchor || !includesCert(replacement.former, anchor)) return undefined;
-  const { earliest, latest } = stagingTimes(desired, replacement.since, leaf.notAfter);
+  const { earliest, latest } = stagingTimes(desired, replacement.since, leaf.notAfter, replacement.stageFor);
   const until = replacement.spread ? earliest : latest;
   if (now >= until) return undefined;
   const wait = replacement.spread

@@ -1,46 +1,60 @@
 /** When a self-signed certificate takes each step of a rotation, and what it waits for in between. */
-import type { Diagnostic, Reason } from '../../api/reasons.ts';
+import { warning, type Diagnostic, type Reason } from '../../api/reasons.ts';
 import { iso } from '../../api/time.ts';
-import { firstFew } from '../../api/words.ts';
-import { includesCert, type Cert } from '../../pki/cert.ts';
+import { firstFew, shellWord } from '../../api/words.ts';
+import { describeCert, includesCert, type Cert } from '../../pki/cert.ts';
+import { isKeyOf } from '../../pki/chain.ts';
+import { surelyPast } from '../../runtime/clock-steps.ts';
 import { describeRef } from '../../runtime/refs.ts';
-import { causesOf, renames, requested, specChanges } from '../certificate/checks.ts';
+import { causesOf, renames, specChanges } from '../certificate/checks.ts';
 import type { Contents, CrossSign, Input, Pair, Plan } from '../certificate/input.ts';
+import { mustKeepKey } from '../certificate/key-choice.ts';
 import { allHandled, nextRevision, sameRevision } from '../certificate/revision.ts';
 import { stagingTimes } from '../certificate/schedule.ts';
 import { nameFields } from '../request/desired.ts';
 import { changedFields, subjectSummaryFields, summariseDesired } from '../request/summary.ts';
 import type { SecretRecord } from '../secret/record.ts';
-import { contentsOf, promote, readGenerations, retire, roomForCrosses, stage } from './generations.ts';
+import { asCompromised, mergeCompromised } from './compromise.ts';
+import { contentsOf, promote, retire, roomForCrosses, stage } from './generations.ts';
 import type { Generations, Kept, StagedPair } from './generations.ts';
+import { shortPrint } from './memory.ts';
+import { readGenerations } from './recovery.ts';
+import { betterInformed, requested } from './witnesses.ts';
 
 const requests: Reason[] = ['RenewalRequested', 'RotationRequested'];
 /** The current certificate works, so there is time to stage its successor. */
 const stageable: Reason[] = [...requests, 'RenewalDue', 'SpecChanged', 'IssuerChanged'];
 
 type Planned = Contents | CrossSign;
-type Line = Pick<SecretRecord, 'lineage' | 'purge'>;
-
-/** A root that came from elsewhere starts a line of its own, so that Issuers treat it as a replacement. */
-function lineageOf({ desired, current }: Input, leaf: Cert, { active, adopted }: Generations): Line {
-  if (!leaf.isCA) return {};
-  const name = `${desired.metadata.namespace ?? ''}/${desired.spec.secretName}`;
-  const { lineage = name, purge, fingerprint } = current.lastRecord ?? {};
-  if (!active) return { lineage: name, purge };
-  const foreign = adopted && active.leaf.fingerprint !== fingerprint;
-  return { lineage: foreign ? `${name}@${active.leaf.fingerprint.slice(0, 8)}` : lineage, purge };
-}
 
 function staying(input: Input, generations: Generations, active: Pair, more?: Partial<SecretRecord>): Contents {
-  const record = { ...sameRevision(input, active.leaf), ...lineageOf(input, active.leaf, generations), ...more };
-  return contentsOf(generations, active, record);
+  // What a backup takes for new requests is not acted on, now or later.
+  const restored = betterInformed(input).length > 0 && !requested(input, 'rotate-compromised');
+  const record = { ...sameRevision(input, active.leaf), ...(restored && { handled: allHandled(input) }), ...more };
+  return contentsOf(generations, active, record, input);
 }
 
-function promoted(input: Input, before: Generations, next: Pair, line = lineageOf(input, next.leaf, before)): Planned {
+function promoted(input: Input, before: Generations, next: Pair): Planned {
   const after = promote(before, next, input);
-  return 'action' in after
-    ? after
-    : contentsOf(retire(after, input), next, { ...nextRevision(input, next.leaf), ...line });
+  return 'action' in after ? after : contentsOf(retire(after, input), next, nextRevision(input, next.leaf), input);
+}
+
+/** Nothing of the past is left, but the hashes of its keys. */
+function purged(
+  input: Input,
+  { active, next, former, lineage, compromised }: Generations,
+  { leaf }: Pair,
+): Generations {
+  const removed = [active?.leaf, next?.leaf, ...former.map(({ cert, brought }) => (brought ? undefined : cert))];
+  const added = asCompromised(removed.filter((cert) => cert !== undefined));
+  const purge = leaf.fingerprint.slice(0, 8);
+  return {
+    former: [],
+    crosses: [],
+    lineage,
+    purge,
+    compromised: mergeCompromised([compromised, added], surelyPast(input)),
+  };
 }
 
 const isAsked = (causes: Diagnostic[]): boolean => causes.some(({ reason }) => requests.includes(reason));
@@ -49,11 +63,7 @@ const isAsked = (causes: Diagnostic[]): boolean => causes.some(({ reason }) => r
 export function selfSignedContents(input: Input, pair: Pair, cause: Diagnostic, staging: boolean): Planned {
   const { desired, current, dependants, now } = input;
   const found = readGenerations(input);
-  if (requested(input, 'rotate-compromised')) {
-    const { lineage } = lineageOf(input, pair.leaf, found);
-    const purge = lineage && pair.leaf.fingerprint.slice(0, 8);
-    return promoted(input, { former: [], crosses: [] }, pair, { lineage, purge });
-  }
+  if (requested(input, 'rotate-compromised')) return promoted(input, purged(input, found, pair), pair);
   const longest = found.adopted && !found.longest ? dependants.longest() || undefined : found.longest;
   const asked = current.record?.staged?.requested === true || isAsked([cause, ...causesOf(input)]);
   const next = { ...pair, since: now, issuer: desired.issuer, request: summariseDesired(desired), requested: asked };
@@ -83,7 +93,8 @@ function skipsWait(input: Input, leaf: Cert, causes: Diagnostic[]): boolean {
 /** Holds a rotation back while its cross certificate would make a chain too long and none can give way. */
 function chainFull(input: Input, { crosses }: Generations, leaf: Cert): Diagnostic | undefined {
   const { desired, dependants, now } = input;
-  const sameSigner = desired.spec.privateKey?.rotationPolicy === 'Never' && !renames(input, leaf);
+  const keepsKey = desired.spec.privateKey?.rotationPolicy === 'Never' || mustKeepKey(input, causesOf(input)[0]);
+  const sameSigner = keepsKey && !renames(input, leaf);
   if (crosses.length === 0 || sameSigner) return undefined;
   const inTheWay = crosses[Math.max(roomForCrosses(dependants.depth()) - 1, 0)];
   // Expiry is worse than a long chain.
@@ -117,6 +128,22 @@ function promotion(input: Input, leaf: Cert, next: StagedPair, former: Kept[], s
   return go(`${late}, although it has not reached ${who}.`, true);
 }
 
+/** A root that went without a rotation is no cause for alarm if its owner meant it, and a grave one if not. */
+function replacedWarning({ desired, out }: Input, { replaced, former }: Generations): Diagnostic | undefined {
+  const old = former.find(({ cert }) => shortPrint(cert.fingerprint) === replaced?.roots?.[0]);
+  if (!old) return undefined;
+  const [{ namespace = '', name }, { secretName }] = [desired.metadata, desired.spec];
+  const restore = out
+    ? `cp BACKUP/tls.crt BACKUP/tls.key ${shellWord(`${out}/${namespace}/${secretName}/`)}`
+    : `kubectl patch --local -f BACKUP.yaml --type merge -p '{"metadata":{"uid":null,"resourceVersion":null}}' -o yaml | kubectl replace -n ${namespace} -f -`;
+  const distrust = `perennial rotate ${name} -n ${namespace} --compromised${out ? ` --out ${shellWord(out)}` : ''}`;
+  const root = `${describeCert(old.cert).slice(0, 100)} (SHA-256 ${shortPrint(old.cert.fingerprint)})`;
+  return warning(
+    'RootReplaced',
+    `Secret ${secretName} was deleted or overwritten, so another root signs. The old root ${root} is still trusted, until ${iso(old.until)}. To restore it from a backup, run: ${restore} ; to distrust it now, run: ${distrust}`,
+  );
+}
+
 function awaitingRetire({ former }: Generations): Diagnostic | undefined {
   if (former.length === 0) return undefined;
   const what = former.length === 1 ? 'The old certificate stays' : `${former.length} old certificates stay`;
@@ -126,26 +153,30 @@ function awaitingRetire({ former }: Generations): Diagnostic | undefined {
   };
 }
 
-const stillDesired = ({ desired, now }: Input, { leaf, issuer, request }: StagedPair): boolean =>
-  now < leaf.notAfter &&
-  issuer === desired.issuer &&
-  changedFields(summariseDesired(desired), request, leaf).length === 0;
+function stillDesired(input: Input, active: Pair, { leaf, issuer, request }: StagedPair): boolean {
+  const { desired, now, stepped } = input;
+  if (now >= leaf.notAfter || (stepped && now < leaf.notBefore) || issuer !== desired.issuer) return false;
+  if (mustKeepKey(input, causesOf(input)[0]) && !isKeyOf(active.key, leaf)) return false;
+  return changedFields(summariseDesired(desired), request, leaf).length === 0;
+}
 
 /** Between Stage and Promote. The staged certificate has answered the causes that can wait. */
 function planStaged(input: Input, plan: Plan, generations: Generations, active: Pair, next: StagedPair): Plan {
   const skip = skipsWait(input, active.leaf, plan.causes);
   const { step, rotating, laggards } = promotion(input, active.leaf, next, generations.former, skip);
   const causes = plan.causes.filter(({ reason }) => !stageable.includes(reason));
-  if (step) return { ...plan, causes, step, contents: promoted(input, generations, next) };
   const staged = { ...generations, next: { ...next, requested: next.requested === true || isAsked(plan.causes) } };
   const contents = staying(input, staged, active, { handled: allHandled(input) });
+  if (step) return { ...plan, causes, step, contents: promoted(input, generations, next), meanwhile: contents };
   return { ...plan, causes, times: [...plan.times, rotating?.until ?? Infinity], contents, rotating, laggards };
 }
 
 /** What has to be done whether or not a certificate is staged: Retire, and a rotation that was cut off. */
 function planUpkeep(input: Input, found: Generations, { former, crosses, next }: Generations): Plan {
-  const { current, now } = input;
-  const retired = found.former.some(({ cert, until }) => now >= until && includesCert(current.roots, cert));
+  const { current } = input;
+  const retired = found.former.some(
+    ({ cert, until }) => surelyPast(input) >= until && includesCert(current.roots, cert),
+  );
   const unfinished = !next && (current.record ? current.record.staged?.requested : current.next.leaf);
   const restage: Diagnostic = { reason: 'RotationRequested', message: 'The staged certificate no longer fits.' };
   return {
@@ -161,10 +192,11 @@ export function planSelfSigned(input: Input): Plan {
   if (!leaf || !key || leaf.fingerprint !== input.current.leaf?.fingerprint) {
     const causes = causesOf(input);
     // A root that can be put back as it was is better than a new one.
-    if (leaf?.isCA && key) return { causes, times: [], contents: staying(input, found, { leaf, key }) };
+    if (leaf?.isCA && key && !requested(input, 'rotate-compromised'))
+      return { causes, times: [], contents: staying(input, found, { leaf, key }) };
     return { causes, times: [], issue: causes[0] && { cause: causes[0], stage: false } };
   }
-  const next = found.next && stillDesired(input, found.next) ? found.next : undefined;
+  const next = found.next && stillDesired(input, { leaf, key }, found.next) ? found.next : undefined;
   const generations = { ...retire(found, input), next };
   const plan = planUpkeep(input, found, generations);
   const compromised = requested(input, 'rotate-compromised');
@@ -177,7 +209,7 @@ export function planSelfSigned(input: Input): Plan {
     // A request that cannot be staged now must outlive the staged certificate that is dropped here.
     contents: cause && found.next ? undefined : staying(input, generations, { leaf, key }),
     blocker,
-    rotating: blocker ?? awaitingRetire(generations),
+    rotating: blocker ?? replacedWarning(input, generations) ?? awaitingRetire(generations),
     issue: cause && { cause, stage: !skipsWait(input, leaf, plan.causes) },
   };
 }

@@ -1,10 +1,11 @@
 /** The reasons to issue, in order. The first that fires gives the event its reason. */
-import type { Request } from '../../api/annotations.ts';
 import { warning, type Diagnostic, type Reason } from '../../api/reasons.ts';
 import { iso, minute } from '../../api/time.ts';
 import { describeCert, type Cert } from '../../pki/cert.ts';
 import { anchorOf, isKeyOf, isSelfSigned, signed } from '../../pki/chain.ts';
 import { outlasts, standsBehind } from '../ca/authority.ts';
+import { isCompromised } from '../ca/compromise.ts';
+import { knownCompromised, requested } from '../ca/witnesses.ts';
 import { changedFields, subjectSummaryFields, summariseDesired } from '../request/summary.ts';
 import { chainHash } from '../secret/current.ts';
 import { fromAnotherIssuer, isHandedOver, keepsInherited, type Known } from '../secret/takeover.ts';
@@ -101,10 +102,20 @@ const chainBroken: Check = (input, leaf) => {
 
 const clockTolerance = 5 * minute;
 
-// A CA is left alone: the clock that is wrong may be ours, and a new root would cost far more than the wait.
-const notYetValid: Check = ({ now }, leaf) =>
-  !leaf.isCA && now + clockTolerance < leaf.notBefore
+/** A CA is left alone unless a clock is known to have been wrong: it may be ours that is wrong now, and a restart hides that. */
+const notYetValid: Check = ({ current, now, stepped }, leaf) => {
+  const madeAhead = (current.secret?.writtenAt ?? Infinity) + clockTolerance < leaf.notBefore;
+  const isOurs = current.record !== undefined && !current.record.adopted;
+  const known = stepped !== undefined || madeAhead;
+  const tolerance = stepped && current.record?.received === undefined ? 0 : clockTolerance;
+  return (!leaf.isCA || (isOurs && known)) && now + tolerance < leaf.notBefore
     ? damaged('NotYetValid', `The certificate is not valid until ${iso(leaf.notBefore)}.`)
+    : undefined;
+};
+
+const compromisedKey: Check = (input, leaf) =>
+  leaf.isCA && isCompromised(knownCompromised(input), leaf)
+    ? damaged('KeyCompromised', 'The Secret was given a key that had been declared compromised.')
     : undefined;
 
 const renewalDue: Check = ({ desired, current: { record }, now }, leaf) => {
@@ -119,12 +130,6 @@ const renewalDue: Check = ({ desired, current: { record }, now }, leaf) => {
     : damaged('Expired', `The certificate expired at ${iso(leaf.notAfter)}.`);
 };
 
-/** A Secret with no record cannot tell which requests are old, and repeating one could do harm, so none is open. */
-export const requested = ({ desired, current: { lastRecord } }: Input, request: Request): boolean =>
-  lastRecord !== undefined &&
-  desired.requests[request] !== undefined &&
-  desired.requests[request] !== lastRecord.handled?.[request];
-
 const renewalRequested: Check = (input) => {
   if (requested(input, 'rotate-compromised')) return warning('Compromised', 'The key was declared compromised.');
   if (requested(input, 'rotate-now') || requested(input, 'rotate'))
@@ -135,6 +140,7 @@ const renewalRequested: Check = (input) => {
 };
 
 const checks: readonly Check[] = [
+  compromisedKey,
   withdrawn,
   keyMismatch,
   specDiffers,

@@ -8,13 +8,13 @@ import type { PrivateKey } from '../../pki/private-key.ts';
 import type { KeyType } from '../../pki/public-key.ts';
 import { planUnderIssuer, publicContents, signedContents } from '../ca/propagation.ts';
 import { planSelfSigned, selfSignedContents } from '../ca/rotation.ts';
+import { requested } from '../ca/witnesses.ts';
 import { refusalOf } from '../request/request.ts';
-import { sameMarks } from '../secret/claim.ts';
+import { immutableSecret, sameMarks } from '../secret/claim.ts';
 import { knownFiles, readCurrent, type Secret } from '../secret/current.ts';
 import { render } from '../secret/render.ts';
-import { immutableSecret, keyFor } from '../secret/safeguards.ts';
-import { requested } from './checks.ts';
 import type { Contents, CrossSign, Input, Pair, Plan } from './input.ts';
+import { keyFor } from './key-choice.ts';
 
 export interface Issue {
   action: 'issue';
@@ -42,10 +42,12 @@ export interface Wait extends Pick<Plan, 'causes' | 'blocker' | 'rotating' | 'la
 
 export type Step = Issue | Revoke | CrossSign | Write | Wait;
 
-/** What stands in the way from outside. `issuing` and `revoking` let other writes go on, and `writing` stops them all. */
+/** What stands in the way from outside. `writing` stops all writes, and the rest let others go on. */
 export interface Blockers {
   issuing?: Diagnostic;
   revoking?: Diagnostic;
+  /** Of whatever would drop the key of a CA. */
+  dropping?: Diagnostic;
   writing?: Diagnostic;
 }
 
@@ -95,7 +97,8 @@ function askIssuer(input: Input, plan: Plan, blockers: Blockers): Revoke | Issue
   const key = keyFor(input, plan.issue.cause);
   if ('blocker' in key) return key.blocker;
   const refusal = refusalOf(input, 'key' in key ? key.key.type : key.type);
-  return refusal ?? plan.blocker ?? blockers.issuing ?? { action: 'issue', ...plan.issue, key };
+  const held = 'type' in key && !plan.issue.stage ? blockers.dropping : undefined;
+  return refusal ?? plan.blocker ?? blockers.issuing ?? held ?? { action: 'issue', ...plan.issue, key };
 }
 
 /** The step that brings the Secret up to date around the certificate that it has, and whether its files change. */
@@ -109,7 +112,9 @@ function updateSecret(input: Input, { contents, step }: Plan): { update?: CrossS
 }
 
 export function decide(input: Input, blockers: Blockers = {}): Step {
-  const plan = planOf(input);
+  const planned = planOf(input);
+  const held = planned.meanwhile && blockers.dropping;
+  const plan = held ? { ...planned, contents: planned.meanwhile, step: undefined, rotating: held } : planned;
   const writing = paused(input) ?? blockers.writing;
 
   const asking = askIssuer(input, plan, { ...blockers, writing });
@@ -121,7 +126,15 @@ export function decide(input: Input, blockers: Blockers = {}): Step {
 
   const { causes, rotating, laggards } = plan;
   const times = [...plan.times, plan.blocker?.until ?? Infinity];
-  return { action: 'wait', causes, rotating, laggards, times, blocker: asking ?? stop ?? paused(input), behind };
+  return {
+    action: 'wait',
+    causes,
+    rotating,
+    laggards,
+    times,
+    blocker: asking ?? stop ?? held ?? paused(input),
+    behind,
+  };
 }
 
 function contentsWith(input: Input, { cause, stage }: Issue, pair: Pair, chain: Cert[]): Contents | CrossSign {

@@ -5,8 +5,10 @@ import type { Diagnostic } from '../../api/reasons.ts';
 import type { Cert } from '../../pki/cert.ts';
 import type { PrivateKey } from '../../pki/private-key.ts';
 import type { Template } from '../../pki/sign.ts';
+import type { Time } from '../../runtime/clock-steps.ts';
 import type { ObjectRef } from '../../runtime/refs.ts';
 import type { Authority } from '../ca/authority.ts';
+import type { RootMemory } from '../ca/memory.ts';
 import type { Desired } from '../request/desired.ts';
 import type { Current } from '../secret/current.ts';
 import type { SecretRecord } from '../secret/record.ts';
@@ -18,6 +20,14 @@ export type IssuerState =
   | { kind: 'public'; origin: string }
   | { kind: 'unavailable'; blocker: Diagnostic };
 
+/** What a Secret below a CA holds. */
+export interface Copy {
+  chain: Cert[];
+  roots: Cert[];
+  /** It is in the CA's own namespace, and as Perennial wrote it for this CA. */
+  neighbour: boolean;
+}
+
 /** What lies below a CA, at any depth. Each answer walks all of it, so it is asked for only when it matters. */
 export interface Dependants {
   /** How many certificates the longest chain below it has, counting a leaf under every CA. */
@@ -28,12 +38,17 @@ export interface Dependants {
   laggards(next: Cert, current: Cert[]): ObjectRef[];
   /** A copy of a root or cross certificate. */
   find(fingerprint: string): Cert | undefined;
+  copies(): Copy[];
+  /** What the issuers that sign with the Secret remember of it. Neither of these two walks anything. */
+  witnesses(): RootMemory[];
+  /** What the issuers remember that sign with a copy of this root, or did. Tenants can write that, so it only ever delays. */
+  mirrors(root: Cert): RootMemory[];
 }
 
 /** For each format that is asked for: its password, or why there is none. */
 export type Passwords = Partial<Record<KeystoreFormat, string | Diagnostic>>;
 
-export interface Input {
+export interface Input extends Time {
   desired: Desired;
   current: Current;
   issuer: IssuerState;
@@ -45,7 +60,8 @@ export interface Input {
   revision: number;
   /** The answers to the `CrossSign` steps that this same input gave. */
   crossSigned?: Partial<Record<CrossSign['purpose'], Cert>>;
-  now: number;
+  /** The output folder, for the commands that messages give. */
+  out?: string;
 }
 
 /** A certificate for a root's key that the Secret needs: a longer-lived twin of it, or one under the root before it. */
@@ -78,6 +94,8 @@ export interface Plan {
   blocker?: Diagnostic;
   /** What the Secret should hold if nothing is issued. */
   contents?: Contents | CrossSign;
+  /** What it should hold while Promote is held back. */
+  meanwhile?: Contents;
   /** Set if writing `contents` is a step of a rotation. */
   step?: Diagnostic;
   rotating?: Diagnostic;

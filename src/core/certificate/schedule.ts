@@ -47,8 +47,13 @@ export function renewalTime(
 }
 
 /** When a root that was staged at `since` may start to sign, and when it must, given the expiry that it races. */
-export function stagingTimes({ spec }: Desired, since: number, expiry: number): { earliest: number; latest: number } {
+export function stagingTimes(
+  { spec }: Desired,
+  since: number,
+  expiry: number,
+  usual?: number,
+): { earliest: number; latest: number } {
   const left = expiry - since;
-  const stageFor = parseDuration(spec.rotation?.stageFor) ?? Math.min(left / 4, hour);
+  const stageFor = parseDuration(spec.rotation?.stageFor) ?? usual ?? Math.min(left / 4, hour);
   return { earliest: Math.ceil(since + Math.min(stageFor, left / 2)), latest: Math.ceil(since + left / 2) };
 }

@@ -125,3 +125,6 @@ export function heldBy(secret: Secret | undefined, name: string, holder: Identif
 /** Whether the parts of the metadata that a writer keeps are the same. */
 export const sameMarks = (a: Metadata | undefined, b: Metadata): boolean =>
   (['labels', 'annotations', 'ownerReferences'] as const).every((part) => isDeepStrictEqual(a?.[part], b[part]));
+
+export const immutableSecret = (name: string, field: string): Diagnostic =>
+  warning('SecretImmutable', `Secret ${name} is immutable. Delete it, or choose another ${field}.`);

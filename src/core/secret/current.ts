@@ -15,6 +15,8 @@ export interface Secret extends Resource {
   data?: Partial<Record<string, string>>;
   /** The field manager, other than Perennial, that wrote to it last. */
   otherWriter?: string;
+  /** When the API server took Perennial's last write, by its own clock. */
+  writtenAt?: number;
 }
 
 const certFiles = ['tls.crt', 'ca.crt', 'cross.crt', 'next.crt'] as const;

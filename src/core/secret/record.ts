@@ -6,6 +6,7 @@ import * as z from 'zod';
 import { annotations } from '../../api/annotations.ts';
 import { recent } from '../../pki/recent.ts';
 import type { Resource } from '../../runtime/store.ts';
+import { compromisedKeys } from '../ca/compromise.ts';
 
 const strings = z.record(z.string(), z.string().optional());
 
@@ -45,6 +46,19 @@ const record = z.object({
   lineage: z.string().optional(),
   /** For a CA: changes whenever its root is declared compromised. */
   purge: z.string().optional(),
+  /** For a CA: counts up when its certificates change, so that its issuers can tell a backup. */
+  edition: z.int().optional(),
+  compromised: compromisedKeys,
+  /** For a CA: its root took the place of others without a rotation. They are named by the start of their fingerprints. */
+  replaced: z
+    .object({
+      since: z.number(),
+      roots: z.array(z.string()).optional(),
+      stageFor: z.number().optional(),
+      /** Some Secret above has yet to get the new root. */
+      spreading: z.boolean().optional(),
+    })
+    .optional(),
   /** For a CA: how many of the roots in ca.crt are newer than the first. */
   newer: z.int().optional(),
 
@@ -64,6 +78,8 @@ const record = z.object({
     .optional(),
   /** The other roots in ca.crt, newest first, each with the time at which it retires. */
   former: z.array(z.object({ fingerprint: z.string(), until: z.number() })).optional(),
+  /** A hash of the further roots that came with an adopted CA, if they are many. Each stays until it expires. */
+  brought: z.string().optional(),
   /** What cross.crt holds, newest first. No copy of a Secret needs one after `until`. */
   crosses: z.array(z.object({ fingerprint: z.string(), until: z.number() })).optional(),
 });

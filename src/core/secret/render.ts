@@ -2,6 +2,7 @@
 import { annotations } from '../../api/annotations.ts';
 import { certsToPem, readCerts, type Cert } from '../../pki/cert.ts';
 import { readPrivateKey, type PrivateKey } from '../../pki/private-key.ts';
+import { nextEdition } from '../ca/witnesses.ts';
 import type { Contents, Input } from '../certificate/input.ts';
 import { heldBy } from './claim.ts';
 import { digestOf, fileText, type Secret } from './current.ts';
@@ -84,10 +85,12 @@ export function render(input: Input, contents: Contents): Secret {
   const placed = Object.entries({ labels, annotations: notes, data: extras })
     .map(([part, map]) => [part, Object.keys(map).sort()] as const)
     .filter(([, names]) => names.length > 0);
+  const digest = digestOf(data, contents.record);
   const record = {
     ...contents.record,
+    edition: contents.leaf.isCA ? nextEdition(input, digest !== lastRecord?.digest) : undefined,
     keystores: Object.keys(keystores.tags).length > 0 ? keystores.tags : undefined,
-    digest: digestOf(data, contents.record),
+    digest,
     placed: placed.length > 0 ? Object.fromEntries(placed) : undefined,
   };
   const theirs = dialect.secretMetadata?.(metadata.name, spec, contents.leaf, record.issuer);

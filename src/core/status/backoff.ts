@@ -14,8 +14,13 @@ export interface Backoff extends Diagnostic {
 }
 
 /** If any of these changes, the last failure says nothing about the next attempt. */
-export const inputsOf = ({ desired, current }: Input, issuerIdentity: string): string =>
-  shortHash([desired.metadata.generation, desired.requests, current.leaf?.fingerprint, issuerIdentity]);
+export const inputsOf = ({ desired, current, stepped }: Input, issuerIdentity: string): string =>
+  shortHash([
+    desired.metadata.generation,
+    desired.requests,
+    current.leaf?.fingerprint,
+    issuerIdentity + (stepped?.until ?? ''),
+  ]);
 
 export function backoffIn(status: CertificateStatus = {}): Backoff | undefined {
   const { conditions, failedIssuanceAttempts, lastFailureTime = '', nextAttemptTime, failedInputs = '' } = status;
@@ -63,5 +68,6 @@ export function backoff(failure: Backoff, inputs: string, now: number): Blockers
   if (failure.inputs !== inputs || now >= failure.retryAt || now < failure.at) return {};
   const blocker = warning(failure.reason, failure.message, failure.retryAt);
   if (failure.reason === 'RevocationFailed') return { revoking: blocker };
+  if (failure.reason === 'ClockStepped' || failure.reason === 'LastCrlMissing') return { dropping: blocker };
   return failure.reason === 'IssuanceFailed' ? { issuing: blocker } : { writing: blocker };
 }

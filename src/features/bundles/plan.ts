@@ -33,6 +33,7 @@ export const ordered = (certs: Cert[]): Cert[] =>
   distinctCerts(certs).sort((a, b) => b.notBefore - a.notBefore || (a.fingerprint < b.fingerprint ? -1 : 1));
 
 export interface BundleFiles {
+  roots: Cert[];
   pem: string;
   digest: string;
   /** By key. */
@@ -49,7 +50,7 @@ export function filesOf(roots: Cert[], { additionalFormats: { pkcs12, jks } = {}
   if (pkcs12)
     add(pkcs12.key, encodePkcs12({ roots, salt, password: pkcs12.password ?? '' }, profileFor(pkcs12.profile)));
   if (jks) add(jks.key, encodeJks({ roots, salt, password: jks.password ?? 'changeit' }));
-  return { pem, digest, stores };
+  return { roots, pem, digest, stores };
 }
 
 export interface TargetPlan {

@@ -1,9 +1,8 @@
 /** Reads the sources of a Bundle. Only certificates are taken, and encoded anew, so no key can come along. */
 import { rootCertificates } from 'node:tls';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
-import { annotations } from '../../api/annotations.ts';
 import type { BundleSource, BundleSpec, ObjectSource } from '../../api/bundle.ts';
-import { readRootMemory, rememberedRoots } from '../../core/ca/replacement.ts';
+import { rememberedRoots } from '../../core/ca/memory.ts';
 import { issuerRefsOf, otherGroup, specOf, withGroup } from '../../core/references.ts';
 import { holderIn } from '../../core/secret/claim.ts';
 import { fileText, readCurrent } from '../../core/secret/current.ts';
@@ -51,9 +50,9 @@ async function fromIssuer(
   if (signer?.authority) return signer.authority.roots;
   if (signer ?? specOf(issuer)?.acme)
     throw new Broken(`${name} has no roots to tell. Name the issuer that signs with the root, or the root's Secret.`);
-  const memory = readRootMemory(issuer.metadata.annotations?.[annotations.roots]);
-  if (!memory) throw new Broken(`${name} is not ready: ${blocker.message}`);
-  return rememberedRoots(memory);
+  const remembered = rememberedRoots(issuer);
+  if (!remembered) throw new Broken(`${name} is not ready: ${blocker.message}`);
+  return remembered;
 }
 
 async function objectsFor(

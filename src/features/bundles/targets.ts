@@ -8,7 +8,7 @@ import { slimMetadata } from '../../cluster/secrets.ts';
 import { heldByKind, isHeldBy } from '../../core/secret/claim.ts';
 import { isBundleTarget, sha256, targetKinds, targetTypes, valueIn } from '../../core/secret/targets.ts';
 import type { Target, TargetType } from '../../core/secret/targets.ts';
-import { refuseKeys } from '../../core/secret/trust-secret.ts';
+import { trustIntent } from '../../core/secret/trust-secret.ts';
 import { readCerts, type Cert } from '../../pki/cert.ts';
 import { diff } from '../../runtime/merge-patch.ts';
 import { refId, refTo, type Identified } from '../../runtime/refs.ts';
@@ -20,6 +20,8 @@ export const targetName = (type: TargetType, key: string): string => `${targetKi
 
 /** Requests in flight for one Bundle. */
 const writers = 8;
+
+const cure = 'Rename the Bundle, or leave that namespace out';
 
 /** Whether it wrote, or what stands in the way. */
 type Written = boolean | Diagnostic;
@@ -120,6 +122,10 @@ export class BundleTargets {
 
     const refusal = type === 'secret' && (await this.#refuseSecret(bundle, key, found));
     if (refusal) return refusal;
+    const intent = trustIntent({ name, secret: found, claimant: bundle, cure }, plan.template.key, plan.files.roots);
+    const whole = type === 'secret' && !intent.held ? await cluster.secrets.readWhole(key) : unwatched;
+    const unfit = writer.guard({ name, type, before: whole, intent });
+    if (unfit) return unfit;
     if (found?.immutable && !holdsFiles(plan, found))
       return warning('SecretImmutable', `${name} is immutable. Delete it.`);
     const { until } = writer.contention.blocker(name, undefined, clock.now()) ?? {};
@@ -128,8 +134,8 @@ export class BundleTargets {
     const fields = targetFields(plan, namespace, found);
     if (!fields) return false;
     const values = found && fields.data !== undefined && valuesPatch(type, found, fields);
-    if (found) await writer.patch(type, found, { metadata: diff(found.metadata, fields.metadata), ...values });
-    else await writer.create(type, type === 'secret' ? { ...fields, type: 'Opaque' } : fields);
+    if (found) await writer.patch(type, found, { metadata: diff(found.metadata, fields.metadata), ...values }, intent);
+    else await writer.create(type, type === 'secret' ? { ...fields, type: 'Opaque' } : fields, intent);
     writer.contention.wrote(name, { reason: 'Published' }, clock.now());
     return true;
   }
@@ -151,9 +157,9 @@ export class BundleTargets {
   async #refuseSecret(claimant: Identified, name: string, secret: Target | undefined): Promise<Diagnostic | undefined> {
     const { cluster } = this.context;
     if (isHeldBy(secret, claimant)) return undefined;
-    const claim = { name, secret, claimant, cure: 'Rename the Bundle, or leave that namespace out' };
+    const claim = { name, secret, claimant, cure };
     if (cluster.signingWith(name).length > 0)
       return warning('SecretHoldsCA', `Secret ${name} is for the CA of an issuer. ${claim.cure}.`);
-    return cluster.refusal(name, claim) ?? refuseKeys({ ...claim, secret: await cluster.secrets.readWhole(name) });
+    return cluster.refusal(name, claim);
   }
 }

@@ -5,7 +5,7 @@ import type { Input } from '../../core/certificate/input.ts';
 import { issuerRefOf, secretKeyOf, type Certificate } from '../../core/references.ts';
 import { readDesired } from '../../core/request/desired.ts';
 import type { Rival } from '../../core/secret/claim.ts';
-import { protectCA } from '../../core/secret/safeguards.ts';
+import { askGuard } from './write.ts';
 
 /** Whether the CA that would sign a Certificate is, or hangs from, the one in its own Secret. */
 function signsItself(cluster: Cluster, certificate: Certificate): boolean {
@@ -42,5 +42,5 @@ export function refuseSecret(cluster: Cluster, claimant: Certificate, input: Inp
     return warning('IssuerCycle', message);
   }
   const claim = { name, secret: current.secret, claimant, cure: 'Choose another secretName', tls: true };
-  return cluster.refusal(secretKey, { ...claim, adoptsCA: desired.isCA && signs }) ?? protectCA(input, signs);
+  return cluster.refusal(secretKey, { ...claim, adoptsCA: desired.isCA && signs }) ?? askGuard(cluster, input);
 }

@@ -2,20 +2,18 @@ import { describeProblems } from '../../api/problems.ts';
 import { terminating, warning, type Diagnostic, type Reason } from '../../api/reasons.ts';
 import { report } from '../../cluster/status.ts';
 import type { RotationGate } from '../../cluster/trust.ts';
+import { Refusal } from '../../cluster/writer.ts';
 import { causesOf } from '../../core/certificate/checks.ts';
 import { decide } from '../../core/certificate/decide.ts';
 import type { Blockers, Issue, Revoke, Wait, Write } from '../../core/certificate/decide.ts';
 import { issuerRefOf, secretKeyOf, type Certificate } from '../../core/references.ts';
 import { keyTypeOf, readDesired, type Desired } from '../../core/request/desired.ts';
 import { afterRevoking, requestedReason } from '../../core/revocation/eligibility.ts';
-import { readCurrent } from '../../core/secret/current.ts';
 import { backoff, backoffIn, failAgain, inputsOf } from '../../core/status/backoff.ts';
 import { blocked, outcomeOf } from '../../core/status/outcome.ts';
-import { Fault } from '../../issuers/fault.ts';
-import { inMemory } from '../../keys/memory.ts';
-import { isKeyOf, sameSigner } from '../../pki/chain.ts';
 import { groupSize } from '../../pki/key-line.ts';
 import { largestQuickRsa, rsaThreads } from '../../pki/rsa.ts';
+import { Altered } from '../../runtime/altered.ts';
 import { messageOf } from '../../runtime/log.ts';
 import { measure } from '../../runtime/measures.ts';
 import type { Lane, Next, Priority } from '../../runtime/reconcile.ts';
@@ -31,12 +29,21 @@ import { OrderKeeper } from './orders.ts';
 import { RenewalInfo } from './renewal-info.ts';
 import { notRevoked, revocability, revoke } from './revoke.ts';
 import { certificateWatches, secretsBelow } from './watches.ts';
+import { write } from './write.ts';
 
 /** A key, a reservation, a repair, a revocation and the steps of an order can follow each other. Far more is a loop. */
 const mostSteps = 20;
 
 /** The blockers through which an order is kept. */
-const ordering: Reason[] = ['OrderPending', 'RateLimited', 'IssuanceFailed', 'WriteFailed', 'IssuerNotReady'];
+const ordering: Reason[] = [
+  'OrderPending',
+  'RateLimited',
+  'IssuanceFailed',
+  'WriteFailed',
+  'IssuerNotReady',
+  'LastCrlMissing',
+  'ClockStepped',
+];
 
 /** How often a revocation may fail while it holds up a renewal that is due. Expiry is worse. */
 const revocationTries = 5;
@@ -69,8 +76,8 @@ export class CertificateController implements Feature {
     if (type.algorithm !== 'RSA') return undefined;
     // One group of keys is being written while the next is made.
     return type.size > largestQuickRsa
-      ? { name: 'large RSA', workers: 1 }
-      : { name: 'RSA', workers: 2 * groupSize + rsaThreads, computes: true };
+      ? { name: 'large RSA', workers: 1, spare: 1 }
+      : { name: 'RSA', workers: 2 * groupSize + rsaThreads, spare: 4, computes: true };
   }
 
   async reconcile(ref: ObjectRef, priority: Priority): Promise<Next> {
@@ -129,6 +136,7 @@ export class CertificateController implements Feature {
     const issuing = rateLimit(input, orders.book) ?? failed.issuing ?? (pending ? orders.waiting : undefined);
     return {
       revoking: failed.revoking,
+      dropping: failed.dropping,
       writing:
         failed.writing ?? this.context.cluster.writer.contention.blocker(secretKeyOf(certificate), current.secret, now),
       issuing: refused ? warning('RequestRefused', refused) : issuing,
@@ -141,7 +149,7 @@ export class CertificateController implements Feature {
     if (step.action === 'issue') result = await issue(this.context, this.#orders, { ...observed, step, run });
     else result = step.action === 'revoke' ? await this.#revoke(observed, run) : step;
     if (!result || !('action' in result)) return result;
-    await this.#write(observed, result);
+    await write(this.context, observed, result);
     if (step.action === 'issue') measure('issued', { reason: step.cause.reason });
     return undefined;
   }
@@ -149,6 +157,8 @@ export class CertificateController implements Feature {
   #diagnose({ spec, issuer }: Desired, error: unknown): Diagnostic {
     if (failedWith(error, 'Conflict', 'NotFound') || this.context.signal.aborted) throw error;
     if (failedWith(error, 'NamespaceTerminating')) return terminating;
+    if (error instanceof Refusal) return error.diagnostic;
+    if (error instanceof Altered) return warning('WriteAltered', `Secret ${spec.secretName}: ${error.message}`);
     if (error instanceof StoreError)
       return warning('WriteFailed', `Cannot write Secret ${spec.secretName}: ${error.message}`);
     return warning('IssuanceFailed', `${issuer} could not sign: ${messageOf(error)}`);
@@ -165,20 +175,6 @@ export class CertificateController implements Feature {
     const secret = afterRevoking(input, diagnostic.reason === 'Revoked');
     run.failure = undefined;
     return secret && { action: 'write', secret, diagnostic };
-  }
-
-  async #write({ certificate, input }: Observed, { secret, diagnostic }: Write): Promise<void> {
-    const { cluster, events, revocations } = this.context;
-    const { leaf: cert, key, secret: before } = input.current;
-    const successor = cert?.isCA ? readCurrent(secret).leaf : undefined;
-    if (cert && key && successor && isKeyOf(key, cert) && !sameSigner(cert, successor)) {
-      await revocations.signLast(secretKeyOf(certificate), { cert, key: inMemory(key) }).catch((error: unknown) => {
-        // A CA that could never be replaced would be worse than a missing CRL.
-        if (!(error instanceof Fault) && !failedWith(error, 'Refused')) throw error;
-        events.record(certificate, warning('WriteFailed', `The old key signed no last CRL: ${messageOf(error)}`));
-      });
-    }
-    await cluster.writer.writeFor(certificate, before, secret, diagnostic);
   }
 
   async #block(certificate: Certificate, why: Diagnostic): Promise<Next> {
@@ -204,9 +200,9 @@ export class CertificateController implements Feature {
     const next = sooner(reported, await this.#orders.tidy(ref, underWay ? currentRequest(observed) : undefined));
     if (wait.causes.length > 0 || wait.blocker) return next;
 
-    const { write, againAt } = await this.#renewalInfo.seek(ref, input, opened.signer);
-    if (!write) return sooner(next, againAt);
-    await this.#write(observed, write).catch((error: unknown) => {
+    const { write: advice, againAt } = await this.#renewalInfo.seek(ref, input, opened.signer);
+    if (!advice) return sooner(next, againAt);
+    await write(this.context, observed, advice).catch((error: unknown) => {
       this.#renewalInfo.forget(ref);
       throw error;
     });

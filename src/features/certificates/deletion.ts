@@ -78,7 +78,7 @@ export class Deletion {
         secret &&
         (settled.result?.reason === 'Revoked' || secret.metadata.annotations?.[annotations.created] === 'true')
       )
-        await cluster.writer.delete('secret', secret);
+        await cluster.writer.delete('secret', secret, { for: 'deletionPolicy' });
     }
     await this.keepFinalizer(certificate, false);
     return { idle: 'deleted' };

@@ -16,6 +16,7 @@ import type { Context } from '../feature.ts';
 import { currentRequest, type Observed } from './observe.ts';
 import { ending, limitOf, specHash } from './order-book.ts';
 import type { OrderKeeper } from './orders.ts';
+import { keyMustStay } from './write.ts';
 
 /** What one run of the controller carries from step to step. */
 export interface Run {
@@ -63,10 +64,12 @@ function predecessor({ issuer, current: { record, leaf }, now }: Input): Cert | 
 }
 
 export async function issue(context: Context, keeper: OrderKeeper, attempt: Attempt): Promise<Result> {
-  const { issuance, clock } = context;
+  const { issuance, clock, time } = context;
   const { ref, input, opened, orders, step, run } = attempt;
   const { desired } = input;
   const order = resumable(attempt);
+  const kept = 'type' in step.key && !step.stage ? await keyMustStay(context, input) : undefined;
+  if (kept) return kept;
   const key = order?.key ?? (await keyToUse(context, attempt));
   if (!key) return undefined;
 
@@ -83,7 +86,7 @@ export async function issue(context: Context, keeper: OrderKeeper, attempt: Atte
   if ('issued' in reply) {
     const signed = (latest: Input): CrossSign | Write | Diagnostic =>
       afterSigning(latest, step, { leaf: reply.issued, key }, reply.chain);
-    const result = await issuance.crossSigning({ ...input, now: clock.now() }, signed);
+    const result = await issuance.crossSigning({ ...input, ...time.read() }, signed);
     if (!('action' in result)) run.orderFailed = orders.book.current !== undefined;
     return result;
   }

@@ -47,7 +47,7 @@ export async function observe(
   certificate: Certificate,
   desired: Desired,
 ): Promise<Observed> {
-  const { cluster, issuers, trust, clock } = context;
+  const { cluster, issuers, trust, time } = context;
   const [ref, secretKey, issuerRef] = [refTo(certificate), secretKeyOf(certificate), issuerRefOf(certificate)];
   const passwords = desired.spec.keystores && (await readPasswords(cluster, desired));
   const current = readCurrent(await cluster.secrets.read(secretKey));
@@ -60,7 +60,17 @@ export async function observe(
     specOf(opened.issuer)?.policy,
     certificate.status?.revision ?? 0,
   ];
-  const input = { desired, current, issuer, dependants, passwords, policy, revision, now: clock.now() };
+  const input = {
+    desired,
+    current,
+    issuer,
+    dependants,
+    passwords,
+    policy,
+    revision,
+    out: cluster.scope.out,
+    ...time.read(),
+  };
   return { ref, certificate, opened, orders, input };
 }
 

@@ -1,13 +1,14 @@
 import { keystoreFormats } from '../../api/keystores.ts';
 import { needsReconcile } from '../../cluster/status.ts';
 import { lacksRoot, type Below, type RotationGate } from '../../cluster/trust.ts';
+import { fingerprintIn, memoryOf } from '../../core/ca/memory.ts';
 import { secretKeyOf, type Certificate } from '../../core/references.ts';
 import { certsIn } from '../../core/secret/current.ts';
 import { conditionOf } from '../../core/status/conditions.ts';
 import { declarationChanged, type Update } from '../../runtime/cache.ts';
 import type { Clock } from '../../runtime/clock.ts';
 import type { Priority } from '../../runtime/reconcile.ts';
-import { refTo } from '../../runtime/refs.ts';
+import { refTo, type ApiObject } from '../../runtime/refs.ts';
 import { keyOf, type Resource } from '../../runtime/store.ts';
 import { watch, type Context, type Watch } from '../feature.ts';
 import { orderedBy } from './order-book.ts';
@@ -15,7 +16,7 @@ import { orderedBy } from './order-book.ts';
 /** Up to this many Certificates under one issuer are not bulk work. */
 const handful = 20;
 
-export function certificateWatches({ cluster, issuers, clock }: Context): Watch[] {
+export function certificateWatches({ cluster, issuers, clock, time }: Context): Watch[] {
   const { certificates, secrets, claims, writer } = cluster;
   /** Within bulk work, CAs and whatever is past its renewal time go first. */
   const urgency = ({ spec, status }: Certificate): Priority =>
@@ -33,7 +34,23 @@ export function certificateWatches({ cluster, issuers, clock }: Context): Watch[
     }),
   );
 
+  // A root goes by what its issuers remember, and by what those with a copy of it do.
+  const roots = certificates.index((one) =>
+    one.spec?.isCA
+      ? [one.status?.fingerprint ?? '', ...(conditionOf(one, 'Rotating')?.status === 'True' ? ['rotating'] : [])]
+      : [],
+  );
+  const informedBy = ({ before, after, source }: Update<ApiObject>): Certificate[] => {
+    const memory = source === 'first-list' || memoryOf(before) === memoryOf(after) ? undefined : memoryOf(after);
+    const copied = memory?.unkept ? [...roots(fingerprintIn(memory.roots[0] ?? '')), ...roots('rotating')] : [];
+    return memory && source === 'change' ? [...copied, ...cluster.writing(cluster.caSecretOf(after) ?? '')] : copied;
+  };
+  const isSpoiled = ({ spec, status }: Certificate): boolean =>
+    spec?.isCA === true || Date.parse(status?.notBefore ?? '') > clock.now();
+
   return [
+    watch(time, 'due', () => certificates.values().filter(isSpoiled)),
+    watch(cluster.issuers, 'due', informedBy),
     (enqueue) =>
       certificates.onUpdate((update) => {
         const { ref, before, after, source } = update;

@@ -1,15 +1,17 @@
 /** Keeps `caBundle` current in the objects that ask for it. */
 import type { Diagnostic } from '../../api/reasons.ts';
-import { second } from '../../api/time.ts';
+import { minute, second } from '../../api/time.ts';
 import { Contention } from '../../cluster/contention.ts';
 import type { RotationGate } from '../../cluster/trust.ts';
 import { fromBase64 } from '../../core/secret/current.ts';
 import { nextWake } from '../../core/status/outcome.ts';
 import { readCerts } from '../../pki/cert.ts';
+import { Altered } from '../../runtime/altered.ts';
 import { declarationChanged } from '../../runtime/cache.ts';
+import { doubling } from '../../runtime/clock.ts';
 import type { Collection } from '../../runtime/collection.ts';
 import type { Next } from '../../runtime/reconcile.ts';
-import { refId, RefMap, refTo, type ApiObject, type ObjectRef } from '../../runtime/refs.ts';
+import { describeRef, refId, RefMap, refTo, type ApiObject, type ObjectRef } from '../../runtime/refs.ts';
 import { failedWith, keyOf, type Resource } from '../../runtime/store.ts';
 import { watch, type Context, type Feature, type Watch } from '../feature.ts';
 import { injectables } from './injectables.ts';
@@ -24,6 +26,8 @@ interface State {
   holds: string[][];
   effectiveAt: number;
   warned?: string;
+  /** What was last written did not arrive as it was sent. */
+  altered?: Diagnostic & { sent: string; times: number };
 }
 
 const fingerprints = (value?: string): string[] => readCerts(fromBase64(value)).map((cert) => cert?.fingerprint ?? '');
@@ -119,8 +123,24 @@ export class InjectionController implements Feature {
       if (until)
         return notInjected('Something else keeps writing its caBundle. Stop that, or remove the annotation.', until);
     }
+    const roots = readCerts(fromBase64(desired)).filter((root) => root !== undefined);
+    const refusal = cluster.writer.guard({
+      ...{
+        name: describeRef(refTo(object)),
+        type: 'secret',
+        after: { metadata: { name: '' }, data: { caBundle: desired } },
+      },
+      intent: { for: 'trust', file: 'caBundle', roots, held: true, cure: 'Remove the annotation' },
+    });
+    if (refusal) return notInjected(refusal.message);
+    if (clock.now() < (state.altered?.until ?? 0) && state.altered?.sent === desired) return state.altered;
     try {
-      await this.#objects.for(object).patch(object, injectable.patch(object, desired));
+      const stored = await this.#objects.for(object).patch(object, injectable.patch(object, desired));
+      const now = stored && injectable.read(stored);
+      const times = Array.isArray(now) && now.some((place) => place !== desired) ? (state.altered?.times ?? 0) + 1 : 0;
+      const retry = notInjected(new Altered(['caBundle']).message, clock.now() + doubling(times, second, 5 * minute));
+      state.altered = times > 0 ? { ...retry, sent: desired, times } : undefined;
+      if (state.altered) return state.altered;
     } catch (error) {
       if (!failedWith(error, 'Refused')) throw error;
       return notInjected(`Cannot write its caBundle: ${error.message}`, clock.now() + retryAfter);

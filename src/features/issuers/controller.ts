@@ -43,7 +43,7 @@ export class IssuerController implements Feature {
     let opened = await issuers.open(ref);
     const remote = cluster.remoteDriverOf(ref) !== undefined;
     if (remote && (await remotes.askIfDue(ref))) opened = await issuers.open(ref);
-    const { issuer, blocker, signer, until } = opened;
+    const { issuer, blocker, signer, until, unrecorded } = opened;
     if (!issuer) {
       this.#trustSecrets.forget(ref);
       remotes.sweep();
@@ -58,7 +58,11 @@ export class IssuerController implements Feature {
     const outcome = issuerOutcome({ blocker, authority: signer?.authority, answer, until }, now);
     await report(this.context, cluster.issuers, issuer, {
       ...outcome,
-      conditions: { ...outcome.conditions, Published: published.condition },
+      conditions: {
+        ...outcome.conditions,
+        Published: published.condition,
+        Recorded: unrecorded && { ...unrecorded, holds: false },
+      },
       fields: { ...outcome.fields, ...fields },
     });
     const times = [until, askAt, ...published.times];

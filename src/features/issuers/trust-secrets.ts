@@ -1,15 +1,13 @@
 /** Keeps the Secret that an issuer's `trustSecretName` names. */
-import { annotations } from '../../api/annotations.ts';
 import { kinds } from '../../api/kinds.ts';
 import { warning, type Diagnostic } from '../../api/reasons.ts';
 import { lacksRoot, type RotationGate } from '../../cluster/trust.ts';
-import { readRootMemory, rememberedRoots } from '../../core/ca/replacement.ts';
+import { rememberedRoots } from '../../core/ca/memory.ts';
 import { homeOf, secretKeyOf, specOf } from '../../core/references.ts';
 import { signerId, type Crls } from '../../core/revocation/list.ts';
-import { isHeldBy, type Claim } from '../../core/secret/claim.ts';
+import { immutableSecret, isHeldBy, type Claim } from '../../core/secret/claim.ts';
 import { certsIn, fileText, type Secret } from '../../core/secret/current.ts';
-import { immutableSecret } from '../../core/secret/safeguards.ts';
-import { refuseKeys, renderTrust } from '../../core/secret/trust-secret.ts';
+import { renderTrust, trustIntent } from '../../core/secret/trust-secret.ts';
 import { conditionOf, type ConditionState } from '../../core/status/conditions.ts';
 import type { OpenIssuer } from '../../issuance/open-issuers.ts';
 import { Fault } from '../../issuers/fault.ts';
@@ -85,10 +83,12 @@ export class TrustSecrets {
     const claim = { name, secret, claimant: issuer, cure: `Choose another ${field}` };
     const refusal = this.#refusal(issuer, secretKey, claim);
     if (refusal) return stopped(refusal);
-    const memory = readRootMemory(issuer.metadata.annotations?.[annotations.roots]);
-    const roots = opened.signer?.authority?.roots ?? (memory ? rememberedRoots(memory) : []);
+    const roots = opened.signer?.authority?.roots ?? rememberedRoots(issuer) ?? [];
     if (roots.length === 0)
-      return stopped({ reason: 'IssuerNotReady', message: `Secret ${name} is made as soon as the roots are known.` });
+      return stopped({
+        reason: 'IssuerNotReady',
+        message: `Secret ${name} ${secret ? 'stays as it is until' : 'is made as soon as'} the roots are known.`,
+      });
 
     const { crls, times = [], fault } = await this.#crls(opened, secret);
     const rendered = renderTrust(claim, roots, crls);
@@ -100,7 +100,13 @@ export class TrustSecrets {
       if (contested) return stopped(contested);
       const files = Object.keys(change.data ?? {}).filter((file) => secret ?? desired.data?.[file]);
       const message = `Updated ${files.join(', ') || 'the metadata'} in Secret ${name}.`;
-      await cluster.writer.writeFor(issuer, secret, desired, { reason: 'Published', message });
+      await cluster.writer.writeFor(
+        issuer,
+        secret,
+        desired,
+        { reason: 'Published', message },
+        trustIntent(claim, 'ca.crt', roots),
+      );
     }
     if (fault) return stopped(fault);
     const what = `${roots.length === 1 ? 'the root' : `${roots.length} roots`}${desired.data?.['ca.crl'] ? ' and the CRLs' : ''}`;
@@ -118,7 +124,16 @@ export class TrustSecrets {
       ...cluster.signingWith(secretKey),
       ...(cluster.secretsOf(issuer).includes(secretKey) ? [issuer] : []),
     ];
-    if (!reader) return cluster.refusal(secretKey, claim) ?? refuseKeys(claim);
+    if (!reader)
+      return (
+        cluster.refusal(secretKey, claim) ??
+        cluster.writer.guard({
+          name: `Secret ${claim.name}`,
+          type: 'secret',
+          before: claim.secret,
+          intent: trustIntent(claim, 'ca.crt', []),
+        })
+      );
     const fault = `holds the CA or a credential of the issuer ${keyOf(reader.metadata)}`;
     return warning('SecretHoldsCA', `Secret ${claim.name} ${fault}. ${claim.cure}.`);
   }

@@ -105,7 +105,7 @@ export class RestartController implements Feature {
     return wakeAt ? { wakeAt } : { idle: 'needs-a-change' };
   }
 
-  #record(workload: ApiObject, seen: Seen, spec?: Fields): Promise<void> {
+  #record(workload: ApiObject, seen: Seen, spec?: Fields): Promise<unknown> {
     const metadata = { annotations: { [annotations.seen]: stableJson(seen) } };
     return this.#workloads.for(workload).patch(workload, { metadata, ...(spec && { spec }) });
   }

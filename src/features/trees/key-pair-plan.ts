@@ -2,7 +2,7 @@
 import { kinds } from '../../api/kinds.ts';
 import { warning, type Diagnostic } from '../../api/reasons.ts';
 import { heldBy, holderIn } from '../../core/secret/claim.ts';
-import { encodingFault, fileText, holdsCA, readCurrent, type Secret } from '../../core/secret/current.ts';
+import { encodingFault, fileText, type Secret } from '../../core/secret/current.ts';
 import { base64 } from '../../core/secret/render.ts';
 import { readPem, toPem } from '../../pki/pem.ts';
 import { readPrivateKey, type PrivateKey } from '../../pki/private-key.ts';
@@ -12,7 +12,6 @@ import type { KeyPair } from './plan.ts';
 /** The key that is there, `new` if one may be made, or why neither. What the old key signed would be lost with it. */
 export function keyOfPair({ secretName }: KeyPair, secret: Secret | undefined): PrivateKey | 'new' | Diagnostic {
   const name = `Secret ${secretName}`;
-  if (holdsCA(readCurrent(secret))) return warning('SecretHoldsCA', `${name} holds a CA. Choose another secretName.`);
   const key = readPrivateKey(fileText(secret, 'private.pem'));
   if (typeof key !== 'string') return key;
   const neverHadOne =

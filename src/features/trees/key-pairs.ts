@@ -1,7 +1,6 @@
 import { kinds } from '../../api/kinds.ts';
 import type { Diagnostic } from '../../api/reasons.ts';
-import { heldByKind } from '../../core/secret/claim.ts';
-import { immutableSecret } from '../../core/secret/safeguards.ts';
+import { heldByKind, immutableSecret } from '../../core/secret/claim.ts';
 import { generateKey, PrivateKey } from '../../pki/private-key.ts';
 import { diff } from '../../runtime/merge-patch.ts';
 import { refId, refTo, type ApiObject } from '../../runtime/refs.ts';
@@ -28,7 +27,7 @@ export class KeyPairs {
       const dropped = secret && !pairs.some(({ secretName }) => secretName === secret.metadata.name);
       // The owner reference is what `deletionPolicy: Delete` left on a Secret that we created.
       if (!dropped || !secret.metadata.ownerReferences?.some(({ uid }) => uid === tree.metadata.uid)) continue;
-      await cluster.writer.delete('secret', secret);
+      await cluster.writer.delete('secret', secret, { for: 'deletionPolicy' });
       events.record(tree, { reason: 'Deleted', message: `Deleted the key pair in Secret ${secret.metadata.name}.` });
     }
     return faults;
@@ -38,14 +37,17 @@ export class KeyPairs {
     const { cluster, events, signal } = this.context;
     const name = pair.secretName;
     const secret = await cluster.secrets.read(keyOf({ namespace: tree.metadata.namespace, name }));
-    const found = keyOfPair(pair, secret);
+    const intent = { for: 'key-pair' } as const;
+    const found =
+      cluster.writer.guard({ name: `Secret ${name}`, type: 'secret', before: secret, intent }) ??
+      keyOfPair(pair, secret);
     if (found !== 'new' && !(found instanceof PrivateKey)) return [found];
-    const key = found === 'new' ? await generateKey(pair.type, { signal }) : found;
+    const key = found === 'new' ? await generateKey(pair.type, { tenant: tree.metadata.namespace, signal }) : found;
     const desired = renderKeyPair(pair, tree, secret, key);
     const change = diff(secret ?? {}, desired);
     if (!change) return [];
     if (change.data && secret?.immutable) return [immutableSecret(name, 'secretName')];
-    await cluster.writer.write(secret, desired);
+    await cluster.writer.write(secret, desired, intent);
     if (found === 'new') events.record(tree, { reason: 'Created', message: `Made a key pair in Secret ${name}.` });
     else events.record(tree, { reason: 'Updated', message: `Updated Secret ${name}. The key stays.` });
     return [];

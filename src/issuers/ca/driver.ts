@@ -14,7 +14,7 @@ export const ca: LocalDriver<NonNullable<IssuerSpec['ca']>> = {
   secrets: ({ secretName }) => [secretName, revocationsName(secretName)],
   open({ secretName, ...urls }, context) {
     const current = readCurrent(context.secrets[0]);
-    const read = readAuthority(current, `${context.namespace}/${secretName}`, context.now);
+    const read = readAuthority(current, `${context.namespace}/${secretName}`, context);
     if ('blocker' in read) return read;
     const { authority, key } = read;
     const signatory = { key: inMemory(key), cert: authority.signer, urls };

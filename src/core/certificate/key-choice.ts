@@ -1,0 +1,60 @@
+/** Which key the next certificate gets. */
+import { warning, type Diagnostic } from '../../api/reasons.ts';
+import { minute } from '../../api/time.ts';
+import { isKeyOf, isSelfSigned } from '../../pki/chain.ts';
+import type { PrivateKey } from '../../pki/private-key.ts';
+import { describeKey, type KeyType } from '../../pki/public-key.ts';
+import { isCompromised } from '../ca/compromise.ts';
+import { knownCompromised, requested } from '../ca/witnesses.ts';
+import { holdsCA } from '../secret/current.ts';
+import { writtenForNamesake } from '../secret/takeover.ts';
+import { isWithdrawn } from './checks.ts';
+import type { Input } from './input.ts';
+
+export const fitsSpec = ({ desired: { spec, key } }: Input, found: KeyType): boolean => {
+  const { algorithm, size } = spec.privateKey ?? {};
+  return (
+    (algorithm === undefined && size === undefined) ||
+    (found.algorithm === key.algorithm && (size === undefined || found.size === key.size))
+  );
+};
+
+/** The Secret holds a CA that this Certificate has never written. */
+export const holdsForeignCA = (input: Input): boolean => holdsCA(input.current) && !writtenForNamesake(input);
+
+/** Someone has said that the key must go, whatever that costs. */
+export function isCondemned(input: Input): boolean {
+  const { current, issuer } = input;
+  if (requested(input, 'rotate-compromised')) return true;
+  if (current.key && isCompromised(knownCompromised(input), current.key)) return true;
+  return issuer.kind !== 'self-signed' && (isWithdrawn(input) || requested(input, 'revoke'));
+}
+
+/** Whether a CA that needs a certificate now gets it for the key that it has, since the guard would not let that go. */
+export function mustKeepKey(input: Input, cause: Diagnostic | undefined): boolean {
+  const { desired, current, issuer, stepped } = input;
+  const { leaf, key } = current;
+  if (!cause || !desired.isCA || !leaf?.isCA || !key || !fitsSpec(input, key.type)) return false;
+  const isRoot = isSelfSigned(leaf);
+  if (cause.reason === 'NotYetValid' || (isRoot && (issuer.kind === 'ca' || issuer.kind === 'public'))) return true;
+  return stepped !== undefined && (leaf.notAfter <= stepped.until + minute || (!isRoot && cause.breaks === true));
+}
+
+/** The key to keep, or else the type of key to make. */
+export function keyFor(
+  input: Input,
+  cause: Diagnostic,
+): { key: PrivateKey } | { type: KeyType } | { blocker: Diagnostic } {
+  const { desired, current } = input;
+  const { key, leaf } = current;
+  if (!key || isCondemned(input)) return { type: desired.key };
+  // Repairing a CA, or taking over one that differs from the spec, must not cost it its key.
+  const damaged = !leaf || !isKeyOf(key, leaf) || cause.reason === 'ChainBroken';
+  if (damaged && (holdsCA(current) || desired.isCA)) return { key };
+  if (!damaged && holdsForeignCA(input) && cause.breaks && cause.reason !== 'Expired') return { key };
+  if (mustKeepKey(input, cause)) return { key };
+  if (desired.spec.privateKey?.rotationPolicy !== 'Never') return { type: desired.key };
+  if (fitsSpec(input, key.type)) return { key };
+  const message = `spec.privateKey asks for ${describeKey(desired.key)}, but rotationPolicy Never keeps the ${describeKey(key.type)} key in the Secret. Set rotationPolicy: Always, or change the spec back.`;
+  return { blocker: warning('KeyPolicyConflict', message) };
+}
