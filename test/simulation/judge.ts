@@ -72,6 +72,7 @@ export class Judge {
 
   /** Someone else has written the Secret, or deleted it. */
   touched(key) {
+    if (this.#latest.has(key)) this.#latest.get(key).replaced = this.clock.now();
     this.#latest.delete(key);
   }
 
@@ -85,6 +86,7 @@ export class Judge {
     const [copies, parents, givenUp] = [[...this.#copies], new Map(this.#parents), new Set(this.#givenUp)];
     return () => {
       [this.#copies, this.#parents, this.#givenUp] = [[...copies], new Map(parents), new Set(givenUp)];
+      for (const copy of copies) copy.replaced = -Infinity;
       this.#latest.clear();
       this.upSince = this.clock.now();
     };

@@ -5,6 +5,9 @@ import { decodeFiles } from '../support/manifests.ts';
 const derOf = (pem = '') => Buffer.from(pem.replace(/-----[^-]+-----/g, ''), 'base64');
 const blocksIn = (text = '') => text.match(/-----BEGIN X509 CRL-----[^-]+-----END X509 CRL-----/g) ?? [];
 
+/** cert-manager's roots lack that usage unless they ask for it. */
+const signsCrls = ({ x509: { raw } }) => (raw[raw.indexOf(Buffer.from('0603551d0f0101ff04', 'hex')) + 13] & 2) !== 0;
+
 export class Rules {
   /** When the clock last stepped under the process that runs now. */
   steppedAt = -Infinity;
@@ -51,7 +54,7 @@ export class Rules {
       member.role === 'root' &&
       clock.now() < (old.start + old.end) / 2 &&
       clock.now() < (member.askedAt ?? 0) + 600 * minute;
-    if (inTime && member.family.publishes && !this.#hasLastCrl(name, old)) fail('lost its key with no last CRL');
+    if (inTime && member.family.publishes && signsCrls(old) && !this.#hasLastCrl(name, old)) fail('lost its key with no last CRL');
   }
 
   #hasLastCrl(name, { x509 }) {

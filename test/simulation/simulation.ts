@@ -1,15 +1,18 @@
 /** One seed: a random PKI, a run of events, accidents and faults, and the real controllers. */
+import assert from 'node:assert';
 import { day, hour, iso, minute, second } from '../../src/api/time.ts';
 import { isReady } from '../../src/core/status/conditions.ts';
 import { keyOf } from '../../src/runtime/store.ts';
 import { condition } from '../support/manifests.ts';
 import { World } from '../support/world.ts';
+import { Accidents } from './accidents.ts';
 import { Faults } from './faults.ts';
 import { Judge, recoveryTime } from './judge.ts';
 import { randomFrom } from './random.ts';
 import { Scenario } from './scenario.ts';
 
 const start = Date.UTC(2030, 0, 1);
+const mostWrites = 5000;
 
 /**
  * Returns the violations, the story that led to them, and how much was checked. With `years`, a seed runs that long, and
@@ -25,7 +28,13 @@ export async function simulateSeed(seed, { years, events = 8, guarded = true } =
   const scenario = new Scenario(world, random, years ? undefined : randomFrom(`${seed} groups`));
   const judge = new Judge(scenario.members, world, randomFrom(`${seed} judge`));
   const peek = (kind, ref) => world.store.peek(kind, ref);
-  const faults = new Faults(randomFrom(`${seed} faults`), world.clock, peek, (...write) => judge.written(...write));
+  const faults = new Faults(randomFrom(`${seed} faults`), world.clock, peek, (...write) => {
+    judge.written(...write);
+    if (world.writes.length < mostWrites * (years || 1)) return;
+    fail(`the writes do not end: ${world.writes.slice(-4).join(', ')}`);
+    faults.admit = () => assert.fail('It is stopped.');
+    void world.stop();
+  });
   const story = [];
   const tell = (message) => story.push({ time: world.now, message });
   const fail = (message) => judge.violations.push(`${iso(world.now)} ${message}`);
