@@ -11,7 +11,8 @@ import type { Next } from '../../runtime/reconcile.ts';
 import { RefMap, refTo, sameRef, type ApiObject, type ObjectRef } from '../../runtime/refs.ts';
 import { keyOf, type Fields, type Ref, type Resource } from '../../runtime/store.ts';
 import { watch, type Context, type Feature, type Watch } from '../feature.ts';
-import { hasRolled, isNews, seenBy, usedBy, workloadKinds, type Loaded, type Seen } from './workload.ts';
+import { isNews, isTooLong, seenBy, startedWith, toStore, type Loaded, type Uses } from './seen.ts';
+import { hasRolled, usedBy, workloadKinds } from './workload.ts';
 
 export interface RestartSettings {
   /** How many may be rolling at once. */
@@ -26,6 +27,7 @@ export const defaultRestarts: RestartSettings = { concurrency: 3, delay: 5 * sec
 
 /** Changes that never stop must not put a roll off for ever. */
 const mostDelays = 12;
+const mostNamed = 10;
 
 interface Owed {
   /** What it would be rolled to. */
@@ -43,6 +45,8 @@ export class RestartController implements Feature {
   readonly #users = new IndexMap<ObjectRef>();
   readonly #uses = new RefMap<{ ref: ObjectRef; uses: string[] }>();
   readonly #owed = new RefMap<Owed>();
+  /** What the annotation has only a hash of. */
+  readonly #summarised = new RefMap<Uses>();
   /** When each began. */
   readonly #rolling = new RefMap<number>();
 
@@ -83,51 +87,62 @@ export class RestartController implements Feature {
     if (!workload || overdue || hasRolled(workload)) this.#finished(ref);
     if (!workload) {
       this.#owed.delete(ref);
+      this.#summarised.delete(ref);
       return { idle: 'deleted' };
     }
 
     const seen = seenBy(workload);
-    const current: Seen['uses'] = {};
+    const current: Uses = {};
     for (const use of uses) {
-      // One that is missing or damaged is about to be written, and is compared then.
-      const loaded = this.#load(ref, use) ?? seen.uses[use];
+      const loaded = this.#load(ref, use);
       if (loaded) current[use] = loaded;
     }
-    const news = Object.entries(current).flatMap(([use, loaded]) => (isNews(seen.uses[use], loaded) ? [use] : []));
-    const expiries = news.map((use) => seen.uses[use]?.until ?? Infinity);
+    const before = startedWith(seen, current, this.#summarised.get(ref));
+    // One that is missing or damaged is about to be written, and is compared then.
+    for (const use of uses) if (before[use]) current[use] ??= before[use];
+    const news = Object.entries(current).flatMap(([use, loaded]) => (isNews(before[use], loaded) ? [use] : []));
+    const expiries = news.map((use) => before[use]?.until ?? Infinity);
     const wakeAt = news.length > 0 ? this.#waitUntil(ref, current, expiries) : undefined;
     if (news.length > 0 && !wakeAt) return this.#roll(workload, current, news);
     if (!wakeAt) this.#owed.delete(ref);
 
     // What it uses for the first time is what its Pods start with, so that is only noted.
-    const noted = Object.fromEntries(Object.entries(current).map(([use, loaded]) => [use, seen.uses[use] ?? loaded]));
-    if (stableJson(noted) !== stableJson(seen.uses)) await this.#record(workload, { ...seen, uses: noted });
+    let noted = Object.fromEntries(Object.entries(current).map(([use, loaded]) => [use, before[use] ?? loaded]));
+    // The next operator can only recognise a hash of what it finds, so a root that has gone is left out.
+    if (!wakeAt && isTooLong(noted)) noted = current;
+    const changed = stableJson(noted) !== stableJson(before);
+    if (changed) await this.#record(workload, noted, seen.rolledAt);
+    else if (seen.summary) this.#summarised.set(ref, before);
     return wakeAt ? { wakeAt } : { idle: 'needs-a-change' };
   }
 
-  #record(workload: ApiObject, seen: Seen, spec?: Fields): Promise<unknown> {
+  async #record(workload: ApiObject, uses: Uses, rolledAt: number | undefined, spec?: Fields): Promise<void> {
+    const seen = toStore(uses, rolledAt);
     const metadata = { annotations: { [annotations.seen]: stableJson(seen) } };
-    return this.#workloads.for(workload).patch(workload, { metadata, ...(spec && { spec }) });
+    await this.#workloads.for(workload).patch(workload, { metadata, ...(spec && { spec }) });
+    if (seen.summary) this.#summarised.set(refTo(workload), uses);
+    else this.#summarised.delete(refTo(workload));
   }
 
-  async #roll(workload: ApiObject, uses: Seen['uses'], news: string[]): Promise<Next> {
+  async #roll(workload: ApiObject, uses: Uses, news: string[]): Promise<Next> {
     const [ref, now] = [refTo(workload), this.context.clock.now()];
     // Its place is taken before the write, since others decide while that is on its way.
     this.#rolling.set(ref, now);
     const template = { metadata: { annotations: { [annotations.hash]: shortHash(uses) } } };
-    await this.#record(workload, { uses, rolledAt: now }, { template }).catch((error: unknown) => {
+    await this.#record(workload, uses, now, { template }).catch((error: unknown) => {
       this.#finished(ref);
       throw error;
     });
     this.#owed.delete(ref);
-    const message = `Rolling, for a new certificate or root in ${news.join(', ').replaceAll('/', ' ')}.`;
+    const others = news.length > mostNamed ? ', among others' : '';
+    const message = `Rolling, for a new certificate or root in ${news.slice(0, mostNamed).join(', ').replaceAll('/', ' ')}${others}.`;
     this.context.events.record(workload, { reason: 'Restarted', message });
     // One with no Pods to wait for changes no further.
     return { wakeAt: now + this.settings.delay };
   }
 
   /** Nothing, if it may roll now. `expiries` are those of the leaves that its Pods have. */
-  #waitUntil(ref: ObjectRef, current: Seen['uses'], expiries: number[]): number | undefined {
+  #waitUntil(ref: ObjectRef, current: Uses, expiries: number[]): number | undefined {
     const { concurrency, delay, timeout } = this.settings;
     const now = this.context.clock.now();
     const state = shortHash(current);

@@ -1,7 +1,4 @@
-/** What a workload uses, what its Pods were started with, and whether it has finished rolling. */
-import * as z from 'zod';
-import { annotations } from '../../api/annotations.ts';
-import { readJson } from '../../core/secret/record.ts';
+/** What a workload uses, and whether it has finished rolling. */
 import { isFields } from '../../runtime/merge-patch.ts';
 import type { ApiObject } from '../../runtime/refs.ts';
 import type { Kind, Resource } from '../../runtime/store.ts';
@@ -12,35 +9,6 @@ export const workloadKinds: Kind[] = ['Deployment', 'StatefulSet', 'DaemonSet'].
   plural: `${kind.toLowerCase()}s`,
   namespaced: true,
 }));
-
-const loadedSchema = z.object({
-  /** The leaf and the roots, each as the start of its fingerprint. */
-  leaf: z.string().optional(),
-  roots: z.array(z.string()).optional(),
-  /** When that leaf expires. */
-  until: z.number().optional(),
-});
-export type Loaded = z.infer<typeof loadedSchema>;
-
-/**
- * It is on the workload and not on its Pod template, so writing it rolls nothing. This is a stored format: a field may be
- * added, but none may change its meaning.
- */
-const seenSchema = z.object({
-  /** By `Secret/NAME` or `ConfigMap/NAME`. */
-  uses: z.record(z.string(), loadedSchema),
-  rolledAt: z.number().optional(),
-});
-export type Seen = z.infer<typeof seenSchema>;
-
-export const seenBy = ({ metadata }: Resource): Seen =>
-  readJson(seenSchema, metadata.annotations?.[annotations.seen]) ?? { uses: {} };
-
-/** A root that has gone is no news. */
-export const isNews = (before: Loaded | undefined, now: Loaded): boolean =>
-  before !== undefined &&
-  ((now.leaf !== undefined && now.leaf !== before.leaf) ||
-    (now.roots ?? []).some((root) => !before.roots?.includes(root)));
 
 const references: Partial<Record<string, string>> = {
   ...{ secret: 'Secret', secretRef: 'Secret', secretKeyRef: 'Secret' },
