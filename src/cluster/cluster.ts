@@ -14,7 +14,7 @@ import { configure, type Drivers } from '../issuers/drivers.ts';
 import type { RemoteDriver } from '../issuers/issuer.ts';
 import { Cache } from '../runtime/cache.ts';
 import type { ClockSteps } from '../runtime/clock-steps.ts';
-import { sleep, type Clock } from '../runtime/clock.ts';
+import type { Clock } from '../runtime/clock.ts';
 import { Collection, type ObjectUpdate } from '../runtime/collection.ts';
 import type { Events } from '../runtime/events.ts';
 import { refId, typed, type ApiObject, type ObjectRef } from '../runtime/refs.ts';
@@ -60,9 +60,6 @@ const slimConfigMap = (object: Resource): Target => ({
 });
 
 const isTheirs = ({ apiVersion }: Kind): boolean => apiVersion === certManagerDialect.apiVersion;
-
-/** How long the start waits for a kind that it can do without, whose list may hang on a webhook. */
-const patience = 5_000;
 
 export class Cluster {
   readonly #declared: Collection[] = [];
@@ -153,16 +150,11 @@ export class Cluster {
 
   /** Resolves when every cache has its first list. The optional ones come last, when the store is known to be up. */
   async start(signal: AbortSignal): Promise<void> {
-    const start = (optional: boolean, rare = false): Promise<void>[] =>
-      this.#followed.flatMap((one) =>
-        one.optional === optional && one.rare === rare ? [one.cache.start(signal, one)] : [],
-      );
+    const start = (optional: boolean): Promise<void>[] =>
+      this.#followed.flatMap((one) => (one.optional === optional ? [one.cache.start(signal, one)] : []));
     await Promise.all([...start(false), this.secrets.start(signal)]);
     await this.standby?.start(signal);
-    const waiting = new AbortController();
-    const rare = Promise.race([Promise.all(start(true, true)), sleep(this.watching.clock, patience, waiting.signal)]);
-    await Promise.all([...start(true), rare]);
-    waiting.abort();
+    await Promise.all(start(true));
   }
 
   /** The objects that people declare, and whose status is ours. Issuers come first. */

@@ -17,6 +17,10 @@ export const versionsIn = <T>({ before, after }: Update<T>): T[] => [before, aft
 /** Versions are decimal numbers of any length. */
 const newer = (a = '', b = ''): boolean => (a.length === b.length ? a > b : a.length > b.length);
 
+/** A store that was restored gives out its versions a second time. */
+const isSame = (a: Resource | undefined, b: Resource | undefined): boolean =>
+  a === b || (a?.metadata.resourceVersion === b?.metadata.resourceVersion && isDeepStrictEqual(a, b));
+
 const declared = [
   'uid',
   'generation',
@@ -92,16 +96,21 @@ export class Cache<T extends Resource> {
         synced();
         return version;
       };
-      const relist = async (): Promise<string> => {
+      const relist: Follower['relist'] = async (answered) => {
         // The list will be at least as new as every write so far, even from a store whose versions went back.
         this.#ahead.clear();
         const objects = new Map<string, T>();
-        const take = (object: Resource): void => {
-          const kept = this.keep(object);
-          if (kept) objects.set(keyOf(object.metadata), kept);
-        };
         const position = this.#position;
-        const version = await listAll(this.context.store, this.kind, this.selection, take);
+        const take = (object: Resource): void => {
+          const key = keyOf(object.metadata);
+          const [kept, known] = [this.keep(object), this.get(key)];
+          const was = known?.metadata.resourceVersion;
+          // A busy store has soon counted past where it was, but each object still tells.
+          if (!newer(was, position)) this.#checkForward(was, object.metadata.resourceVersion);
+          // Keeping what has not changed spares holding everything twice.
+          if (kept) objects.set(key, known && isSame(known, kept) ? known : kept);
+        };
+        const version = await listAll(this.context.store, this.kind, this.selection, take, answered);
         this.#checkForward(position, version);
         return replace(objects, version);
       };
@@ -166,7 +175,7 @@ export class Cache<T extends Resource> {
   async patch(seen: Resource, patch: Fields, part?: 'status'): Promise<Resource | undefined> {
     const send = (): Promise<Resource> =>
       this.context.store.patch(this.kind, seen.metadata, unlessChanged(seen, patch), part);
-    const stored = await this.#request(keyOf(seen.metadata), 'own-write', send);
+    const stored = await this.#request(keyOf(seen.metadata), 'own-write', send, seen);
     checkStored(patch, stored);
     return stored;
   }
@@ -182,6 +191,7 @@ export class Cache<T extends Resource> {
     key: string,
     source: Update<T>['source'],
     send: () => Promise<Resource | undefined>,
+    seen?: Resource,
   ): Promise<Resource | undefined> {
     while (this.#inFlight.has(key)) await this.#inFlight.get(key)?.done;
     const held: Change[] = [];
@@ -190,8 +200,10 @@ export class Cache<T extends Resource> {
     const [position, known] = [this.#position, this.get(key)?.metadata.resourceVersion];
     try {
       const object = await send();
-      const isNew = source === 'own-write' && object?.metadata.resourceVersion !== known;
-      this.#checkForward(isNew ? position : known, object?.metadata.resourceVersion);
+      const stored = object?.metadata.resourceVersion;
+      // A patch that changes nothing, as when a webhook undoes it, gets no new version.
+      const isNew = source === 'own-write' && stored !== known && stored !== seen?.metadata.resourceVersion;
+      this.#checkForward(isNew ? position : known, stored);
       const version = (object ?? this.get(key))?.metadata.resourceVersion;
       if (version && !newer(position, version)) this.#ahead.set(key, version);
       this.#doubted.delete(key);
@@ -257,10 +269,7 @@ export class Cache<T extends Resource> {
   }
 
   #announce(update: Update<T>): void {
-    const { before, after } = update;
-    // A store that was restored gives out its versions a second time.
-    if (before?.metadata.resourceVersion === after?.metadata.resourceVersion && isDeepStrictEqual(before, after))
-      return;
+    if (isSame(update.before, update.after)) return;
     for (const listener of this.#listeners) listener(update);
   }
 }

@@ -133,9 +133,11 @@ export async function listAll(
   kind: Kind,
   selection: Selection,
   take: (object: Resource) => void,
+  onPage?: () => void,
 ): Promise<string> {
   for (let after: string | undefined, limit = largestPage; ;) {
     const page = await store.list(kind, selection, { limit, after });
+    onPage?.();
     for (const object of page.items) take(object);
     if (!page.next) return page.version;
     [after, limit] = [page.next, Math.min(page.limit ?? limit, largestPage)];

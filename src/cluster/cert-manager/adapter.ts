@@ -16,14 +16,15 @@ interface Entry {
 export function translating(store: Store, kind: Kind, standby: Standby): Store {
   const entries = new Map<string, Entry>();
 
-  const inward = (raw: Resource, full?: Entry['full']): Resource => {
+  const inward = (raw: Resource, { full, watched }: { full?: Entry['full']; watched?: boolean } = {}): Resource => {
     const key = keyOf(raw.metadata);
     const last = entries.get(key);
     const known = full ?? (last?.raw.metadata.uid === raw.metadata.uid ? last?.full : undefined);
     const current = known && !diff(known.written, raw.status ?? {}) ? known : undefined;
     const { uid, resourceVersion } = raw.metadata;
-    // A watch can bring a version that is older than the reply to our last write.
-    if (Number(resourceVersion) >= Number(last?.raw.metadata.resourceVersion ?? 0) || last?.raw.metadata.uid !== uid)
+    // A watch can bring a version that is older than the reply to our last write. A reply that is older is a restore.
+    const isLate = watched && Number(resourceVersion) < Number(last?.raw.metadata.resourceVersion ?? 0);
+    if (!isLate || last?.raw.metadata.uid !== uid)
       entries.set(key, { raw: { ...raw, metadata: { ...raw.metadata, managedFields: undefined } }, full: current });
     return { ...asOurs(typed(kind, raw)), ...(current && { status: current.status }) };
   };
@@ -38,7 +39,7 @@ export function translating(store: Store, kind: Kind, standby: Standby): Store {
     delete: unused,
     async list(_, selection, page) {
       const found = await store.list(kind, selection, page);
-      return { ...found, items: found.items.map((item) => inward(item)) };
+      return selection.metadataOnly ? found : { ...found, items: found.items.map((item) => inward(item)) };
     },
     watch: (_, selection, version, report, signal) =>
       store.watch(
@@ -46,7 +47,7 @@ export function translating(store: Store, kind: Kind, standby: Standby): Store {
         selection,
         version,
         (change) => {
-          report(change.type === 'bookmark' ? change : { ...change, object: inward(change.object) });
+          report(change.type === 'bookmark' ? change : { ...change, object: inward(change.object, { watched: true }) });
           if (change.type === 'delete') entries.delete(keyOf(change.object.metadata));
         },
         signal,
@@ -64,7 +65,7 @@ export function translating(store: Store, kind: Kind, standby: Standby): Store {
       const status: Status = applyPatch(inward(raw).status, patch.status as Fields);
       const written = JSON.parse(JSON.stringify(statusFor(kind.kind, status, theirs))) as Status;
       const change = diff(theirs, written);
-      return inward(change ? await write(ref, { ...patch, status: change }, part) : raw, { status, written });
+      return inward(change ? await write(ref, { ...patch, status: change }, part) : raw, { full: { status, written } });
     },
   };
 }
