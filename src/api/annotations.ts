@@ -26,6 +26,8 @@ export const annotations = {
   record: `${group}/record`,
   order: `${group}/order`,
   placed: `${group}/placed`,
+  // Set by Perennial on a trust Secret and a Bundle's target: NAMESPACE/NAME. It gives a copy away.
+  place: `${group}/place`,
   // Set by Perennial on an Issuer.
   roots: `${group}/roots`,
   // Set by Perennial on what a CertificateTree makes. Unlike an owner reference, it survives a restore.

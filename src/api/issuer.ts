@@ -80,7 +80,7 @@ export type IssuerSpec = z.infer<typeof issuerSpec>;
 
 export const issuerStatus = z
   .object({
-    conditions: conditions('Ready, Expiring for a CA, and Published with a trustSecretName.'),
+    conditions: conditions('Ready, Expiring for a CA, Published with a trustSecretName, and RevocationsFilling.'),
     notAfter: timestamp('When the CA, or one above it, expires.'),
     acme: z
       .object({ uri: z.string().describe('The URL of the account.').optional() })

@@ -52,6 +52,10 @@ export const reasonGroups = [
   ['Whether deleting the Certificate will revoke it.', ['CanRevoke', 'CannotRevoke']],
   ['It was revoked, never will be, or is tried again.', ['Revoked', 'NotRevoked', 'RevocationFailed']],
   [
+    "A CA's revocations near or meet their limit, or lost ones were put back from its CRL.",
+    ['RevocationsFull', 'RevocationsRecovered'],
+  ],
+  [
     'A trust Secret or Bundle is current, would be written over a key, or cannot get a true CRL.',
     ['Published', 'SecretHoldsKey', 'RevocationsUnreadable'],
   ],

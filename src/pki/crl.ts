@@ -110,6 +110,19 @@ function parseCrl(der: Buffer): Crl {
   };
 }
 
+/** Of a list that was signed here, and so is well formed. */
+export function entriesIn({ signed }: Crl): CrlEntry[] {
+  const revoked = inside(only(signed.bytes))
+    .slice(5)
+    .find(({ tag }) => tag === tags.sequence);
+  return (revoked ? inside(revoked) : []).map((entry) => {
+    const [serialNumber, at, more] = inside(entry);
+    const extensions = (more ? inside(more) : []).map((element) => inside(element));
+    const reason = extensions.find(([id]) => readOid(id) === ids.reason)?.at(-1);
+    return { serialNumber: readInteger(serialNumber), at: readTime(at), reason: reason?.body.at(-1) ?? 0 };
+  });
+}
+
 /** The lists in a PEM text that read. */
 export const readCrls = (text: string): Crl[] =>
   readPem(text).flatMap(({ label, der }) => {

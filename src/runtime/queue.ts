@@ -118,9 +118,9 @@ export class Queue {
     void over.finally(() => (this.#holds--, this.#dispatchSoon()));
   }
 
-  /** For a run that waits for something which many share. Another has its worker meanwhile. */
-  async aside<Result>(controller: Controller, ref: ObjectRef, awaited: Promise<Result>): Promise<Result> {
-    const job = this.#jobs.get(controller)?.get(ref);
+  /** For the run of `ref` itself, when it waits for something that many share. Another has its worker meanwhile. */
+  async aside<Result>(ref: ObjectRef, awaited: Promise<Result>): Promise<Result> {
+    const job = [...this.#jobs.values()].map((jobs) => jobs.get(ref)).find((one) => one?.turn);
     if (!job?.turn) return awaited;
     const { pool, priority } = job.turn;
     this.#release(job);

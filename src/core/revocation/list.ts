@@ -1,16 +1,15 @@
 /**
- * What a CA in a Secret has revoked, and the CRLs that say so. The list is JSON in a Secret that nothing owns. This is a
- * stored format: a field may be added, but none may change its meaning.
+ * What a CA in a Secret has revoked. The list is JSON in a Secret that nothing owns, and in further ones if it outgrows
+ * that. This is a stored format: a field may be added, but none may change its meaning.
  */
 import * as z from 'zod';
-import { day, floorToSecond, minute } from '../../api/time.ts';
 import type { Cert } from '../../pki/cert.ts';
-import { readCrls, signedCrl, type Crl, type CrlTemplate } from '../../pki/crl.ts';
+import { readCrls, type Crl } from '../../pki/crl.ts';
 import { shortHash } from '../request/summary.ts';
 import { fileText, type Secret } from '../secret/current.ts';
 import { readJson } from '../secret/record.ts';
 
-const list = z.object({
+const page = z.object({
   /** By a hash of the CA's name and key, so a CA that is renewed with its key keeps its list. */
   signers: z.record(
     z.string(),
@@ -30,111 +29,64 @@ const list = z.object({
       lastCrl: z.string().optional(),
     }),
   ),
+  /** In the first Secret: how many further ones there are. */
+  further: z.int().optional(),
 });
-export type Revocations = z.infer<typeof list>;
-type Part = Revocations['signers'][string];
-type Entry = NonNullable<Part['entries']>[number];
+
+/** What one Secret holds. The list is the union of them all, so it does no harm that something is in two. */
+export type Page = z.infer<typeof page>;
+export type Part = Page['signers'][string];
+export type Entry = NonNullable<Part['entries']>[number];
+
+/** By the id of the signer. */
+export type Revocations = Map<string, { entries: Map<string, Entry>; lastCrl?: Crl }>;
 
 export const revocationsFile = 'revocations.json';
-export const revocationsName = (caSecretName: string): string =>
-  `${caSecretName.slice(0, 241).replace(/[.-]+$/, '')}-revocations`;
 
-const crlLifetime = 7 * day;
-const refreshEvery = day;
+/** The first Secret has the index 0, and the name of the next ends in "-2". */
+export function revocationsName(caSecretName: string, index = 0): string {
+  const suffix = index === 0 ? '-revocations' : `-revocations-${index + 1}`;
+  return caSecretName.slice(0, 253 - suffix.length).replace(/[.-]+$/, '') + suffix;
+}
 
-/** Nothing, if the Secret is there and does not read. It must then be left for someone to restore. */
-export const readRevocations = (secret: Secret | undefined): Revocations | undefined =>
-  secret ? readJson(list, fileText(secret, revocationsFile)) : { signers: {} };
+/** From the key of a further Secret to that of the first. */
+export const firstOfFurther = (key: string): string | undefined => /^(.*-revocations)-\d+$/.exec(key)?.[1];
+
+function onceEach<From extends object, To>(read: (from: From) => To): (from: From) => To {
+  const known = new WeakMap<From, { result: To }>();
+  return (from) => {
+    const found = known.get(from) ?? { result: read(from) };
+    known.set(from, found);
+    return found.result;
+  };
+}
+
+/** Nothing, if it does not read. It must then be left for someone to restore. */
+export const readPage: (secret: Secret) => Page | undefined = onceEach((secret) =>
+  readJson(page, fileText(secret, revocationsFile)),
+);
+
+export const lastCrlOf: (part: Part) => Crl | undefined = onceEach(({ lastCrl = '' }) => readCrls(lastCrl)[0]);
+
+export const crlsIn: (trustSecret: Secret) => Crl[] = onceEach((secret) => readCrls(fileText(secret, 'ca.crl')));
 
 export const signerId = ({ subject, publicKey }: Cert): string =>
   shortHash([subject.toString('base64'), publicKey.der.toString('base64')]);
 
-const entriesOf = ({ signers }: Revocations, signer: Cert, now: number): Entry[] =>
-  (signers[signerId(signer)]?.entries ?? []).filter(({ until }) => now < until);
+/** The same for a serial number however many zeros lead it. */
+export const serialId = (serialNumber: string): string => serialNumber.replace(/^0+/, '');
 
-const lastCrlIn = (pem = '', now: number): Crl[] => readCrls(pem).filter(({ nextUpdate }) => now < nextUpdate);
-
-function templateOf(entries: Entry[], nextUpdate: number, before: Crl | undefined, now: number): CrlTemplate {
-  // The time makes the number grow even when the last list is lost.
-  const number = before && before.number >= BigInt(Math.floor(now)) ? before.number + 1n : BigInt(Math.floor(now));
-  // A client whose clock is a little behind must accept it.
-  return { thisUpdate: floorToSecond(now - minute), nextUpdate, number, entries };
+export function joinPages(pages: Page[]): Revocations {
+  const list: Revocations = new Map();
+  for (const [id, part] of pages.flatMap(({ signers }) => Object.entries(signers))) {
+    const joined = list.get(id) ?? { entries: new Map<string, Entry>() };
+    for (const entry of part.entries ?? []) joined.entries.set(serialId(entry.serialNumber), entry);
+    const crl = lastCrlOf(part);
+    if (crl && crl.number > (joined.lastCrl?.number ?? -1n)) joined.lastCrl = crl;
+    list.set(id, joined);
+  }
+  return list;
 }
 
-/** One signer's next part of the list. `lastCrl` has yet to be signed. */
-export interface Draft {
-  entries: Entry[];
-  lastCrl?: CrlTemplate;
-}
-
-export function draftLastCrl(list: Revocations, signer: Cert, now: number, added: Entry[] = []): Draft {
-  const entries = [...entriesOf(list, signer, now), ...added];
-  const [previous] = readCrls(list.signers[signerId(signer)]?.lastCrl ?? '');
-  return { entries, lastCrl: templateOf(entries, signer.notAfter, previous, now) };
-}
-
-/** A last CRL that was signed ahead of a rotation is signed again, so that no revocation falls between the two. */
-export function draftRevoked(
-  list: Revocations,
-  signer: Cert,
-  leaf: Cert,
-  reason: number,
-  now: number,
-): Draft | undefined {
-  const { serialNumber, notBefore, notAfter } = leaf;
-  if (entriesOf(list, signer, now).some((entry) => entry.serialNumber === serialNumber)) return undefined;
-  // RFC 5280 wants it on one regular CRL after its expiry. For a short certificate, that would be longer than its life.
-  const until = notAfter + Math.min((notAfter - notBefore) / 10, 2 * refreshEvery);
-  const draft = draftLastCrl(list, signer, now, [{ serialNumber, at: floorToSecond(now), reason, until }]);
-  return list.signers[signerId(signer)]?.lastCrl ? draft : { entries: draft.entries };
-}
-
-/** The list with one signer's part made anew, and without what has expired. */
-export function withPart({ signers }: Revocations, signer: Cert, part: Part, now: number): Revocations {
-  const others = Object.entries(signers).filter(
-    ([, { lastCrl, entries }]) => lastCrlIn(lastCrl, now).length > 0 || entries?.some(({ until }) => now < until),
-  );
-  return { signers: { ...Object.fromEntries(others), [signerId(signer)]: part } };
-}
-
-export interface Publishing {
-  revocations: Revocations;
-  roots: Cert[];
-  /** What the trust Secret has now. */
-  published: Crl[];
-  now: number;
-}
-
-/** The published CRL of a signer if it still says the right thing, or else the one to sign. */
-export function crlFor(signer: Cert, { revocations, published, now }: Publishing): Crl | CrlTemplate {
-  const entries = entriesOf(revocations, signer, now);
-  const found = published.find((crl) => signedCrl(signer, crl));
-  const fresh = found && found.thisUpdate <= now && now < found.thisUpdate + refreshEvery;
-  const same = found?.serialNumbers.join() === entries.map(({ serialNumber }) => serialNumber).join();
-  return fresh && same ? found : templateOf(entries, floorToSecond(now + crlLifetime), found, now);
-}
-
-export interface Crls {
-  crls: Crl[];
-  /** When they change. */
-  times: number[];
-}
-
-/** `own` has the CRL of each key that is at hand, by the id of its signer. */
-export function crlsToPublish(own: Map<string, Crl>, { revocations, roots, published, now }: Publishing): Crls {
-  const last = Object.entries(revocations.signers).flatMap(([id, { lastCrl }]) =>
-    own.has(id) ? [] : lastCrlIn(lastCrl, now),
-  );
-  const known = [...own.values(), ...last];
-  // A root that someone replaced while no operator ran has no last CRL, so the one that is out serves as long as it can.
-  const uncovered = roots.filter((root) => !known.some((crl) => signedCrl(root, crl)));
-  const left = published.filter((crl) => now < crl.nextUpdate && uncovered.some((root) => signedCrl(root, crl)));
-  const refreshes = [...own].map(([id, { thisUpdate }]) =>
-    (revocations.signers[id]?.entries ?? []).reduce(
-      (soonest, { until }) => (now < until ? Math.min(soonest, until) : soonest),
-      thisUpdate + refreshEvery,
-    ),
-  );
-  const crls = [...known, ...left];
-  return { crls, times: [...refreshes, ...crls.map(({ nextUpdate }) => nextUpdate)] };
-}
+export const liveEntries = (list: Revocations, id: string, past: number): Entry[] =>
+  [...(list.get(id)?.entries.values() ?? [])].filter(({ until }) => past < until);

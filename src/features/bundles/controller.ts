@@ -10,6 +10,7 @@ import type { RotationGate } from '../../cluster/trust.ts';
 import { issuerRefsOf, type Homes } from '../../core/references.ts';
 import { shortHash } from '../../core/request/summary.ts';
 import { isHeldBy } from '../../core/secret/claim.ts';
+import { disowned } from '../../core/secret/place.ts';
 import { targetTypes, type TargetType } from '../../core/secret/targets.ts';
 import type { ConditionState } from '../../core/status/conditions.ts';
 import { nextWake } from '../../core/status/outcome.ts';
@@ -70,7 +71,7 @@ export class BundleController implements Feature {
     // A Bundle names a Secret in every namespace, so it counts only where it already has it.
     cluster.claims.add((key) =>
       namesakeOf(key).flatMap((claimant) =>
-        isHeldBy(secrets.cached(key), claimant) ? [{ claimant, able: () => true, incumbent: true }] : [],
+        isHeldBy(disowned(secrets.cached(key)), claimant) ? [{ claimant, able: () => true, incumbent: true }] : [],
       ),
     );
     const asSource = (type: TargetType, objects: Source<SecretUpdate>): Watch =>

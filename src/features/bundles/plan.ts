@@ -5,6 +5,7 @@ import { annotations, managedLabel } from '../../api/annotations.ts';
 import type { BundleSpec, LabelSelector } from '../../api/bundle.ts';
 import { heldBy, sameMarks } from '../../core/secret/claim.ts';
 import { profileFor } from '../../core/secret/keystores.ts';
+import { disowned, stamped } from '../../core/secret/place.ts';
 import { stableJson } from '../../core/secret/record.ts';
 import { base64, without } from '../../core/secret/render.ts';
 import { placedOn, sha256, type Target, type TargetType } from '../../core/secret/targets.ts';
@@ -63,7 +64,7 @@ export interface TargetPlan {
 function metadataFor({ bundle, template, files }: TargetPlan, namespace: string, found: Target | undefined): Metadata {
   const { labels = {}, annotations: notes = {} } = template.metadata ?? {};
   const before = placedOn(found);
-  const held = heldBy(found, bundle.metadata.name, bundle, 'Delete');
+  const held = heldBy(disowned(found), bundle.metadata.name, bundle, 'Delete');
   const placed = {
     pem: template.key,
     data: [template.key, ...Object.keys(files.stores)],
@@ -94,9 +95,10 @@ export function targetFields(
   found: Target | undefined,
 ): (Fields & Resource) | undefined {
   const { type, template, files } = plan;
-  const metadata = metadataFor(plan, namespace, found);
+  const marks = metadataFor(plan, namespace, found);
+  const metadata = stamped(marks);
 
-  if (holdsFiles(plan, found)) return sameMarks(found?.metadata, metadata) ? undefined : { metadata };
+  if (holdsFiles(plan, found)) return sameMarks(found?.metadata, marks) ? undefined : { metadata };
   const stores = Object.fromEntries(Object.entries(files.stores).map(([key, store]) => [key, store.base64]));
   if (type === 'secret') return { metadata, data: { [template.key]: base64(files.pem), ...stores } };
   return { metadata, data: { [template.key]: files.pem }, binaryData: stores };
@@ -116,6 +118,11 @@ export function released(found: Target): Metadata {
   return {
     ...found.metadata,
     labels: without(found.metadata.labels, [...labels, managedLabel]),
-    annotations: without(found.metadata.annotations, [...notes, annotations.holder, annotations.placed]),
+    annotations: without(found.metadata.annotations, [
+      ...notes,
+      annotations.holder,
+      annotations.placed,
+      annotations.place,
+    ]),
   };
 }

@@ -5,14 +5,17 @@ import { kinds } from '../../api/kinds.ts';
 import { warning, type Diagnostic } from '../../api/reasons.ts';
 import { counted } from '../../api/words.ts';
 import { slimMetadata } from '../../cluster/secrets.ts';
-import { heldByKind, isHeldBy } from '../../core/secret/claim.ts';
+import { WriteBackoff } from '../../cluster/write-backoff.ts';
+import { heldByKind, holderIn, isHeldBy } from '../../core/secret/claim.ts';
+import { disowned, isCopy, placeOf } from '../../core/secret/place.ts';
 import { isBundleTarget, sha256, targetKinds, targetTypes, valueIn } from '../../core/secret/targets.ts';
 import type { Target, TargetType } from '../../core/secret/targets.ts';
 import { trustIntent } from '../../core/secret/trust-secret.ts';
 import { readCerts, type Cert } from '../../pki/cert.ts';
+import { Altered } from '../../runtime/altered.ts';
 import { diff } from '../../runtime/merge-patch.ts';
 import { refId, refTo, type Identified } from '../../runtime/refs.ts';
-import { keyOf, StoreError, unlessGone, type Resource } from '../../runtime/store.ts';
+import { fieldManager, keyOf, StoreError, unlessGone, type Resource } from '../../runtime/store.ts';
 import type { Context } from '../feature.ts';
 import { holdsFiles, released, targetFields, valuesPatch, type BundleFiles, type TargetPlan } from './plan.ts';
 
@@ -39,10 +42,14 @@ async function attempt(name: string, write: () => Promise<Written>, again = true
 
 export class BundleTargets {
   readonly #held: Record<TargetType, (bundleId: string) => ReadonlySet<string>>;
+  /** The uids of copies that have no stamp to give them away. */
+  readonly #copies = new Set<string | undefined>();
+  readonly #altered = new WriteBackoff();
 
   constructor(private readonly context: Context) {
     const { secrets, configMaps } = context.cluster;
-    const holders = (target: Resource): string[] => heldByKind(target, kinds.Bundle);
+    const holders = (target: Resource): string[] =>
+      isCopy(target) || holderIn(target)?.name !== target.metadata.name ? [] : heldByKind(target, kinds.Bundle);
     this.#held = { secret: secrets.index(holders), configMap: configMaps.index(holders) };
   }
 
@@ -50,9 +57,9 @@ export class BundleTargets {
     const { secrets, configMaps } = this.context.cluster;
     const cached = (type: TargetType, key: string): Target | undefined =>
       type === 'secret' ? secrets.cached(key) : configMaps.get(key);
-    return types.flatMap((type) =>
-      [...this.#held[type](refId(refTo(bundle)))].flatMap((key) => cached(type, key) ?? []),
-    );
+    return types
+      .flatMap((type) => [...this.#held[type](refId(refTo(bundle)))].flatMap((key) => cached(type, key) ?? []))
+      .filter((target) => placeOf(target) ?? !this.#copies.has(target.metadata.uid));
   }
 
   /** After a restart, the last good roots are in the targets. Tenants can write those, so one must match the status. */
@@ -80,7 +87,7 @@ export class BundleTargets {
     const jobs = new Map<string, () => Promise<Written>>();
     for (const type of targetTypes) {
       for (const held of this.heldBy(bundle, [type]))
-        if (held.metadata.name === name) jobs.set(targetName(type, keyOf(held.metadata)), () => this.#drop(type, held));
+        jobs.set(targetName(type, keyOf(held.metadata)), () => this.#drop(type, held));
       const template = spec.target[type];
       if (!template) continue;
       const isSource = spec.sources.some((source) => source[type]?.name === name);
@@ -91,7 +98,9 @@ export class BundleTargets {
           `${what} is a source, and so cannot be a target. Rename one of them.`,
         );
         const refused = isSource && namespace === cluster.scope.clusterResourceNamespace;
-        jobs.set(what, async () => (refused ? refusal : this.#keep({ bundle, type, template, files }, namespace)));
+        jobs.set(what, async () =>
+          refused ? refusal : this.#keepOrWait({ bundle, type, template, files }, namespace, what),
+        );
       }
     }
 
@@ -107,6 +116,22 @@ export class BundleTargets {
     return results.filter((result) => typeof result === 'object');
   }
 
+  /** A write that is altered can wake the Bundle, and so needs a backoff of its own. */
+  async #keepOrWait(plan: TargetPlan, namespace: string, name: string): Promise<Written> {
+    const { clock } = this.context;
+    const contents = `${plan.bundle.metadata.uid ?? ''} ${plan.bundle.metadata.generation ?? 0} ${plan.files.digest}`;
+    const waiting = this.#altered.blocker(name, contents, clock.now());
+    if (waiting) return waiting;
+    try {
+      const written = await this.#keep(plan, namespace);
+      this.#altered.forget(name);
+      return written;
+    } catch (error) {
+      if (!(error instanceof Altered)) throw error;
+      return this.#altered.failed(name, contents, `Cannot write ${name}: ${error.message}`, clock.now());
+    }
+  }
+
   async #keep(plan: TargetPlan, namespace: string): Promise<Written> {
     const { cluster, clock } = this.context;
     const { writer } = cluster;
@@ -120,9 +145,13 @@ export class BundleTargets {
     const found =
       known ?? (unwatched && { immutable: unwatched.immutable === true, metadata: slimMetadata(unwatched.metadata) });
 
-    const refusal = type === 'secret' && (await this.#refuseSecret(bundle, key, found));
+    const refusal = type === 'secret' && (await this.#refuseSecret(bundle, key, disowned(found)));
     if (refusal) return refusal;
-    const intent = trustIntent({ name, secret: found, claimant: bundle, cure }, plan.template.key, plan.files.roots);
+    const intent = trustIntent(
+      { name, secret: disowned(found), claimant: bundle, cure },
+      plan.template.key,
+      plan.files.roots,
+    );
     const whole = type === 'secret' && !intent.held ? await cluster.secrets.readWhole(key) : unwatched;
     const unfit = writer.guard({ name, type, before: whole, intent });
     if (unfit) return unfit;
@@ -145,13 +174,24 @@ export class BundleTargets {
     const { writer, secrets, configMaps } = this.context.cluster;
     const found = await (type === 'secret' ? secrets : configMaps).read(keyOf(metadata));
     writer.contention.forget(targetName(type, keyOf(metadata)));
-    if (!found || !isBundleTarget(found)) return false;
+    this.#altered.forget(targetName(type, keyOf(metadata)));
+    if (!found || !isBundleTarget(found) || isCopy(found)) return false;
+    if (!placeOf(found) && (await this.#neverWritten(type, found))) {
+      this.#copies.add(found.metadata.uid);
+      return false;
+    }
     if (found.metadata.annotations?.[annotations.created] === 'true') await writer.delete(type, found);
     else
       await writer
         .patch(type, found, { metadata: diff(found.metadata, released(found)), ...valuesPatch(type, found) })
         .catch(unlessGone);
     return true;
+  }
+
+  /** One without a stamp is from an earlier release, or a copy of such a one. The API server knows who wrote it. */
+  async #neverWritten(type: TargetType, { metadata }: Target): Promise<boolean> {
+    const writers = (await this.context.store.get(targetKinds[type], metadata))?.metadata.managedFields;
+    return writers?.every(({ manager }) => manager !== fieldManager) ?? false;
   }
 
   async #refuseSecret(claimant: Identified, name: string, secret: Target | undefined): Promise<Diagnostic | undefined> {

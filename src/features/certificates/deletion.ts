@@ -11,6 +11,7 @@ import { readCurrent, type Secret } from '../../core/secret/current.ts';
 import { backoff, backoffFields, backoffIn, failAgain, type Backoff } from '../../core/status/backoff.ts';
 import { blocked } from '../../core/status/outcome.ts';
 import type { Signer } from '../../issuers/issuer.ts';
+import { surelyPast } from '../../runtime/clock-steps.ts';
 import type { Next } from '../../runtime/reconcile.ts';
 import { RefMap, refTo, type ObjectRef } from '../../runtime/refs.ts';
 import { failedWith } from '../../runtime/store.ts';
@@ -86,16 +87,16 @@ export class Deletion {
 
   /** Returns what came of it, or when to try again. */
   async #revoke(certificate: Certificate, found?: Secret, own?: Secret): Promise<Diagnostic | Next | undefined> {
-    const { issuers, remotes, clock } = this.context;
+    const { issuers, remotes, clock, time } = this.context;
     const { metadata, status = {} } = certificate;
     const terminating = (): Promise<boolean> => this.#isTerminating(metadata.namespace);
     const current = readCurrent(!found && (await terminating()) ? this.#lost.get(refTo(certificate)) : own);
     const serialNumber = current.leaf?.serialNumber ?? status.serialNumber;
     const letGo = (why: string): Diagnostic | undefined => (serialNumber ? notRevoked(serialNumber, why) : undefined);
     const revokeBy = (signer: Signer): Promise<Diagnostic> =>
-      revoke(this.context, current, signer, 'cessationOfOperation');
+      revoke(this.context, current, signer, 'cessationOfOperation', certificate);
     if (found && !own) return letGo(`Secret ${found.metadata.name} is no longer this Certificate's.`);
-    const pair = revocable(current, undefined, clock.now());
+    const pair = revocable(current, undefined, surelyPast(time.read()));
     if (typeof pair === 'string') return letGo(pair);
 
     const { ref, issuer, signer, blocker, identity: inputs } = await issuers.open(issuerRefOf(certificate));
@@ -118,11 +119,11 @@ export class Deletion {
     }
     const since = metadata.deletionTimestamp ?? '';
     const deadline = Date.parse(since) + patience;
-    const overdue = clock.now() >= deadline;
+    const overdue = surelyPast(time.read()) >= deadline;
     if (overdue && (await terminating()))
       return letGo(`Its namespace is being deleted, and revoking has failed since ${since}.`);
     if (failure !== before) await this.#report(certificate, failure);
-    return { wakeAt: Math.min(failure.retryAt, pair.leaf.notAfter, overdue ? Infinity : deadline) };
+    return { wakeAt: Math.min(failure.retryAt, ...[pair.leaf.notAfter, deadline].filter((end) => end > clock.now())) };
   }
 
   async #report(certificate: Certificate, failure: Backoff): Promise<void> {

@@ -8,7 +8,9 @@ import { conditionOf, type ConditionState } from '../../core/status/conditions.t
 import type { OpenIssuer } from '../../issuance/open-issuers.ts';
 import { Fault } from '../../issuers/fault.ts';
 import type { Signer } from '../../issuers/issuer.ts';
+import { surelyPast } from '../../runtime/clock-steps.ts';
 import { messageOf } from '../../runtime/log.ts';
+import { refTo } from '../../runtime/refs.ts';
 import { failedWith } from '../../runtime/store.ts';
 import type { Context } from '../feature.ts';
 
@@ -23,19 +25,22 @@ export const revocationFailed = (serialNumber: string | undefined, why: string, 
 
 /** `RevocationFailed` is worth another try. Any other reason ends the matter, whether or not it was revoked. */
 export async function revoke(
-  { clock, signal }: Context,
+  { cluster, queue, time, signal }: Context,
   current: Current,
   signer: Signer,
   reason: RevocationReason,
+  certificate = cluster.holding(current.secret),
 ): Promise<Diagnostic> {
   const { authority, origin, cannotRevoke = 'Its issuer cannot revoke.' } = signer;
   const serialNumber = current.leaf?.serialNumber;
-  const pair = revocable(current, authority, clock.now());
+  const pair = revocable(current, authority, surelyPast(time.read()));
   if (typeof pair === 'string') return notRevoked(serialNumber, pair);
   if (!signer.revoke) return notRevoked(serialNumber, cannotRevoke);
   try {
     const recorded = origin !== undefined && current.record?.origin === origin;
-    await signer.revoke({ ...pair, reason, authority, recorded });
+    const revoked = signer.revoke({ ...pair, reason, authority, recorded });
+    // A CA of ours stores many at once. The workers of a server's lane are what limits the calls to it.
+    await (certificate && signer.crlSigners ? queue.aside(refTo(certificate), revoked) : revoked);
   } catch (error) {
     if (signal.aborted || failedWith(error, 'Conflict')) throw error;
     const outlook = error instanceof Fault ? error.outlook : undefined;

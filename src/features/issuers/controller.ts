@@ -1,24 +1,26 @@
-import { terminating, warning } from '../../api/reasons.ts';
-import { second } from '../../api/time.ts';
+import { hour } from '../../api/time.ts';
 import { report } from '../../cluster/status.ts';
 import type { RotationGate } from '../../cluster/trust.ts';
+import { firstOfFurther } from '../../core/revocation/list.ts';
 import { nextWake } from '../../core/status/outcome.ts';
 import type { Lane, Next } from '../../runtime/reconcile.ts';
 import { refId, type ObjectRef } from '../../runtime/refs.ts';
-import { failedWith } from '../../runtime/store.ts';
 import { primary, watch, type Context, type Feature, type Watch } from '../feature.ts';
+import { IssuerCrls } from './crls.ts';
 import { issuerOutcome } from './outcome.ts';
-import { stopped, TrustSecrets, type Published } from './trust-secrets.ts';
+import { TrustSecrets } from './trust-secrets.ts';
 
 /** Issuers and ClusterIssuers. Opening one is also what tells its Certificates that it has changed. */
 export class IssuerController implements Feature {
   readonly watches: Watch[];
   readonly laggards: RotationGate;
+  readonly #crls: IssuerCrls;
   readonly #trustSecrets: TrustSecrets;
 
   constructor(private readonly context: Context) {
     const { cluster, issuers } = context;
-    this.#trustSecrets = new TrustSecrets(context);
+    this.#crls = new IssuerCrls(context);
+    this.#trustSecrets = new TrustSecrets(context, this.#crls);
     const { publishingTo, laggards } = this.#trustSecrets;
     this.laggards = laggards;
     this.watches = [
@@ -26,6 +28,11 @@ export class IssuerController implements Feature {
       ...[issuers.stale, issuers.changed].map((signal) => watch(signal, 'due', (ref) => [ref])),
       watch(cluster.claims, 'due', (key) => [...cluster.reading(key), ...publishingTo(key)]),
       watch(cluster.secrets, 'live', ({ key, source }) => source !== 'first-list' && cluster.reading(key)),
+      watch(
+        cluster.secrets,
+        'live',
+        ({ key, source }) => source !== 'first-list' && cluster.reading(firstOfFurther(key) ?? ''),
+      ),
       watch(cluster.secrets, 'live', ({ key, source }) => {
         const publishers = source === 'change' ? publishingTo(key) : [];
         if (publishers.length > 0) cluster.writer.contention.touched(key);
@@ -52,7 +59,8 @@ export class IssuerController implements Feature {
     // What it depends on changed while its server was being asked.
     if (blocker?.reason === 'Connecting') return { wakeAt: clock.now() };
 
-    const published = await this.#trustSecrets.keep(issuer, opened).catch((error: unknown) => this.#unwritten(error));
+    const published = await this.#trustSecrets.keep(issuer, opened);
+    const filling = await this.#crls.filling(opened);
     const { answer, askAt = Infinity, fields } = remote ? remotes.viewOf(ref) : { answer: undefined, fields: {} };
     const now = clock.now();
     const outcome = issuerOutcome({ blocker, authority: signer?.authority, answer, until }, now);
@@ -61,20 +69,14 @@ export class IssuerController implements Feature {
       conditions: {
         ...outcome.conditions,
         Published: published.condition,
+        RevocationsFilling: filling,
         Recorded: unrecorded && { ...unrecorded, holds: false },
       },
       fields: { ...outcome.fields, ...fields },
     });
-    const times = [until, askAt, ...published.times];
+    // Nothing tells of entries that expire.
+    const times = [until, askAt, ...published.times, filling ? now + hour : Infinity];
     if (times.some((time) => time <= now)) return { wakeAt: now };
     return nextWake([...times, 'wakeAt' in outcome.next ? outcome.next.wakeAt : undefined], now);
-  }
-
-  /** A trust Secret that cannot be written does not keep the issuer from saying that it can sign. */
-  #unwritten(error: unknown): Published {
-    if (failedWith(error, 'NamespaceTerminating')) return stopped(terminating);
-    if (!failedWith(error, 'Refused', 'Unavailable', 'NotFound')) throw error;
-    const retryAt = this.context.clock.now() + 10 * second;
-    return stopped(warning('WriteFailed', `Cannot write the trust Secret: ${error.message}`, retryAt));
   }
 }

@@ -1,21 +1,25 @@
 /** Keeps the Secret that an issuer's `trustSecretName` names. */
 import { kinds } from '../../api/kinds.ts';
-import { warning, type Diagnostic } from '../../api/reasons.ts';
+import { terminating, warning, type Diagnostic } from '../../api/reasons.ts';
 import { lacksRoot, type RotationGate } from '../../cluster/trust.ts';
+import { WriteBackoff } from '../../cluster/write-backoff.ts';
 import { rememberedRoots } from '../../core/ca/memory.ts';
 import { homeOf, secretKeyOf, specOf } from '../../core/references.ts';
-import { signerId, type Crls } from '../../core/revocation/list.ts';
+import { shortHash } from '../../core/request/summary.ts';
 import { immutableSecret, isHeldBy, type Claim } from '../../core/secret/claim.ts';
-import { certsIn, fileText, type Secret } from '../../core/secret/current.ts';
+import { certsIn, type Secret } from '../../core/secret/current.ts';
+import { disowned, isCopy, placeOf, stamped } from '../../core/secret/place.ts';
 import { renderTrust, trustIntent } from '../../core/secret/trust-secret.ts';
 import { conditionOf, type ConditionState } from '../../core/status/conditions.ts';
 import type { OpenIssuer } from '../../issuance/open-issuers.ts';
-import { Fault } from '../../issuers/fault.ts';
-import { readCrls, type CrlSigner } from '../../pki/crl.ts';
+import type { Cert } from '../../pki/cert.ts';
+import type { Crl } from '../../pki/crl.ts';
+import { Altered } from '../../runtime/altered.ts';
 import { diff } from '../../runtime/merge-patch.ts';
-import { objectRef, RefMap, refTo, type ApiObject, type ObjectRef } from '../../runtime/refs.ts';
-import { keyOf, refOf } from '../../runtime/store.ts';
+import { objectRef, refId, refTo, type ApiObject, type ObjectRef } from '../../runtime/refs.ts';
+import { failedWith, keyOf, refOf, type Fields } from '../../runtime/store.ts';
 import type { Context } from '../feature.ts';
+import type { IssuerCrls } from './crls.ts';
 
 export interface Published {
   condition?: ConditionState;
@@ -24,19 +28,44 @@ export interface Published {
 
 const field = 'spec.trustSecretName';
 
-export const stopped = (blocker: Diagnostic): Published => ({
+/** What a Secret can hold. */
+const mostBytes = 2 ** 20;
+
+const stopped = (blocker: Diagnostic): Published => ({
   condition: { ...blocker, holds: false },
   times: [blocker.until ?? Infinity],
 });
+
+const holding = (name: string): string => `Secret ${name} holds`;
+
+interface Plan {
+  issuer: ApiObject;
+  secretKey: string;
+  secret?: Secret;
+  claim: Claim;
+  roots: Cert[];
+  crls?: Crl[];
+}
+
+function changeFor({ secretKey, secret, claim, roots, crls }: Plan): { desired: Secret; change?: Fields } {
+  const rendered = renderTrust(claim, roots, crls);
+  const metadata = { ...rendered.metadata, ...refOf(secretKey) };
+  return {
+    desired: { ...rendered, metadata: stamped(metadata) },
+    change: diff(secret ?? {}, { ...rendered, metadata }),
+  };
+}
 
 export class TrustSecrets {
   readonly publishingTo: (secretKey: string) => ApiObject[];
   /** The keys of the Secrets that an issuer owns, by its uid. */
   readonly #ownedBy: (uid: string) => ReadonlySet<string>;
-  /** The key that each issuer last signed with. If someone else replaces it, this is the only copy. */
-  readonly #lastSigners = new RefMap<{ caKey: string; signer: CrlSigner }>();
+  readonly #backoff = new WriteBackoff();
 
-  constructor(private readonly context: Context) {
+  constructor(
+    private readonly context: Context,
+    private readonly crls: IssuerCrls,
+  ) {
     const { claims, issuers, secrets, signingWith } = context.cluster;
     this.publishingTo = claims.index(issuers, (issuer) => [this.#keyOf(issuer) ?? []].flat());
     this.#ownedBy = secrets.index(({ metadata }) =>
@@ -59,28 +88,45 @@ export class TrustSecrets {
     return [...issuers, ...cas.map(refTo)].flatMap((ref) => {
       const issuer = cluster.issuers.get(ref);
       const secret = cluster.secrets.cached(this.#keyOf(issuer) ?? '');
-      const lags = issuer && secret && isHeldBy(secret, issuer) && lacksRoot(certsIn(secret, 'ca.crt'), next, current);
+      const lags =
+        issuer && secret && isHeldBy(disowned(secret), issuer) && lacksRoot(certsIn(secret, 'ca.crt'), next, current);
       return lags ? [objectRef(kinds.Secret, secret.metadata)] : [];
     });
   };
 
   forget(issuer: ObjectRef): void {
-    this.#lastSigners.delete(issuer);
+    this.crls.forget(issuer);
+    this.#backoff.forget(refId(issuer));
   }
 
+  /** A trust Secret that cannot be written does not keep the issuer from saying that it can sign. */
   async keep(issuer: ApiObject, opened: OpenIssuer): Promise<Published> {
     const secretKey = this.#keyOf(issuer);
-    if (specOf(issuer)) await this.#dropOthers(issuer, secretKey);
-    if (!secretKey || issuer.metadata.deletionTimestamp) return { times: [] };
-    const laggard = objectRef(kinds.Secret, refOf(secretKey));
-    return this.#publish(issuer, opened, secretKey).finally(() => this.context.trust.changed(laggard));
+    try {
+      let published: Published = { times: [] };
+      if (secretKey && !issuer.metadata.deletionTimestamp) {
+        const laggard = objectRef(kinds.Secret, refOf(secretKey));
+        published = await this.#publish(issuer, opened, secretKey).finally(() => this.context.trust.changed(laggard));
+      }
+      if (specOf(issuer)) await this.#dropOthers(issuer, secretKey);
+      return published;
+    } catch (error) {
+      return stopped(this.#failed(issuer, '', error));
+    }
+  }
+
+  #failed(issuer: ApiObject, contents: string, error: unknown): Diagnostic {
+    if (failedWith(error, 'NamespaceTerminating')) return terminating;
+    if (!failedWith(error, 'Refused', 'Unavailable', 'NotFound')) throw error;
+    const message = `Cannot write the trust Secret: ${error.message}`;
+    return this.#backoff.failed(refId(refTo(issuer)), contents, message, this.context.clock.now());
   }
 
   async #publish(issuer: ApiObject, opened: OpenIssuer, secretKey: string): Promise<Published> {
-    const { cluster, clock } = this.context;
-    const { namespace, name } = refOf(secretKey);
+    const { cluster } = this.context;
+    const { name } = refOf(secretKey);
     const secret = await cluster.secrets.readWhole(secretKey);
-    const claim = { name, secret, claimant: issuer, cure: `Choose another ${field}` };
+    const claim = { name, secret: disowned(secret), claimant: issuer, cure: `Choose another ${field}` };
     const refusal = this.#refusal(issuer, secretKey, claim);
     if (refusal) return stopped(refusal);
     const roots = opened.signer?.authority?.roots ?? rememberedRoots(issuer) ?? [];
@@ -90,27 +136,66 @@ export class TrustSecrets {
         message: `Secret ${name} ${secret ? 'stays as it is until' : 'is made as soon as'} the roots are known.`,
       });
 
-    const { crls, times = [], fault } = await this.#crls(opened, secret);
-    const rendered = renderTrust(claim, roots, crls);
-    const desired = { ...rendered, metadata: { ...rendered.metadata, namespace } };
-    const change = diff(secret ?? {}, desired);
-    if (change) {
-      if (change.data && secret?.immutable) return stopped(immutableSecret(name, field));
-      const contested = cluster.writer.contention.blocker(secretKey, secret, clock.now(), field);
-      if (contested) return stopped(contested);
-      const files = Object.keys(change.data ?? {}).filter((file) => secret ?? desired.data?.[file]);
-      const message = `Updated ${files.join(', ') || 'the metadata'} in Secret ${name}.`;
-      await cluster.writer.writeFor(
-        issuer,
-        secret,
-        desired,
-        { reason: 'Published', message },
-        trustIntent(claim, 'ca.crt', roots),
-      );
+    const rest = Object.values(renderTrust(claim, roots, []).data ?? {});
+    const room = rest.reduce((left, value = '') => left - Buffer.byteLength(value, 'base64'), mostBytes);
+    const prepared = await this.crls.prepare(opened, secret, room);
+    const { crls, times = [] } = prepared;
+    const unwritten = await this.#writeOrWait({ issuer, secretKey, secret, claim, roots, crls });
+    const owed = await this.crls.catchUp(opened, prepared);
+    const faults = [unwritten, prepared.fault, owed].filter((fault) => fault !== undefined);
+    const retries = faults.map(({ until }) => until ?? Infinity);
+    if (faults[0]) return { ...stopped(faults[0]), times: [...times, ...retries] };
+    const hasCrls = crls ? crls.length > 0 : secret?.data?.['ca.crl'];
+    const what = `${roots.length === 1 ? 'the root' : `${roots.length} roots`}${hasCrls ? ' and the CRLs' : ''}`;
+    return { times, condition: { holds: true, reason: 'Published', message: `${holding(name)} ${what}.` } };
+  }
+
+  /** These two return what stands in the way. */
+  async #writeOrWait(plan: Plan): Promise<Diagnostic | undefined> {
+    const { issuer, secret, roots, crls } = plan;
+    const id = refId(refTo(issuer));
+    const contents = shortHash([
+      issuer.metadata.generation,
+      roots.map(({ fingerprint }) => fingerprint),
+      crls?.map(({ serialNumbers }) => serialNumbers),
+    ]);
+    const waiting = changeFor(plan).change && this.#backoff.blocker(id, contents, this.context.clock.now());
+    if (waiting) return waiting;
+    try {
+      const blocker = await this.#write(plan);
+      this.#backoff.forget(id);
+      return blocker;
+    } catch (error) {
+      // It may be the CRLs that were refused, and the roots must not wait for those.
+      const rootsAlone = { ...plan, crls: undefined };
+      const mayHelp = crls && failedWith(error, 'Refused') && !(error instanceof Altered);
+      if (mayHelp && secret && changeFor(rootsAlone).change?.data)
+        await this.#write(rootsAlone).catch((again: unknown) => {
+          if (!failedWith(again, 'Refused', 'Unavailable')) throw again;
+        });
+      return this.#failed(issuer, contents, error);
     }
-    if (fault) return stopped(fault);
-    const what = `${roots.length === 1 ? 'the root' : `${roots.length} roots`}${desired.data?.['ca.crl'] ? ' and the CRLs' : ''}`;
-    return { times, condition: { holds: true, reason: 'Published', message: `Secret ${name} holds ${what}.` } };
+  }
+
+  async #write(plan: Plan): Promise<Diagnostic | undefined> {
+    const { cluster, clock } = this.context;
+    const { issuer, secretKey, secret } = plan;
+    const { name } = plan.claim;
+    const { desired, change } = changeFor(plan);
+    if (!change) return undefined;
+    if (change.data && secret?.immutable) return immutableSecret(name, field);
+    const contested = cluster.writer.contention.blocker(secretKey, secret, clock.now(), field);
+    if (contested) return contested;
+    const files = Object.keys(change.data ?? {}).filter((file) => secret ?? desired.data?.[file]);
+    const message = `Updated ${files.join(', ') || 'the metadata'} in Secret ${name}.`;
+    await cluster.writer.writeFor(
+      issuer,
+      secret,
+      desired,
+      { reason: 'Published', message },
+      trustIntent(plan.claim, 'ca.crt', plan.roots),
+    );
+    return undefined;
   }
 
   #keyOf(issuer: ApiObject | undefined): string | undefined {
@@ -138,35 +223,23 @@ export class TrustSecrets {
     return warning('SecretHoldsCA', `Secret ${claim.name} ${fault}. ${claim.cure}.`);
   }
 
-  /** With no `crls`, those that are published stay. */
-  async #crls({ ref, issuer, signer }: OpenIssuer, secret?: Secret): Promise<Partial<Crls> & { fault?: Diagnostic }> {
-    const { cluster, revocations } = this.context;
-    const caKey = cluster.caSecretOf(issuer);
-    if (!signer?.authority || !signer.crlSigners || !caKey)
-      return signer && secret?.data?.['ca.crl'] ? { crls: [] } : {};
-    const { crlSigners: signers, authority } = signer;
-    try {
-      const last = this.#lastSigners.get(ref);
-      if (last?.caKey === caKey && signerId(last.signer.cert) !== signerId(authority.signer))
-        await revocations.signLast(caKey, last.signer, { unlessDone: true });
-      if (signers[0]?.cert === authority.signer) this.#lastSigners.set(ref, { caKey, signer: signers[0] });
-      return await revocations.crls(caKey, signers, authority.roots, readCrls(fileText(secret, 'ca.crl')));
-    } catch (error) {
-      // A list without the revocations would be a lie, so the last one stays.
-      if (error instanceof Fault) return { fault: warning(error.reason, error.message) };
-      throw error;
-    }
-  }
-
   /** A trust Secret that is no longer named would go stale. */
   async #dropOthers(issuer: ApiObject, keep: string | undefined): Promise<void> {
     const { cluster, events } = this.context;
     for (const key of [...this.#ownedBy(issuer.metadata.uid ?? '')]) {
       const secret = key === keep ? undefined : await cluster.secrets.read(key);
-      if (!secret || !isHeldBy(secret, issuer)) continue;
+      if (!secret || !isHeldBy(secret, issuer) || !this.#wasWritten(secret, issuer)) continue;
       await cluster.writer.delete('secret', secret);
       cluster.writer.contention.forget(key);
       events.record(issuer, { reason: 'Deleted', message: `Deleted Secret ${key}, which ${field} no longer names.` });
     }
+  }
+
+  /** One without a stamp is from an earlier release, or a copy of such a one. Only the status tells them apart. */
+  #wasWritten(secret: Secret, issuer: ApiObject): boolean {
+    if (placeOf(secret)) return !isCopy(secret);
+    const { namespace, name } = secret.metadata;
+    const said = conditionOf(issuer, 'Published')?.message ?? '';
+    return namespace === homeOf(issuer, this.context.cluster.scope) && said.startsWith(holding(name));
   }
 }
