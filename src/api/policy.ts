@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { usages } from './certificate.ts';
 import { duration, namespaceName } from './fields.ts';
 
 const patterns = (description: string, entry = z.string().min(1).max(2048)): z.ZodOptional<z.ZodArray<z.ZodString>> =>
@@ -23,6 +24,25 @@ export const policy = z
     otherNames: patterns('Other names, each as OID=PATTERN.'),
     organizations: patterns('Organizations (O), as patterns. Kubernetes reads these as the groups of a client.'),
     subjectAttributes: patterns('The rest of a subject, each as TYPE=PATTERN, such as "OU=*" or "C=NO".'),
+    usages: z
+      .array(z.enum(usages))
+      .min(1)
+      .max(100)
+      .describe(
+        'The usages that it signs, default ones included. Default: all but "ocsp signing" and "any", and without allowCA, "cert sign" and "crl sign".',
+      )
+      .optional(),
+    keys: z
+      .array(
+        z.strictObject({
+          algorithm: z.enum(['ECDSA', 'RSA', 'Ed25519']).describe('An algorithm that is allowed.'),
+          minSize: z.int().min(1).max(8192).describe('Its least size, in bits. Ed25519 ignores it.').optional(),
+        }),
+      )
+      .min(1)
+      .max(10)
+      .describe('The keys that it signs for. Default: every key.')
+      .optional(),
     allowCA: z.boolean().describe('Whether it signs CAs. Nothing in this policy binds what they sign.').optional(),
     maxDuration: duration('The longest lifetime that may be asked for.', 10).optional(),
   })

@@ -2,6 +2,7 @@
 import type { CrossSign, Input } from '../core/certificate/input.ts';
 import { validityOf } from '../core/certificate/schedule.ts';
 import { specOf } from '../core/references.ts';
+import type { Usages } from '../core/request/desired.ts';
 import { denialOf, type Denial } from '../core/request/policy.ts';
 import type { Undated } from '../core/request/request.ts';
 import { Fault } from '../issuers/fault.ts';
@@ -19,6 +20,8 @@ export interface SigningRequest {
   duration: number;
   /** A Certificate's key is ours. Anyone else sends a signing request, in DER, that says what `template` does. */
   from: NonNullable<Job['certificate']> | Buffer;
+  /** The usages inside that signing request. */
+  carried?: Usages;
 }
 
 /** `stale` says that the issuer had to be written to first: open it again, and ask again. */
@@ -45,11 +48,12 @@ export class Issuance {
 
   /** What `submit` would deny it for. */
   review(
-    { template, duration }: SigningRequest,
+    { template, duration, carried }: SigningRequest,
     opened: OpenIssuer,
     { namespace = '' }: ObjectRef,
   ): Denial | undefined {
-    return denialOf({ ...template, duration, namespace }, specOf(opened.issuer)?.policy, opened.signer?.authority);
+    const asked = { ...template, key: template.publicKey.type, carried, duration, namespace };
+    return denialOf(asked, specOf(opened.issuer)?.policy, opened.signer?.authority);
   }
 
   /** It takes the issuer as it was opened, so that the CA which signs is the one that the caller decided by. */

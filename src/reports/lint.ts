@@ -261,6 +261,8 @@ function refusalBy(issuer: Resource, state: IssuerState, desired: Desired): stri
 
 /** The field that holds what a refusal quotes. */
 function fieldIn(refusal: string, { spec }: Desired): string | undefined {
+  if (refusal.includes('policy.keys')) return spec.privateKey && 'privateKey';
+  if (refusal.includes('policy.usages')) return spec.usages && 'usages';
   const quoted = /"([^"]+)"/.exec(refusal)?.[1] ?? (refusal.includes('duration') && spec.duration);
   const fields = Object.entries(spec).filter(([name]) => name !== 'secretName' && name !== 'issuerRef');
   return fields.find(([, value]) => quoted && JSON.stringify(value)?.includes(quoted))?.[0];

@@ -17,6 +17,12 @@ import type { Resource } from '../../runtime/store.ts';
 import { nativeDialect, type Dialect } from './dialect.ts';
 import { windowProblems } from './windows.ts';
 
+export interface Usages {
+  keyUsages: KeyUsage[];
+  /** As OIDs. */
+  extendedUsages: string[];
+}
+
 export interface Desired extends Identified {
   dialect: Dialect;
   spec: CertificateSpec;
@@ -26,7 +32,7 @@ export interface Desired extends Identified {
   names: Name[];
   isCA: boolean;
   /** Absent if the spec leaves them to the issuer. */
-  usages?: { keyUsages: KeyUsage[]; extendedUsages: string[] };
+  usages?: Usages;
   nameConstraints?: NameConstraints;
   duration: number;
   key: KeyType;
@@ -150,7 +156,7 @@ function readUsages({ usages = [], isCA }: CertificateSpec, complain: Complain):
   return usagesOf(usages, isCA);
 }
 
-export function usagesOf(usages: string[], isCA = false): NonNullable<Desired['usages']> {
+export function usagesOf(usages: string[], isCA = false): Usages {
   const synonyms: Record<string, string> = { signing: 'digital signature', 's/mime': 'email protection' };
   const asked = new Set([...usages.map((usage) => synonyms[usage] ?? usage), ...(isCA ? ['cert sign'] : [])]);
   return {

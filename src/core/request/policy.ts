@@ -1,94 +1,107 @@
 /** Holds a request against an issuer's policy. It sees what would be encoded, so it does not matter how that was spelt. */
 import type { Policy } from '../../api/policy.ts';
 import { parseDuration, roughly } from '../../api/time.ts';
-import { forbidden, within } from '../../pki/constraints.ts';
+import { forbidden } from '../../pki/constraints.ts';
+import { extendedUsages } from '../../pki/extensions.ts';
 import { normalise, type Name } from '../../pki/names.ts';
+import { describeKey, type KeyType } from '../../pki/public-key.ts';
 import { attributes, formatSubject, readSubject, type Attribute } from '../../pki/subject.ts';
 import type { Authority } from '../ca/authority.ts';
+import { usagesOf, type Usages } from './desired.ts';
+import { hosts, ranges, texts, type Budget, type Syntax } from './patterns.ts';
 
-export interface Asked {
+export interface Asked extends Partial<Usages> {
   namespace: string;
   subject: Buffer;
   names: Name[];
   isCA: boolean;
   duration: number;
+  key: KeyType | undefined;
+  /** The usages inside someone's signing request, which a server may copy. */
+  carried?: Usages;
 }
 
-/** A wildcard certificate fits "*" in the first place, since it stands for just the names that the pattern does. */
-function fitsHost(pattern: string, host: string): boolean {
-  const [expected, labels] = [(normalise.dns(pattern) ?? '').split('.'), host.split('.')];
-  const fits = (label: string, at: number): boolean =>
-    label === expected[at] ? at === 0 || label !== '*' : expected[at] === '*' && /^[-a-z0-9_]+$/.test(label);
-  return expected.length === labels.length && labels.every(fits);
-}
-
-/** "*" takes in no separator, so it cannot reach into another part of a URI or an address. */
-function fitsText(pattern: string, text: string): boolean {
-  let reached = [0];
-  for (const [index, literal] of pattern.split('*').entries()) {
-    const next = new Set<number>();
-    for (const from of reached) {
-      const run = index === 0 ? '' : (/^[-\w.~]*/.exec(text.slice(from))?.[0] ?? '');
-      for (let length = Number(index > 0); length <= run.length; length++)
-        if (text.startsWith(literal, from + length) && !/^\.+$/.test(run.slice(0, length)))
-          next.add(from + length + literal.length);
-    }
-    reached = [...next];
-  }
-  return reached.includes(text.length);
-}
+/** Under half a second of matching. A thousand names against a thousand ordinary patterns take a fraction of it. */
+export const mostSteps = 60_000_000;
 
 const quoted = (text: string): string => JSON.stringify(text.slice(0, 100));
 
-/** Why the policy denies it, as the rest of a sentence that starts with "The policy of the issuer". */
-export function denial(policy: Policy, { namespace, subject, names, isCA, duration }: Asked): string | undefined {
-  const allows = (
-    list: string[] | undefined,
-    fits: (pattern: string, text: string) => boolean,
-    text: string,
-  ): boolean =>
-    text.length <= 2048 && (list ?? []).some((pattern) => fits(pattern.replaceAll('$(namespace)', namespace), text));
-  const deny = (what: string, field: keyof Policy): string =>
-    `does not allow ${what}. Remove that, or add it to policy.${field}.`;
+const usageNames = new Map<string, string>(Object.entries(extendedUsages).map(([name, id]) => [id, name]));
+const namesOf = ({ keyUsages = [], extendedUsages: ids = [] }: Partial<Usages> = {}): string[] => [
+  ...keyUsages,
+  ...ids.map((id) => usageNames.get(id) ?? id),
+];
 
+function usageDenial({ usages, allowCA }: Policy, asked: Asked): string | undefined {
+  const listed = usages && usagesOf(usages, asked.isCA);
+  const allowed = namesOf(listed);
+  // With these, a tenant could speak for the CA.
+  const reserved = ['ocsp signing', 'any', ...(allowCA ? [] : ['cert sign', 'crl sign'])];
+  const refused = [...namesOf(asked), ...namesOf(asked.carried)].find((usage) =>
+    listed ? !allowed.includes(usage) : reserved.includes(usage),
+  );
+  if (refused)
+    return `does not allow the usage ${quoted(refused)}. Ask for usages without it, or list it in policy.usages.`;
+  const [purpose] = namesOf({ extendedUsages: listed?.extendedUsages });
+  if (!purpose || asked.isCA || asked.extendedUsages?.length || allowed.includes('any')) return undefined;
+  return `does not allow a certificate with no extended usage, which clients accept for every purpose. Add "${purpose}" to its usages, or "any" to policy.usages.`;
+}
+
+function keyDenial({ keys }: Policy, { key }: Asked): string | undefined {
+  const least = ({ algorithm, minSize = 0 }: NonNullable<Policy['keys']>[number]): number =>
+    algorithm === 'Ed25519' ? 0 : minSize;
+  if (!keys || keys.some((rule) => rule.algorithm === key?.algorithm && key.size >= least(rule))) return undefined;
+  const choices = keys.map((rule) => rule.algorithm + (least(rule) ? ` of ${least(rule)} bits or more` : ''));
+  return `does not allow the key ${describeKey(key)}. Use a privateKey that is ${choices.join(', or ')}, or add it to policy.keys.`;
+}
+
+/** Why the policy denies it, as the rest of a sentence that starts with "The policy of the issuer". */
+export function denial(policy: Policy, asked: Asked, budget: Budget = { left: mostSteps }): string | undefined {
+  const { namespace, isCA, duration } = asked;
   if (policy.namespaces && !policy.namespaces.includes(namespace))
     return `does not serve the namespace ${namespace}. Use another issuer, or add it to policy.namespaces.`;
   if (isCA && !policy.allowCA) return 'does not allow a CA. Remove isCA, or set policy.allowCA.';
   const longest = parseDuration(policy.maxDuration) ?? Infinity;
   if (duration > longest)
     return `does not allow a duration of ${roughly(duration)}. Ask for ${policy.maxDuration ?? ''} or less, or raise policy.maxDuration.`;
+  return nameDenial(policy, asked, budget) ?? usageDenial(policy, asked) ?? keyDenial(policy, asked);
+}
 
-  const inRange = (pattern: string, value: string): boolean => {
-    const range = normalise.ipRange(pattern);
-    return range !== undefined && normalise.ip(value) !== undefined && within({ type: 'ip', value }, range);
-  };
+function nameDenial(policy: Policy, { namespace, subject, names }: Asked, budget: Budget): string | undefined {
+  const allows = (list: string[] | undefined, syntax: Syntax, text: string): boolean =>
+    text.length <= 2048 && syntax(list, namespace)(text, budget);
+  const deny = (what: string, field: keyof Policy): string =>
+    budget.left < 0
+      ? `has too many patterns to hold against so many names. Ask for fewer names, or shorten policy.${field}.`
+      : `does not allow ${what}. Remove that, or add it to policy.${field}.`;
+
   const rules = {
-    dns: ['dnsNames', fitsHost],
-    ip: ['ipRanges', inRange],
-    uri: ['uris', fitsText],
-    email: ['emailAddresses', fitsText],
-    other: ['otherNames', fitsText],
+    dns: ['dnsNames', hosts],
+    ip: ['ipRanges', ranges],
+    uri: ['uris', texts],
+    email: ['emailAddresses', texts],
+    other: ['otherNames', texts],
   } as const;
   for (const { type, value } of names) {
     if (type === 'directory' || type === 'unknown') return `does not allow a name of that type (${type}). Remove it.`;
-    const [field, fits] = rules[type];
-    if (!allows(policy[field], fits, value)) return deny(`the name ${quoted(value)}`, field);
+    const [field, syntax] = rules[type];
+    if (!allows(policy[field], syntax, value)) return deny(`the name ${quoted(value)}`, field);
   }
 
   const refuses = ({ oid, value }: Attribute): string | undefined => {
     if (oid === attributes.CN) {
       // Only ASCII, since some letters outside it turn into ASCII in lower case.
-      const asHost = /^[!-~]+$/.test(value) && allows(policy.dnsNames, fitsHost, normalise.dns(value) ?? ' ');
-      return asHost || allows(policy.commonNames, fitsText, value)
+      const asHost = /^[!-~]+$/.test(value) && allows(policy.dnsNames, hosts, normalise.dns(value) ?? ' ');
+      return asHost || allows(policy.commonNames, texts, value)
         ? undefined
         : deny(`the common name ${quoted(value)}`, 'commonNames');
     }
     if (oid === attributes.O)
-      return allows(policy.organizations, fitsText, value)
+      return allows(policy.organizations, texts, value)
         ? undefined
         : deny(`the organization ${quoted(value)}`, 'organizations');
     const pair = formatSubject([[{ oid, value: '' }]]) + value;
-    return allows(policy.subjectAttributes, fitsText, pair)
+    return allows(policy.subjectAttributes, texts, pair)
       ? undefined
       : deny(`${quoted(pair)} in a subject`, 'subjectAttributes');
   };

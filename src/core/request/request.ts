@@ -1,7 +1,7 @@
 /** What the next certificate will say, and whether its issuer could sign that. */
 import { warning, type Diagnostic } from '../../api/reasons.ts';
 import { isKeyOf } from '../../pki/chain.ts';
-import { extendedUsages, type Extensions } from '../../pki/extensions.ts';
+import { extendedUsages } from '../../pki/extensions.ts';
 import type { PrivateKey } from '../../pki/private-key.ts';
 import { describeKey, type KeyType } from '../../pki/public-key.ts';
 import type { Template } from '../../pki/sign.ts';
@@ -9,7 +9,7 @@ import { schemes } from '../../pki/signature.ts';
 import { encodeSubject } from '../../pki/subject.ts';
 import { renames } from '../certificate/checks.ts';
 import type { Input } from '../certificate/input.ts';
-import { nameFields, type Desired } from './desired.ts';
+import { nameFields, type Desired, type Usages } from './desired.ts';
 import { denialOf, type Denial } from './policy.ts';
 
 type Request = Pick<Input, 'desired' | 'current' | 'issuer' | 'policy'>;
@@ -25,7 +25,7 @@ function subjectOf(input: Request): Buffer {
   return encodeSubject(needsName ? [[filler]] : desired.subject);
 }
 
-function defaultUsages(isCA: boolean, { algorithm }: KeyType): Pick<Extensions, 'keyUsages' | 'extendedUsages'> {
+function defaultUsages(isCA: boolean, { algorithm }: KeyType): Usages {
   if (isCA) return { keyUsages: ['digital signature', 'cert sign', 'crl sign'], extendedUsages: [] };
   return {
     keyUsages: algorithm === 'RSA' ? ['digital signature', 'key encipherment'] : ['digital signature'],
@@ -68,9 +68,17 @@ export function describeDenial(desired: Desired, { by, name, why }: Denial): Dia
 /** Why signing would only make a certificate that clients refuse. Trying again cannot help, so it is not a failure. */
 export function refusalOf(input: Request, key: KeyType): Diagnostic | undefined {
   const { desired, issuer, policy } = input;
-  const { metadata, spec, subject, names, isCA, duration } = desired;
+  const { metadata, spec, subject, names, isCA, duration, usages = defaultUsages(isCA, key) } = desired;
   const authority = issuer.kind === 'ca' ? issuer.authority : undefined;
-  const asked = { namespace: metadata.namespace ?? '', subject: subjectOf(input), names, isCA, duration };
+  const asked = {
+    namespace: metadata.namespace ?? '',
+    subject: subjectOf(input),
+    names,
+    isCA,
+    duration,
+    key,
+    ...usages,
+  };
   const denied = denialOf(asked, policy, authority);
   if (denied) return describeDenial(desired, denied);
 
@@ -82,4 +90,13 @@ export function refusalOf(input: Request, key: KeyType): Diagnostic | undefined 
   }
   if (!authority || isCA || subject.length + names.length > 0) return undefined;
   return refuse('spec names nobody. Add dnsNames, ipAddresses, uris, emailAddresses, otherNames or a commonName.');
+}
+
+/** Why the issuer's policy will deny the next renewal. */
+export function comingDenial(input: Request): Diagnostic | undefined {
+  const { desired, current, policy } = input;
+  if (!policy) return undefined;
+  const kept = desired.spec.privateKey?.rotationPolicy === 'Never' ? current.key : undefined;
+  const refusal = refusalOf(input, kept?.type ?? desired.key);
+  return refusal?.reason === 'PolicyDenied' ? refusal : undefined;
 }

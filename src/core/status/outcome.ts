@@ -9,6 +9,7 @@ import type { Wait } from '../certificate/decide.ts';
 import type { Input } from '../certificate/input.ts';
 import { renewalDisabled, renewalTime } from '../certificate/schedule.ts';
 import { nameFields } from '../request/desired.ts';
+import { comingDenial } from '../request/request.ts';
 import { changedFields, summariseDesired } from '../request/summary.ts';
 import { passwordFault } from '../secret/keystores.ts';
 import { backoffFields, type Backoff } from './backoff.ts';
@@ -105,10 +106,17 @@ export const passing: Reason[] = [
   'OrderPending',
 ];
 
-function issuing({ desired }: Input, { blocker }: Wait): ConditionState {
+function issuing(input: Input, { blocker }: Wait): ConditionState {
+  const { desired } = input;
+  const { leaf } = input.current;
   if (blocker) return { ...blocker, holds: passing.includes(blocker.reason) };
   if (renewalDisabled(desired))
     return { holds: false, reason: 'RenewalDisabled', message: 'The certificate is left to expire.' };
+  const denied = leaf && comingDenial(input);
+  if (denied) {
+    const message = `The next renewal will fail, and the certificate ends at ${iso(leaf.notAfter)}. ${denied.message}`;
+    return { ...denied, holds: false, message };
+  }
   return { holds: false, reason: 'UpToDate', message: 'There is nothing to issue.' };
 }
 

@@ -24,5 +24,5 @@ export function readSigningRequest(written: unknown): SigningRequest | string {
   if ((names.length === 0 || isCA) && readSubject(subject).length === 0)
     return 'spec.request has no subject, which a CA or a certificate without names needs. Make a new CertificateRequest.';
   const template = { subject, names, publicKey, isCA, nameConstraints: isCA ? nameConstraints : undefined, ...asked };
-  return { from: csr.der, template, duration: durationOf(spec.duration) };
+  return { from: csr.der, carried: csr, template, duration: durationOf(spec.duration) };
 }
