@@ -31,7 +31,7 @@ const filesOf = (data: Secret['data'] = {}, lead = ''): Files =>
 function fromPath(path: string): Files[] {
   if (path !== standardInput && statSync(path).isDirectory()) {
     const whole = resolve(path);
-    return [filesOf(new SecretFiles(dirname(whole), {}).read({ name: basename(whole) })?.data)];
+    return [filesOf(new SecretFiles(dirname(whole)).read({ name: basename(whole) })?.data)];
   }
   const bytes = readLimited(path);
   const secrets: Secret[] = /\bkind"?\s*:/.test(legacyHookDecode(bytes))

@@ -3,6 +3,8 @@ import { InvalidArgumentError, Option, type Command } from 'commander';
 import { parseDuration, second } from '../api/time.ts';
 import type { Hosting } from '../hosting/hosting.ts';
 import type { Log } from '../runtime/log.ts';
+import { modeCure, parseMode } from '../stores/directory/access.ts';
+import { findOwner, ownerCure, ownerPattern } from '../stores/directory/accounts.ts';
 import type { Owner } from '../stores/directory/files.ts';
 import { parseAddress, type Address } from './address.ts';
 import { withExamples } from './examples.ts';
@@ -47,15 +49,17 @@ function matching(pattern: RegExp, text: string, cure: string): string[] {
 }
 
 function parseOwner(text: string): Owner {
-  const [uid, gid] = matching(/^(\d{1,9}):(\d{1,9})$/, text, 'Write two numbers, as in "1000:1000".');
-  return { uid: Number(uid), gid: Number(gid) };
+  matching(ownerPattern, text, ownerCure);
+  const owner = findOwner(text);
+  if (typeof owner === 'string') throw new InvalidArgumentError(`It ${owner}`);
+  return owner;
 }
 
-const parseMode = (text: string): number =>
-  parseInt(
-    matching(/^0?([4-7][0-7]{2})$/, text, 'Write an octal mode that its owner can read, as in "0640".').join(),
-    8,
-  );
+function parseKeyMode(text: string): number {
+  const mode = parseMode(text);
+  if (!mode) throw new InvalidArgumentError(modeCure);
+  return mode;
+}
 
 const parseCount = (text: string): number =>
   Number(matching(/^([1-9]\d{0,5})$/, text, 'Write a number, 1 or more.').join());
@@ -200,8 +204,8 @@ export function addRun(program: Command): void {
     .option('--once', 'do what can be done now, then exit; with 1 if something is not Ready')
     .option('--on-change <command>', 'run this after Secrets change; PERENNIAL_CHANGED lists them, one a line')
     .option('--on-change-timeout <duration>', 'end that command after this long (default: 1m)', parseTimeLimit)
-    .option('--owner <uid:gid>', 'the owner of the files', parseOwner)
-    .option('--key-mode <mode>', 'the mode of files that hold a key (default: 0600)', parseMode)
+    .option('--owner <uid:gid>', 'the owner of the files, as USER or USER:GROUP, in names or numbers', parseOwner)
+    .option('--key-mode <mode>', 'the mode of files that hold a key (default: 0600)', parseKeyMode)
     .action(run);
   withExamples(
     command,

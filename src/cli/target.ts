@@ -82,7 +82,7 @@ function folderTarget(out: string, namespace = 'default'): Target {
     async get(kind, ref) {
       const saved = state.read(kind, ref);
       if (saved?.version === undefined) return saved && typed(kind, saved.object);
-      const files = new SecretFiles(out, {}).read(ref);
+      const files = new SecretFiles(out).read(ref);
       return files && typed(kind, { ...saved.object, data: files.data });
     },
     patch: async (kind, ref, patch) => state.leaveRequest({ kind, ref, patch }),

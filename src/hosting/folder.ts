@@ -8,7 +8,7 @@ import { createOperator, type Operator } from '../operator.ts';
 import { RealClock, sleep, steadyClock } from '../runtime/clock.ts';
 import { refTo, type ApiObject } from '../runtime/refs.ts';
 import { Folder } from '../stores/directory/folder.ts';
-import type { FileAccess } from '../stores/directory/secret-files.ts';
+import type { FileAccess } from '../stores/directory/access.ts';
 import type { Hosting } from './hosting.ts';
 
 const failures = ['IssuanceFailed', 'WriteFailed', 'RateLimited', 'RevocationFailed'];
@@ -47,7 +47,7 @@ export async function runOnFolder(options: FolderOptions, hosting: Hosting): Pro
   const clock = new RealClock();
   const folder = await Folder.open({ served, dir, out, owner, keyMode, onChange, validate, clock, log });
   const { clusterResourceNamespace } = options;
-  const operator = createOperator({ ...configured, store: folder.store, log, clusterResourceNamespace });
+  const operator = createOperator({ ...configured, store: folder.store, out, log, clusterResourceNamespace });
   // However the process ends, it leaves no lock, no old key and no running command behind.
   const close = (): void => folder.close();
   process.once('exit', close);
@@ -62,6 +62,7 @@ export async function runOnFolder(options: FolderOptions, hosting: Hosting): Pro
       return true;
     }
     await operator.settled();
+    if (!signal.aborted && folder.store.applyDeferred()) await operator.settled();
     for (const steady = steadyClock(); isOrdering(operator) && !signal.aborted; await operator.settled())
       await sleep(steady, 100, signal);
     await operator.stop();

@@ -2,7 +2,7 @@
 import { bundleSpec, type BundleSource } from '../api/bundle.ts';
 import { keystoreFormats } from '../api/keystores.ts';
 import { kinds } from '../api/kinds.ts';
-import { check, didYouMean, suggest, type Path } from '../api/problems.ts';
+import { check, describeProblem, didYouMean, suggest, type Path } from '../api/problems.ts';
 import { day, minute, parseDuration, roughly } from '../api/time.ts';
 import { asOurs } from '../compat/cert-manager/translate.ts';
 import { readAuthority } from '../core/ca/authority.ts';
@@ -26,6 +26,7 @@ import { acmeRefusal } from '../issuers/acme/selection.ts';
 import { builtInDrivers, configure } from '../issuers/drivers.ts';
 import { describeRef, objectRef, RefMap, refTo, typed, type ApiObject } from '../runtime/refs.ts';
 import { keyOf, refOf, type Kind, type Resource } from '../runtime/store.ts';
+import { accessProblems } from '../stores/directory/access.ts';
 import { otherIssuer } from './explanation.ts';
 
 export interface Manifest {
@@ -82,6 +83,7 @@ export class Lint {
     private readonly homes: Homes,
     private readonly now: number,
   ) {
+    for (const source of sources) this.#access(source);
     const entries = sources.flatMap(entriesOf);
     for (const entry of entries) this.#register(entry);
     for (const entry of entries.filter(({ valid }) => valid)) {
@@ -93,6 +95,14 @@ export class Lint {
 
   #say(entry: Entry, level: Finding['level'], path: Path, message: string): void {
     this.findings.push({ place: entry.placeOf(path), level, message: `${labelOf(entry)}: ${message}` });
+  }
+
+  /** An owner that this machine lacks may exist where the folder is. */
+  #access({ kind, object, place, placeOf = () => place }: Manifest): void {
+    for (const problem of accessProblems(kind, object)) {
+      const message = `${describeRef(objectRef(kind, object.metadata))}: ${describeProblem(problem)}`;
+      this.findings.push({ place: placeOf(problem.path), level: problem.unknown ? 'missing' : 'error', message });
+    }
   }
 
   #register(entry: Entry): void {

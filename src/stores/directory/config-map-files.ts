@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { managedLabel } from '../../api/annotations.ts';
 import { keyOf, type Ref, type Resource } from '../../runtime/store.ts';
-import { newVersion, SecretFiles, type Data, type FileAccess } from './secret-files.ts';
+import type { FileAccess } from './access.ts';
+import { newVersion, SecretFiles, type Data } from './secret-files.ts';
 
 /** No namespace can have this name, and a Bundle may write a ConfigMap and a Secret of one name. */
 const folder = '_configmaps';
@@ -15,7 +16,7 @@ export class ConfigMapFiles {
     out: string,
     private readonly options: FileAccess & { beforeChange?: (key: string) => void },
   ) {
-    this.#files = new SecretFiles(join(out, folder), { owner: options.owner, keyMode: 0o644 });
+    this.#files = new SecretFiles(join(out, folder), options.owner);
   }
 
   /** Makes the files say what the object does. Without one of ours, there are none. */
@@ -31,7 +32,8 @@ export class ConfigMapFiles {
     this.options.beforeChange?.(`${folder}/${keyOf(ref)}`);
     // The version before this one stays until the next, for a reader that is just following the link.
     this.#files.sweep(ref);
-    if (data) this.#files.write(ref, newVersion(), data, found ?? {});
+    const { owner } = this.options;
+    if (data) this.#files.write(ref, newVersion(), data, found ?? {}, { owner, directoryOwner: owner, keyMode: 0o644 });
     else this.#files.remove(ref);
   }
 }

@@ -1,20 +1,24 @@
 import { isDeepStrictEqual } from 'node:util';
-import { orderSecretType } from '../../api/annotations.ts';
+import { managedLabel, orderSecretType } from '../../api/annotations.ts';
 import { certManagerKinds } from '../../api/cert-manager.ts';
 import { kinds } from '../../api/kinds.ts';
+import { applyDeclared, declaredKey, madeAt } from '../../core/secret/declared.ts';
 import type { Clock } from '../../runtime/clock.ts';
 import { eventKind } from '../../runtime/events.ts';
 import { messageOf } from '../../runtime/log.ts';
 import { applyPatch, diff } from '../../runtime/merge-patch.ts';
 import { keyOf, refOf, StoreError, type Kind, type Ref, type Resource } from '../../runtime/store.ts';
 import { idOf, MemoryStore, type Commit } from '../memory/memory-store.ts';
+import { accessNotesOf, type FileAccess } from './access.ts';
 import { ConfigMapFiles } from './config-map-files.ts';
-import { newVersion, SecretFiles, type Data, type FileAccess } from './secret-files.ts';
+import { SecretAccess } from './secret-access.ts';
+import { newVersion, SecretFiles, type Data } from './secret-files.ts';
 import { StateFiles, type Request, type Saved } from './state-files.ts';
 
 export interface DirectoryOptions extends FileAccess {
   out: string;
   clock: Clock;
+  warn?: (message: string) => void;
   /** Called before anything is written, and may throw to prevent it. */
   beforeWrite?: () => void;
   /** Called before the files of a Secret change. */
@@ -32,17 +36,24 @@ const isSecret = ({ apiVersion, kind }: Kind): boolean =>
 export class DirectoryStore extends MemoryStore {
   readonly state: StateFiles;
   readonly #files: SecretFiles;
+  readonly #access: SecretAccess;
   readonly #configMaps: ConfigMapFiles;
   /** The objects that came from a manifest, by id. */
   readonly #applied = new Map<string, { kind: Kind; manifest: Resource }>();
   /** The Secrets that are files, by key, as we last saw them. */
   readonly #published = new Map<string, { version?: string; signature: string }>();
   readonly #unswept = new Map<string, number>();
+  /** By the key of the Secret: see `Saved`. */
+  readonly #declaredKeys = new Map<string, string | undefined>();
+  /** The manifests that wait to replace a key, each with the time at which that key's certificate was made. */
+  readonly #deferred = new Map<string, { manifest: Resource; made: number }>();
+  #adopting = true;
 
   constructor(private readonly options: DirectoryOptions) {
     super(options.clock);
     this.state = new StateFiles(options.out);
-    this.#files = new SecretFiles(options.out, options);
+    this.#files = new SecretFiles(options.out, options.owner);
+    this.#access = new SecretAccess(this.#files, options, (message) => options.warn?.(message));
     this.#configMaps = new ConfigMapFiles(options.out, options);
   }
 
@@ -72,6 +83,7 @@ export class DirectoryStore extends MemoryStore {
   apply(kind: Kind, manifest: Resource): void {
     const last = this.manifestOf(kind, manifest.metadata);
     if (isDeepStrictEqual(last, manifest)) return;
+    if (this.#isPublished(kind, manifest.metadata) && this.#applyPublished(manifest)) return;
     const before = this.find(kind, manifest.metadata);
     // A manifest that loses its last annotation takes only its own away, and not the operator's.
     const trimmed = applyPatch(
@@ -80,24 +92,41 @@ export class DirectoryStore extends MemoryStore {
     );
     const merged = applyPatch(trimmed, manifest) as Resource;
     const after = this.stamp(kind, before, isSecret(kind) ? merged : { ...merged, spec: manifest.spec });
-    this.#persist({ kind, before, after }, manifest, this.#isPublished(kind, manifest.metadata));
+    this.#persist({ kind, before, after }, manifest, false);
     this.#applied.set(idOf(kind, manifest.metadata), { kind, manifest });
     this.announce({ kind, before, after });
   }
 
-  /** Deletes what came from a manifest and is no longer declared. A Secret that the operator keeps is not the manifest's. */
-  prune(declared: Set<string>): void {
-    for (const [id, { kind, manifest }] of this.#applied) {
-      const before = this.find(kind, manifest.metadata);
-      if (declared.has(id)) continue;
-      this.#applied.delete(id);
-      try {
-        if (before?.metadata.deletionTimestamp) this.#persist({ kind, before, after: before }, undefined, false);
-        else if (before && !this.#isPublished(kind, before.metadata)) this.remove(kind, before);
-      } catch (error) {
-        this.#applied.set(id, { kind, manifest });
-        throw error;
-      }
+  /**
+   * With the state lost, no issuer remembers the CA that is in use. So a manifest replaces that only after the operator
+   * has adopted it, which is when this is called. Returns whether any was waiting.
+   */
+  applyDeferred(): boolean {
+    this.#adopting = false;
+    const waiting = [...this.#deferred.values()];
+    for (const { manifest } of waiting) this.apply(kinds.Secret, manifest);
+    return waiting.length > 0;
+  }
+
+  /** The ids of the objects that came from a manifest. */
+  get declared(): string[] {
+    return [...this.#applied.keys()];
+  }
+
+  /** Deletes an object whose manifest is gone. A Secret that the operator keeps is not the manifest's. */
+  prune(id: string): void {
+    const applied = this.#applied.get(id);
+    if (!applied) return;
+    const { kind, manifest } = applied;
+    const before = this.find(kind, manifest.metadata);
+    this.#applied.delete(id);
+    if (isSecret(kind)) this.#deferred.delete(keyOf(manifest.metadata));
+    try {
+      if (before?.metadata.deletionTimestamp) this.#persist({ kind, before, after: before }, undefined, false);
+      else if (before && !this.#isPublished(kind, before.metadata)) this.remove(kind, before);
+    } catch (error) {
+      this.#applied.set(id, applied);
+      throw error;
     }
   }
 
@@ -128,7 +157,8 @@ export class DirectoryStore extends MemoryStore {
       if (!before || !isDeepStrictEqual(dataOf(before), found.data))
         this.announce({ kind: kinds.Secret, before, after });
     } else if (before && this.#published.delete(key)) {
-      const manifest = this.manifestOf(kinds.Secret, ref);
+      const manifest = this.#deferred.get(key)?.manifest ?? this.manifestOf(kinds.Secret, ref);
+      this.#forgetDeclared(key);
       this.#applied.delete(idOf(kinds.Secret, ref));
       this.state.remove(kinds.Secret, ref);
       this.announce({ kind: kinds.Secret, before });
@@ -148,6 +178,35 @@ export class DirectoryStore extends MemoryStore {
   protected override commit(commit: Commit): void {
     if (commit.after) this.#put(commit, commit.after);
     else if (commit.before) this.#erase(commit, commit.before);
+  }
+
+  /** Returns false if the Secret turns out to be gone. */
+  #applyPublished(manifest: Resource): boolean {
+    const [kind, ref, key] = [kinds.Secret, manifest.metadata, keyOf(manifest.metadata)];
+    if (this.#changedOnDisk(key)) this.reread(key);
+    const before = this.find(kind, ref);
+    if (!before || !this.#published.has(key)) return false;
+    const made = this.#deferred.get(key)?.made ?? madeAt(before, this.#files.writtenAt(ref, 'tls.crt'));
+    const [last, lastKey] = [this.manifestOf(kind, ref), this.#declaredKeys.get(key)];
+    const known = { current: before, last, lastKey, made, now: this.clock.now() };
+    const whole = applyDeclared({ ...known, manifest });
+    const waits = whole.replaces && this.#adopting && !before.metadata.labels?.[managedLabel];
+    const applied = waits ? { ...manifest, data: {} } : manifest;
+    const outcome = waits ? applyDeclared({ ...known, manifest: applied }) : whole;
+    const commit = { kind, before, after: this.stamp(kind, before, outcome.secret) };
+    this.#persist(commit, applied, true, outcome.lastKey);
+    this.#applied.set(idOf(kind, ref), { kind, manifest: applied });
+    if (waits) this.#deferred.set(key, { manifest, made });
+    else this.#deferred.delete(key);
+    if (whole.ignored)
+      this.options.warn?.(`Secret ${key} keeps the key that it has, and not that of its manifest: ${whole.ignored}`);
+    this.announce(commit);
+    return true;
+  }
+
+  #forgetDeclared(key: string): void {
+    this.#declaredKeys.delete(key);
+    this.#deferred.delete(key);
   }
 
   #put(commit: Commit, { metadata: ref, type }: Resource): void {
@@ -190,12 +249,12 @@ export class DirectoryStore extends MemoryStore {
     return this.#published.get(key)?.signature !== this.#signature(key);
   }
 
-  #persist({ kind, before, after }: Commit, applied: Resource | undefined, publish: boolean): void {
+  #persist({ kind, before, after }: Commit, applied: Resource | undefined, publish: boolean, newKey?: string): void {
     try {
       this.options.beforeWrite?.();
       const ref = (after ?? before)?.metadata;
       if (ref && kind === kinds.ConfigMap) this.#configMaps.mirror(ref, after);
-      if (after && isSecret(kind) && publish) this.#publish(before, after, applied);
+      if (after && isSecret(kind) && publish) this.#publish(before, after, applied, newKey);
       else if (after) this.state.save(kind, { object: after, applied });
       else if (before) {
         const key = keyOf(before.metadata);
@@ -203,6 +262,7 @@ export class DirectoryStore extends MemoryStore {
           this.options.beforeChange?.(key);
           this.#files.remove(before.metadata);
           this.#published.delete(key);
+          this.#forgetDeclared(key);
         }
         this.state.remove(kind, before.metadata);
       }
@@ -211,23 +271,31 @@ export class DirectoryStore extends MemoryStore {
     }
   }
 
-  #publish(before: Resource | undefined, after: Resource, applied: Resource | undefined): void {
+  #publish(before: Resource | undefined, after: Resource, applied: Resource | undefined, newKey?: string): void {
     const key = keyOf(after.metadata);
     const last = this.#published.get(key);
-    const saved = (object: Resource, version: string | undefined, manifest: Resource | undefined): Saved =>
-      version === undefined
-        ? { object, applied: manifest }
-        : { object: { ...object, data: undefined }, version, applied: manifest };
-    if (last && isDeepStrictEqual(dataOf(before), dataOf(after)))
-      return this.state.save(kinds.Secret, saved(after, last.version ?? '', applied));
-    const version = newVersion();
-    const previous =
-      before && saved(before, last && (last.version ?? ''), this.manifestOf(kinds.Secret, before.metadata));
-    this.options.beforeChange?.(key);
-    this.state.save(kinds.Secret, { ...saved(after, version, applied), previous });
-    this.#files.write(after.metadata, version, dataOf(after), dataOf(before));
-    this.#published.set(key, { version, signature: this.#signature(key) });
-    this.#unswept.set(key, performance.now());
+    const permissions = this.#access.of(after, last && before);
+    const lastKey = this.#declaredKeys.get(key);
+    const nextKey = applied && !last ? declaredKey(applied) : (newKey ?? lastKey ?? (applied && ''));
+    const saved = (object: Resource, version: string | undefined, more: Partial<Saved>): Saved =>
+      version === undefined ? { object, ...more } : { object: { ...object, data: undefined }, version, ...more };
+    if (last && isDeepStrictEqual(dataOf(before), dataOf(after))) {
+      const moves = !isDeepStrictEqual(accessNotesOf(before), accessNotesOf(after));
+      if (moves && before?.metadata.labels?.[managedLabel]) this.options.beforeChange?.(key);
+      this.#files.enforce(after.metadata, dataOf(after), permissions);
+      this.state.save(kinds.Secret, saved(after, last.version ?? '', { applied, declaredKey: nextKey }));
+      this.#published.set(key, { ...last, signature: this.#signature(key) });
+    } else {
+      const version = newVersion();
+      const was = { applied: this.manifestOf(kinds.Secret, after.metadata), declaredKey: lastKey };
+      const previous = before && saved(before, last && (last.version ?? ''), was);
+      this.options.beforeChange?.(key);
+      this.state.save(kinds.Secret, saved(after, version, { applied, declaredKey: nextKey, previous }));
+      this.#files.write(after.metadata, version, dataOf(after), dataOf(before), permissions);
+      this.#published.set(key, { version, signature: this.#signature(key) });
+      this.#unswept.set(key, performance.now());
+    }
+    if (nextKey) this.#declaredKeys.set(key, nextKey);
   }
 
   #loadPublished(latest: Saved): void {
@@ -241,9 +309,11 @@ export class DirectoryStore extends MemoryStore {
     if (!found)
       return saved.version === undefined ? this.#restore(kinds.Secret, saved) : this.state.remove(kinds.Secret, ref);
     this.#files.sweep(ref);
-    this.#files.enforceAccess(ref, found.data);
+    const object = { ...saved.object, data: found.data };
+    this.#files.enforce(ref, found.data, this.#access.of(object, object));
+    this.#declaredKeys.set(key, saved.declaredKey ?? (saved.applied && declaredKey(saved.applied)));
     this.#published.set(key, { version: found.version, signature: this.#signature(key) });
-    this.#restore(kinds.Secret, { ...saved, object: { ...saved.object, data: found.data } });
+    this.#restore(kinds.Secret, { ...saved, object });
   }
 
   #restore(kind: Kind, { object, applied }: Saved): void {

@@ -136,7 +136,7 @@ export function* readDocuments(bytes: Buffer): Generator<Parsed | ManifestError>
   const lineOfNode = (node: unknown): number => lines.linePos((isNode(node) && node.range?.[0]) || 0).line;
   const decoded = decode(bytes);
   // JSON objects may follow each other with nothing between them, as jq prints them.
-  const text = /^\s*\{/.test(decoded) ? decoded.replace(/(?<=\}\s*\n)\{/g, '--- {') : decoded;
+  const text = /^\s*\{/.test(decoded) ? decoded.replace(/\{(?<=\}\s*\n\{)/g, '--- {') : decoded;
   const composer = new Composer({ merge: true, customTags: [oldBooleans], logLevel: 'silent' });
   for (const document of composer.compose(tokensOf(text, lines))) {
     const [error] = document.errors;

@@ -1,18 +1,18 @@
 /** A pair of folders in the place of a cluster: keeps the store in step with the manifests and the files. */
 import { mkdirSync } from 'node:fs';
-import { setTimeout as delay } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as delay } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { kinds } from '../../api/kinds.ts';
 import { sleep, steadyClock, type Clock } from '../../runtime/clock.ts';
 import { messageOf, type Log } from '../../runtime/log.ts';
-import { StoreError } from '../../runtime/store.ts';
+import { failedWith, StoreError } from '../../runtime/store.ts';
 import { idOf } from '../memory/memory-store.ts';
+import { accessProblems, type FileAccess } from './access.ts';
 import { DirectoryStore } from './directory-store.ts';
 import { InputFolder, type Listing } from './input-folder.ts';
 import { Lock } from './lock.ts';
-import type { Declared, Reading } from './manifests.ts';
+import type { Declared, Reading, Validate } from './manifests.ts';
 import { OnChange, type Hook } from './on-change.ts';
-import type { FileAccess } from './secret-files.ts';
 import { StateFiles } from './state-files.ts';
 
 export interface FolderOptions extends FileAccess, Reading {
@@ -32,6 +32,8 @@ const pausePerCost = 10;
 const secondLook = 100;
 const longestBatch = 10_000;
 const oldVersionsStay = 2_000;
+/** Every write waits for the disk, so a large change is made in slices of this length, with renewals in between. */
+const slice = 20;
 
 /** A folder has the namespace "default", those that it declares, and those that its objects are in. */
 function withNamespaces(declared: Declared[]): Declared[] {
@@ -50,11 +52,20 @@ function withNamespaces(declared: Declared[]): Declared[] {
   ];
 }
 
+async function inSlices(steps: Iterator<void>, signal: AbortSignal): Promise<void> {
+  for (let began = performance.now(); !signal.aborted && !steps.next().done;) {
+    if (performance.now() - began < slice) continue;
+    await nextTurn();
+    began = performance.now();
+  }
+}
+
 export class Folder {
   readonly store: DirectoryStore;
   /** What is wrong in the manifests. */
   errors: string[] = [];
   readonly #input: InputFolder;
+  readonly #validate: Validate;
   readonly #hook: OnChange | undefined;
   #listing: Listing | undefined;
   #told = new Set<string>();
@@ -68,8 +79,14 @@ export class Folder {
       if (!lock.held) throw new StoreError('Refused', `This process no longer holds ${out}.`);
       lock.beat();
     };
-    this.store = new DirectoryStore({ ...options, beforeWrite, beforeChange: (key) => this.#hook?.owe(key) });
-    this.#input = new InputFolder(dir, out, options);
+    this.store = new DirectoryStore({
+      ...options,
+      warn: (message) => log.warn(message),
+      beforeWrite,
+      beforeChange: (key) => this.#hook?.owe(key),
+    });
+    this.#validate = (kind, object) => [...options.validate(kind, object), ...accessProblems(kind, object)];
+    this.#input = new InputFolder(dir, out, { ...options, validate: this.#validate });
     this.#hook = onChange && new OnChange(onChange, this.store.state, log);
   }
 
@@ -79,7 +96,7 @@ export class Folder {
     try {
       folder.store.load();
       folder.errors = folder.store.state.readList('errors');
-      folder.#applyManifests(folder.#input.list());
+      Array.from(folder.#applyManifests(folder.#input.list()));
       folder.store.state.takeRequests((request) => folder.store.grant(request));
     } catch (error) {
       folder.lock.release();
@@ -93,12 +110,15 @@ export class Folder {
     const clock = steadyClock();
     const hooks = this.#runHooks(settled, clock, signal);
     let lastFault = '';
+    const start = { settled: false };
+    void settled().then(() => (start.settled = true));
     for (let cost = 0; !signal.aborted;) {
       await sleep(clock, Math.max(shortestPause, cost * pausePerCost), signal);
       if (!this.lock.held)
         throw new Error(`The lock on ${this.options.out} was removed or taken over, so this process stops.`);
       try {
         cost = await this.#look(clock, signal);
+        if (start.settled) this.store.applyDeferred();
         lastFault = '';
       } catch (error) {
         if (messageOf(error) !== lastFault)
@@ -149,7 +169,8 @@ export class Folder {
           faults.push(error);
         }
       }
-      if (edited && isDeepStrictEqual(listing, this.#input.list())) this.#applyManifests(listing);
+      if (edited && isDeepStrictEqual(listing, this.#input.list()))
+        await inSlices(this.#applyManifests(listing), signal);
       if (faults.length > 0) this.#tell(faults.map(messageOf), 'error');
     }
     store.state.takeRequests((request) => store.grant(request));
@@ -157,8 +178,10 @@ export class Folder {
     return cost;
   }
 
-  #applyManifests(listing: Listing): void {
+  /** Each step reads one file, or changes one object. */
+  *#applyManifests(listing: Listing): Generator<void> {
     const { store } = this;
+    yield* this.#input.readAhead(listing);
     const { declared: written, errors, notices } = this.#input.read(listing);
     const declared = withNamespaces(written);
     this.#told = new Set([...errors, ...notices].filter((message) => this.#told.has(message)));
@@ -167,10 +190,20 @@ export class Folder {
     for (const { kind, object, valid } of declared) {
       // An invalid edit leaves the last good object running. A new invalid one is stored, so that its status shows it.
       const last = store.manifestOf(kind, object.metadata);
-      if (valid || !last || this.options.validate(kind, last).length > 0) store.apply(kind, object);
+      try {
+        if (valid || !last || this.#validate(kind, last).length > 0) store.apply(kind, object);
+      } catch (error) {
+        // The errors already say why, and the other objects must not wait for it.
+        if (valid || !failedWith(error, 'Refused')) throw error;
+      }
+      yield;
     }
     // An object may be hidden in what does not read, so only a folder that reads cleanly can show that it is gone.
-    if (errors.length === 0) store.prune(new Set(declared.map(({ kind, object }) => idOf(kind, object.metadata))));
+    const present = new Set(declared.map(({ kind, object }) => idOf(kind, object.metadata)));
+    for (const id of errors.length === 0 ? store.declared : []) {
+      if (!present.has(id)) store.prune(id);
+      yield;
+    }
     if (!isDeepStrictEqual(errors, this.errors)) store.state.saveList('errors', errors);
     this.errors = errors;
     this.#listing = listing;

@@ -15,7 +15,7 @@ export interface Listing {
 }
 
 export class InputFolder {
-  #read = new Map<string, { signature: string; manifest: Manifest }>();
+  readonly #read = new Map<string, { signature: string; manifest: Manifest }>();
 
   constructor(
     private readonly path: string,
@@ -47,18 +47,20 @@ export class InputFolder {
     return listing;
   }
 
-  read({ files, errors: unlisted }: Listing): Manifest {
-    const previous = this.#read;
-    this.#read = new Map();
+  /** Reads the files that have changed, one at each step, for a caller that has other work to do in between. */
+  *readAhead({ files }: Listing): Generator<void> {
+    for (const file of this.#read.keys()) if (!files.has(file)) this.#read.delete(file);
     for (const [file, signature] of files) {
-      const known = previous.get(file);
-      this.#read.set(
-        file,
-        known?.signature === signature ? known : { signature, manifest: readManifest(file, this.reading) },
-      );
+      if (this.#read.get(file)?.signature === signature) continue;
+      this.#read.set(file, { signature, manifest: readManifest(file, this.reading) });
+      yield;
     }
-    const manifests = [...this.#read.values()].map(({ manifest }) => manifest);
-    const errors = [...unlisted, ...manifests.flatMap((manifest) => manifest.errors)];
+  }
+
+  read(listing: Listing): Manifest {
+    Array.from(this.readAhead(listing));
+    const manifests = [...listing.files.keys()].flatMap((file) => this.#read.get(file)?.manifest ?? []);
+    const errors = [...listing.errors, ...manifests.flatMap((manifest) => manifest.errors)];
     const declared = new Map<string, Declared>();
     for (const entry of manifests.flatMap((manifest) => manifest.declared)) {
       const id = idOf(entry.kind, entry.object.metadata);

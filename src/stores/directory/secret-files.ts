@@ -7,24 +7,27 @@ import {
   mkdirSync,
   readFileSync,
   readlinkSync,
+  realpathSync,
   renameSync,
   rmSync,
   statSync,
   symlinkSync,
 } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join, sep } from 'node:path';
 import type { Ref } from '../../runtime/store.ts';
+import type { FileAccess } from './access.ts';
+import { thisProcess } from './accounts.ts';
 import { ifPresent, namesIn, signatureOf, syncDirectory, writeSynced, type Owner } from './files.ts';
 
-export interface FileAccess {
-  keyMode?: number;
-  owner?: Owner;
+export interface Permissions extends FileAccess {
+  directoryOwner?: Owner;
 }
 
 /** From a key of the Secret to its value in base64. */
 export type Data = Partial<Record<string, string>>;
 
 const current = '..data';
+const versionName = /^\.\.\d+\.[0-9a-f]{8}$/;
 /** No Secret can be larger. */
 const largestFile = 2 ** 20;
 
@@ -34,10 +37,25 @@ const isLink = (path: string): boolean => lstatSync(path, { throwIfNoEntry: fals
 
 export const newVersion = (): string => `..${Date.now()}.${randomBytes(4).toString('hex')}`;
 
+function permit(path: string, mode: number, owner: Owner | undefined): void {
+  const stats = statSync(path);
+  if (owner && (stats.uid !== owner.uid || stats.gid !== owner.gid)) chownSync(path, owner.uid, owner.gid);
+  if ((stats.mode & 0o777) !== mode) chmodSync(path, mode);
+}
+
+/** Anything that is not known to be public is treated as a key. */
+function modeOf(key: string, content: Buffer, keyMode = 0o600): number {
+  const named = /\.cr[tl]$|^truststore\.(p12|jks)$|^public\.pem$/.test(key);
+  const isPublic =
+    (named || (key.endsWith('.pem') && onlyCertificates.test(content.toString()))) && !content.includes('PRIVATE KEY');
+  return isPublic ? 0o644 : keyMode;
+}
+
 export class SecretFiles {
+  /** `owner` is the one that --owner names. */
   constructor(
     private readonly root: string,
-    private readonly access: FileAccess,
+    private readonly owner?: Owner,
   ) {}
 
   /** The Secrets that the folder holds, whoever put them there. */
@@ -59,9 +77,13 @@ export class SecretFiles {
   /** What a reader of the folder sees, and the version that `..data` leads to. */
   read(ref: Ref): { data: Data; version?: string } | undefined {
     const directory = this.#directory(ref);
+    const inside = (key: string): boolean =>
+      realpathSync.native(join(directory, key)).startsWith(realpathSync.native(directory) + sep);
+    // Whoever was given the directory must not get another Secret's key by linking to it.
+    const given = this.owner && this.owner.uid !== thisProcess().uid && this.#isOwners(directory);
     const entries = this.#keys(directory).flatMap((key) => {
       const stats = statSync(join(directory, key), { throwIfNoEntry: false });
-      return stats?.isFile() && stats.size <= largestFile
+      return stats?.isFile() && stats.size <= largestFile && (!given || inside(key))
         ? [[key, readFileSync(join(directory, key), 'base64')] as const]
         : [];
     });
@@ -70,12 +92,17 @@ export class SecretFiles {
   }
 
   /** The version before stays until `sweep`, for a reader that is just following the link. */
-  write(ref: Ref, version: string, data: Data, before: Data): void {
+  write(ref: Ref, version: string, data: Data, before: Data, permissions: Permissions): void {
     const directory = this.#directory(ref);
     const staging = join(directory, version);
-    for (const path of [join(this.root, ref.namespace ?? ''), directory, staging]) {
-      if (mkdirSync(path, { recursive: true }) !== undefined) this.#permit(path, 0o755);
-    }
+    const { owner, keyMode, directoryOwner } = permissions;
+    const make = (path: string, whose: Owner | undefined): void => {
+      if (mkdirSync(path, { recursive: true }) !== undefined) permit(path, 0o755, whose);
+    };
+    make(dirname(directory), this.owner);
+    make(directory, directoryOwner);
+    this.#ownDirectories(ref, permissions);
+    make(staging, directoryOwner);
     const keys = Object.keys(data);
     const link = (name: string, target: string): void => {
       const [path, temporary] = [join(directory, name), join(directory, '..link')];
@@ -89,7 +116,7 @@ export class SecretFiles {
     try {
       for (const key of keys) {
         const content = Buffer.from(data[key] ?? '', 'base64');
-        writeSynced(join(staging, key), content, this.#modeOf(key, content), this.access.owner);
+        writeSynced(join(staging, key), content, modeOf(key, content, keyMode), owner);
       }
       syncDirectory(staging);
       // A new key's link leads nowhere until the switch, so that all of a change appears in the one rename.
@@ -113,16 +140,28 @@ export class SecretFiles {
     const directory = this.#directory(ref);
     const version = this.#version(directory);
     for (const name of namesIn(directory)) {
-      if (/^\.\.\d+\.[0-9a-f]{8}$/.test(name) && name !== version)
-        rmSync(join(directory, name), { recursive: true, force: true });
+      if (versionName.test(name) && name !== version) rmSync(join(directory, name), { recursive: true, force: true });
     }
   }
 
-  /** Brings files that an earlier run wrote in line with the present --key-mode and --owner. */
-  enforceAccess(ref: Ref, data: Data): void {
+  /** Brings the files that are there in line with `permissions`. */
+  enforce(ref: Ref, data: Data, permissions: Permissions): void {
     const directory = this.#directory(ref);
+    this.#ownDirectories(ref, permissions);
     for (const [key, value = ''] of Object.entries(data))
-      this.#permit(join(directory, key), this.#modeOf(key, Buffer.from(value, 'base64')));
+      permit(join(directory, key), modeOf(key, Buffer.from(value, 'base64'), permissions.keyMode), permissions.owner);
+  }
+
+  /** As they are. */
+  permissionsOf(ref: Ref): Permissions {
+    const directory = this.#directory(ref);
+    const [key] = ['tls.key', 'private.pem'].flatMap((file) => ifPresent(() => statSync(join(directory, file))) ?? []);
+    return key ? { owner: { uid: key.uid, gid: key.gid }, keyMode: key.mode & 0o777 } : {};
+  }
+
+  /** When a file was last written. */
+  writtenAt(ref: Ref, key: string): number {
+    return ifPresent(() => statSync(join(this.#directory(ref), key)).mtimeMs) ?? Infinity;
   }
 
   remove(ref: Ref): void {
@@ -131,20 +170,20 @@ export class SecretFiles {
     rmSync(directory, { recursive: true, force: true });
   }
 
-  /** Anything that is not known to be public is treated as a key. */
-  #modeOf(key: string, content: Buffer): number {
-    const named = /\.cr[tl]$|^truststore\.(p12|jks)$|^public\.pem$/.test(key);
-    const isPublic =
-      (named || (key.endsWith('.pem') && onlyCertificates.test(content.toString()))) &&
-      !content.includes('PRIVATE KEY');
-    return isPublic ? 0o644 : (this.access.keyMode ?? 0o600);
+  #ownDirectories(ref: Ref, { directoryOwner: owner }: Permissions): void {
+    if (!owner) return;
+    const directory = this.#directory(ref);
+    // Whoever may write to the directory above could put another in the place of this one.
+    const above = owner.uid !== this.owner?.uid && this.#isOwners(dirname(directory)) ? [dirname(directory)] : [];
+    const version = this.#version(directory) ?? '';
+    for (const path of [...above, directory, ...(versionName.test(version) ? [join(directory, version)] : [])]) {
+      const stats = lstatSync(path, { throwIfNoEntry: false });
+      if (stats?.isDirectory() && stats.uid !== owner.uid) chownSync(path, owner.uid, owner.gid);
+    }
   }
 
-  #permit(path: string, mode: number): void {
-    const { owner } = this.access;
-    const stats = statSync(path);
-    if (owner && (stats.uid !== owner.uid || stats.gid !== owner.gid)) chownSync(path, owner.uid, owner.gid);
-    if ((stats.mode & 0o777) !== mode) chmodSync(path, mode);
+  #isOwners(path: string): boolean {
+    return this.owner !== undefined && ifPresent(() => statSync(path).uid) === this.owner.uid;
   }
 
   #version(directory: string): string | undefined {

@@ -11,6 +11,8 @@ export interface Saved {
   object: Resource;
   /** The manifest as it was last applied, if the object came from one. */
   applied?: Resource;
+  /** For a Secret: a hash of the last usable key that a manifest brought, or empty. It outlasts that manifest. */
+  declaredKey?: string;
   /** The version of the Secret's files that `object` describes. */
   version?: string;
   /** This is saved before the files are switched. If they never were, this is the one that is true. */
