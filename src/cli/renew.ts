@@ -1,11 +1,12 @@
 import type { Command } from 'commander';
 import { withExamples } from './examples.ts';
-import { leaveRequest } from './request.ts';
-import { withTarget, type TargetOptions } from './target.ts';
+import { leaveRequest, withRequestFlags, type RequestOptions } from './request.ts';
 
 export function addRenew(program: Command): void {
-  const command = withTarget(program.command('renew').description('ask the operator to renew a Certificate now'))
+  const command: Command = withRequestFlags(
+    program.command('renew').description('ask the operator to renew a Certificate now'),
+  )
     .argument('<name>', 'the Certificate')
-    .action((name: string, options: TargetOptions) => leaveRequest(name, 'renew', options));
+    .action((name: string, options: RequestOptions) => leaveRequest(name, 'renew', options, command));
   withExamples(command, 'perennial renew api -n shop', 'perennial renew web --out certs');
 }

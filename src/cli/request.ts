@@ -1,4 +1,5 @@
 /** What `renew`, `rotate` and `revoke` share: leaving a request on a Certificate, and saying what will come of it. */
+import { Option, type Command } from 'commander';
 import { annotations, requestAnnotation, type Request, type RevocationReason } from '../api/annotations.ts';
 import { describeProblems } from '../api/problems.ts';
 import { iso, roughly } from '../api/time.ts';
@@ -7,10 +8,29 @@ import { issuerRefOf, kindOf, type Certificate } from '../core/references.ts';
 import { readDesired, type Desired } from '../core/request/desired.ts';
 import { conditionOf } from '../core/status/conditions.ts';
 import { selfSignedCannotRevoke } from '../issuers/self-signed/driver.ts';
+import { affectedBy, type Affected } from '../reports/affected.ts';
 import { isFields } from '../runtime/merge-patch.ts';
 import { describeRef, refTo } from '../runtime/refs.ts';
-import { findCertificate, openTarget, type Target, type TargetOptions } from './target.ts';
-import { print } from './terminal.ts';
+import {
+  findCertificate,
+  homesOf,
+  openTarget,
+  withHome,
+  withTarget,
+  type Target,
+  type TargetOptions,
+} from './target.ts';
+import { confirm, isInteractive, print } from './terminal.ts';
+
+export interface RequestOptions extends TargetOptions {
+  dryRun?: boolean;
+  yes?: boolean;
+}
+
+export const withRequestFlags = (command: Command): Command =>
+  withHome(withTarget(command)).option('--dry-run', 'print what would change and who is affected, and change nothing');
+
+export const yesFlag = (): Option => new Option('-y, --yes', 'on a terminal, do not ask before what cannot be undone');
 
 /** Absent if the issuer cannot be read, which whoever may annotate a Certificate need not be allowed to. */
 async function isSelfSigned(target: Target, certificate: Certificate): Promise<boolean | undefined> {
@@ -75,10 +95,26 @@ function consequences(
 
 const nouns: Partial<Record<Request, string>> = { renew: 'renewal', revoke: 'revocation' };
 
+/** What cannot be undone, and the question that comes before it. */
+const questions: Partial<Record<Request, string>> = {
+  revoke: 'Revoke it',
+  'rotate-compromised': 'Declare its key compromised',
+};
+
+function describeAffected({ objects, unread }: Affected, most: number): string[] {
+  return [
+    'Affected:',
+    ...objects.slice(0, most).map((object) => `  ${object}`),
+    ...(objects.length > most ? [`  and ${objects.length - most} more, which --dry-run lists`] : []),
+    ...(unread.length > 0 ? [`There may be more among what cannot be listed from here: ${unread.join(', ')}.`] : []),
+  ];
+}
+
 export async function leaveRequest(
   name: string,
   request: Request,
-  options: TargetOptions,
+  options: RequestOptions,
+  command: Command,
   reason?: RevocationReason,
 ): Promise<void> {
   const target = await openTarget(options);
@@ -90,17 +126,28 @@ export async function leaveRequest(
   const selfSigned = await isSelfSigned(target, certificate);
   if (selfSigned && request === 'revoke')
     throw new Error(`${label}: ${selfSignedCannotRevoke.replace('NAME', ref.name)}`);
-  const value = [new Date().toISOString(), reason ?? []].flat().join(' ');
-  const metadata = { annotations: { [requestAnnotation(request)]: value } };
-  await target.patch(kindOf(ref), { namespace: ref.namespace, name: ref.name }, { metadata });
   const keepsKey =
     desired.spec.privateKey?.rotationPolicy === 'Never' && request !== 'rotate-compromised' && request !== 'revoke';
-  print([
-    `${label}: ${nouns[request] ?? 'rotation'} requested.`,
+  const noun = nouns[request] ?? 'rotation';
+  const outlook = [
     ...(desired.paused
       ? [`It is paused, so nothing happens until the annotation ${annotations.paused} is removed. Then:`]
       : []),
     ...consequences(desired, certificate, request, selfSigned),
     ...(keepsKey ? ['It keeps its key, because privateKey.rotationPolicy is Never.'] : []),
-  ]);
+  ];
+  const question = !options.yes && isInteractive() && questions[request];
+  if (options.dryRun || question) {
+    const reach = { homes: homesOf(command), changesRoots: selfSigned !== false, revokes: request === 'revoke' };
+    const affected = describeAffected(await affectedBy(target, certificate, reach), options.dryRun ? Infinity : 15);
+    print([`${label}: this is what a ${noun} would do.`, ...outlook, ...affected]);
+  }
+  if (options.dryRun) return print(['Nothing was changed, because of --dry-run.']);
+  if (question && !(await confirm(`${question}? This cannot be undone.`)))
+    throw new Error(`${label}: nothing was changed. Answer "yes", or pass --yes.`);
+
+  const value = [new Date().toISOString(), reason ?? []].flat().join(' ');
+  const metadata = { annotations: { [requestAnnotation(request)]: value } };
+  await target.patch(kindOf(ref), { namespace: ref.namespace, name: ref.name }, { metadata });
+  print([`${label}: ${noun} requested.`, ...(question ? [] : outlook)]);
 }

@@ -1,8 +1,7 @@
 import { InvalidArgumentError, type Command } from 'commander';
 import { revocationReasonIn, revocationReasons, type RevocationReason } from '../api/annotations.ts';
 import { withExamples } from './examples.ts';
-import { leaveRequest } from './request.ts';
-import { withTarget, type TargetOptions } from './target.ts';
+import { leaveRequest, withRequestFlags, yesFlag, type RequestOptions } from './request.ts';
 
 const known = Object.keys(revocationReasons).join(', ');
 
@@ -14,13 +13,14 @@ function parseReason(text: string): RevocationReason {
 }
 
 export function addRevoke(program: Command): void {
-  const command = withTarget(
+  const command: Command = withRequestFlags(
     program.command('revoke').description('ask the operator to revoke a certificate, and reissue it with a new key'),
   )
     .argument('<name>', 'the Certificate')
     .option('--reason <reason>', `one of ${known}`, parseReason, 'unspecified')
-    .action((name: string, { reason, ...options }: TargetOptions & { reason: RevocationReason }) =>
-      leaveRequest(name, 'revoke', options, reason),
+    .addOption(yesFlag())
+    .action((name: string, { reason, ...options }: RequestOptions & { reason: RevocationReason }) =>
+      leaveRequest(name, 'revoke', options, command, reason),
     );
   withExamples(command, 'perennial revoke api -n shop --reason keyCompromise');
 }

@@ -1,15 +1,14 @@
 import { Option, type Command } from 'commander';
 import { withExamples } from './examples.ts';
-import { leaveRequest } from './request.ts';
-import { withTarget, type TargetOptions } from './target.ts';
+import { leaveRequest, withRequestFlags, yesFlag, type RequestOptions } from './request.ts';
 
-interface RotateOptions extends TargetOptions {
+interface RotateOptions extends RequestOptions {
   now?: boolean;
   compromised?: boolean;
 }
 
 export function addRotate(program: Command): void {
-  const command = withTarget(
+  const command: Command = withRequestFlags(
     program.command('rotate').description('ask the operator to replace a CA, and print what will happen and when'),
   )
     .argument('<name>', 'the Certificate')
@@ -20,9 +19,10 @@ export function addRotate(program: Command): void {
         'stop trusting every older root at once; handshakes fail until all have reloaded',
       ).conflicts('now'),
     )
+    .addOption(yesFlag())
     .action((name: string, { now, compromised, ...options }: RotateOptions) => {
       const planned = now ? 'rotate-now' : 'rotate';
-      return leaveRequest(name, compromised ? 'rotate-compromised' : planned, options);
+      return leaveRequest(name, compromised ? 'rotate-compromised' : planned, options, command);
     });
   withExamples(command, 'perennial rotate root -n shop', 'perennial rotate root --now --out certs');
 }

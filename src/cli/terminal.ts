@@ -1,3 +1,5 @@
+import { createInterface } from 'node:readline';
+
 /** Names and messages come from users, and must not be able to steer a terminal or turn its text around. */
 export const plain = (text: string): string => text.replace(/[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu, ' ');
 
@@ -34,4 +36,16 @@ export function wrap(text: string, lead = '', most = width()): string[] {
 /** One line on a terminal's standard error, which the next replaces. With no text, it is wiped. */
 export function progress(text = ''): void {
   if (process.stderr.isTTY && process.env.TERM !== 'dumb') process.stderr.write(`\r${text}\x1b[K`);
+}
+
+/** Whether someone sees a question, and can answer it. */
+export const isInteractive = (): boolean => process.stdin.isTTY && process.stdout.isTTY;
+
+/** Only a yes is one. The end of the input is a no. */
+export async function confirm(question: string): Promise<boolean> {
+  process.stdout.write(`${plain(question)} [y/N] `);
+  const lines = createInterface({ input: process.stdin, terminal: false });
+  const answer = await new Promise<string>((resolve) => lines.once('line', resolve).once('close', () => resolve('')));
+  lines.close();
+  return /^y(es)?$/i.test(answer.trim());
 }
