@@ -12,7 +12,7 @@ import { randomFrom } from './random.ts';
 import { Scenario } from './scenario.ts';
 
 const start = Date.UTC(2030, 0, 1);
-const mostWrites = 5000;
+const mostRuns = 6000;
 
 /**
  * Returns the violations, the story that led to them, and how much was checked. With `years`, a seed runs that long, and
@@ -28,13 +28,16 @@ export async function simulateSeed(seed, { years, events = 8, guarded = true } =
   const scenario = new Scenario(world, random, years ? undefined : randomFrom(`${seed} groups`));
   const judge = new Judge(scenario.members, world, randomFrom(`${seed} judge`));
   const peek = (kind, ref) => world.store.peek(kind, ref);
-  const faults = new Faults(randomFrom(`${seed} faults`), world.clock, peek, (...write) => {
-    judge.written(...write);
-    if (world.writes.length < mostWrites * (years || 1)) return;
-    fail(`the writes do not end: ${world.writes.slice(-4).join(', ')}`);
-    faults.admit = () => assert.fail('It is stopped.');
-    void world.stop();
-  });
+  const faults = new Faults(randomFrom(`${seed} faults`), world.clock, peek, (...write) => judge.written(...write));
+  /** A loop would otherwise never give the seed back. */
+  const limitRuns = () =>
+    world.operator.queue.ran.onUpdate(({ kind, name }) => {
+      if (++runs < mostRuns * (years || 1)) return;
+      fail(`the work on ${kind} ${name} does not end`);
+      void world.stop();
+    });
+  let runs = 0;
+  world.onStart = limitRuns;
   const story = [];
   const tell = (message) => story.push({ time: world.now, message });
   const fail = (message) => judge.violations.push(`${iso(world.now)} ${message}`);

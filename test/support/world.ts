@@ -118,6 +118,7 @@ export class World {
       log,
       ...this.options,
     });
+    this.onStart?.();
     await this.operator.start();
     await this.settle();
   }

@@ -93,7 +93,7 @@ function skipsWait(input: Input, leaf: Cert, causes: Diagnostic[]): boolean {
 /** Holds a rotation back while its cross certificate would make a chain too long and none can give way. */
 function chainFull(input: Input, { crosses }: Generations, leaf: Cert): Diagnostic | undefined {
   const { desired, dependants, now } = input;
-  const keepsKey = desired.spec.privateKey?.rotationPolicy === 'Never' || mustKeepKey(input, causesOf(input)[0]);
+  const keepsKey = desired.spec.privateKey?.rotationPolicy === 'Never' || mustKeepKey(input);
   const sameSigner = keepsKey && !renames(input, leaf);
   if (crosses.length === 0 || sameSigner) return undefined;
   const inTheWay = crosses[Math.max(roomForCrosses(dependants.depth()) - 1, 0)];
@@ -156,7 +156,7 @@ function awaitingRetire({ former }: Generations): Diagnostic | undefined {
 function stillDesired(input: Input, active: Pair, { leaf, issuer, request }: StagedPair): boolean {
   const { desired, now, stepped } = input;
   if (now >= leaf.notAfter || (stepped && now < leaf.notBefore) || issuer !== desired.issuer) return false;
-  if (mustKeepKey(input, causesOf(input)[0]) && !isKeyOf(active.key, leaf)) return false;
+  if (mustKeepKey(input) && !isKeyOf(active.key, leaf)) return false;
   return changedFields(summariseDesired(desired), request, leaf).length === 0;
 }
 

@@ -8,7 +8,7 @@ import { isCompromised } from '../ca/compromise.ts';
 import { knownCompromised, requested } from '../ca/witnesses.ts';
 import { holdsCA } from '../secret/current.ts';
 import { writtenForNamesake } from '../secret/takeover.ts';
-import { isWithdrawn } from './checks.ts';
+import { causesOf, isWithdrawn } from './checks.ts';
 import type { Input } from './input.ts';
 
 export const fitsSpec = ({ desired: { spec, key } }: Input, found: KeyType): boolean => {
@@ -31,13 +31,21 @@ export function isCondemned(input: Input): boolean {
 }
 
 /** Whether a CA that needs a certificate now gets it for the key that it has, since the guard would not let that go. */
-export function mustKeepKey(input: Input, cause: Diagnostic | undefined): boolean {
+export function mustKeepKey(input: Input): boolean {
   const { desired, current, issuer, stepped } = input;
   const { leaf, key } = current;
-  if (!cause || !desired.isCA || !leaf?.isCA || !key || !fitsSpec(input, key.type)) return false;
-  const isRoot = isSelfSigned(leaf);
-  if (cause.reason === 'NotYetValid' || (isRoot && (issuer.kind === 'ca' || issuer.kind === 'public'))) return true;
-  return stepped !== undefined && (leaf.notAfter <= stepped.until + minute || (!isRoot && cause.breaks === true));
+  if (!desired.isCA || !leaf?.isCA || !key || !fitsSpec(input, key.type)) return false;
+  const [isRoot, causes] = [isSelfSigned(leaf), causesOf(input)];
+  if (causes.length === 0) return false;
+  if (
+    causes.some(({ reason }) => reason === 'NotYetValid') ||
+    (isRoot && (issuer.kind === 'ca' || issuer.kind === 'public'))
+  )
+    return true;
+  return (
+    stepped !== undefined &&
+    (leaf.notAfter <= stepped.until + minute || (!isRoot && causes.some(({ breaks }) => breaks)))
+  );
 }
 
 /** The key to keep, or else the type of key to make. */
@@ -52,7 +60,7 @@ export function keyFor(
   const damaged = !leaf || !isKeyOf(key, leaf) || cause.reason === 'ChainBroken';
   if (damaged && (holdsCA(current) || desired.isCA)) return { key };
   if (!damaged && holdsForeignCA(input) && cause.breaks && cause.reason !== 'Expired') return { key };
-  if (mustKeepKey(input, cause)) return { key };
+  if (mustKeepKey(input)) return { key };
   if (desired.spec.privateKey?.rotationPolicy !== 'Never') return { type: desired.key };
   if (fitsSpec(input, key.type)) return { key };
   const message = `spec.privateKey asks for ${describeKey(desired.key)}, but rotationPolicy Never keeps the ${describeKey(key.type)} key in the Secret. Set rotationPolicy: Always, or change the spec back.`;

@@ -118,11 +118,11 @@ export function keysStay({ name, type, before, after, intent }: Proposal): Diagn
     intent.for === 'manifest' &&
     next?.key &&
     isCompromised(held.lastRecord?.compromised, next.key) &&
-    held.key !== next.key
+    !held.key?.publicKey.der.equals(next.key.publicKey.der)
   )
     return warning(
       'KeyCompromised',
-      `${name} is declared with a key that was declared compromised, so it keeps the one that it has. Remove that manifest, or put another CA in it.`,
+      `${name} would get a key that was declared compromised. Remove that from the manifest.`,
     );
   const changes = (file: string): boolean =>
     before.data?.[file] !== undefined && before.data[file] !== after?.data?.[file];

@@ -2,7 +2,10 @@ import { isDeepStrictEqual } from 'node:util';
 import { managedLabel, orderSecretType } from '../../api/annotations.ts';
 import { certManagerKinds } from '../../api/cert-manager.ts';
 import { kinds } from '../../api/kinds.ts';
-import { applyDeclared, declaredKey, madeAt } from '../../core/secret/declared.ts';
+import { guard } from '../../core/guard/guard.ts';
+import { knownFiles } from '../../core/secret/current.ts';
+import { applyDeclared, declaredKey, madeAt, type Applied } from '../../core/secret/declared.ts';
+import { without } from '../../core/secret/render.ts';
 import type { Clock } from '../../runtime/clock.ts';
 import { eventKind } from '../../runtime/events.ts';
 import { messageOf } from '../../runtime/log.ts';
@@ -189,7 +192,12 @@ export class DirectoryStore extends MemoryStore {
     const made = this.#deferred.get(key)?.made ?? madeAt(before, this.#files.writtenAt(ref, 'tls.crt'));
     const [last, lastKey] = [this.manifestOf(kind, ref), this.#declaredKeys.get(key)];
     const known = { current: before, last, lastKey, made, now: this.clock.now() };
-    const whole = applyDeclared({ ...known, manifest });
+    const planned = applyDeclared({ ...known, manifest });
+    const refusal = guard({ name: 'it', type: 'secret', before, after: planned.secret, intent: { for: 'manifest' } });
+    // Its labels and other files still apply.
+    const keyless = (): Applied =>
+      applyDeclared({ ...known, manifest: { ...manifest, data: without(dataOf(manifest), knownFiles) } });
+    const whole = refusal ? { ...keyless(), ignored: refusal.message } : planned;
     const waits = whole.replaces && this.#adopting && !before.metadata.labels?.[managedLabel];
     const applied = waits ? { ...manifest, data: {} } : manifest;
     const outcome = waits ? applyDeclared({ ...known, manifest: applied }) : whole;
