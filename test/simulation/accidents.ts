@@ -17,6 +17,7 @@ export class Accidents {
 
   constructor({ world, scenario, judge, faults, random, pass }) {
     Object.assign(this, { world, scenario, judge, faults, random, pass });
+    scenario.onDeleting = (key) => this.#replace(key, scenario.members.get(key), undefined);
     this.family = scenario.members.get(rootKey).family;
   }
 
@@ -120,6 +121,8 @@ export class Accidents {
     if (member.role === 'root') {
       const [before, after] = [world.files(key), decodeFiles(object)];
       const stays = before['tls.key'] === after['tls.key'] && world.now > (this.family.promotedAt ?? 0) + recoveryTime;
+      // Nobody can sign a list for a key that is gone.
+      if (before['tls.key'] !== after['tls.key']) this.#asked = [];
       if (!stays) for (const files of [before, after]) judge.rootReplaced(files);
     }
     await (object ? world.replace(object) : world.delete('Secret', key));

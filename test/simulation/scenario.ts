@@ -117,7 +117,8 @@ export class Scenario {
       ...(hasSecret && { damage: () => this.#damage(key, hurry()) }),
       ...(hasSecret &&
         (role !== 'root' || random.chance(0.3)) && {
-          'delete the Secret': () => ((hurry().forgotAt = world.now), world.delete('Secret', key)),
+          'delete the Secret': () =>
+            this.onDeleting?.(key) ?? ((hurry().forgotAt = world.now), world.delete('Secret', key)),
         }),
       ...(isLeaf && {
         'delete it and its Secret': async () => {

@@ -1,11 +1,28 @@
 import { expect, it } from 'vitest';
 import { describeFailure, simulateSeed } from './simulation.ts';
 
-it.each([1, 2, 3, 11, 195, 255, 327, 396, 451, 578, 646, 867])('keeps the guarantee for seed %i', async (seed) => {
+it.each([1, 2, 3, 11, 195, 255, 327, 396, 451, 578, 646, 867])(
+  'keeps the guarantee for three years of seed %i',
+  async (seed) => {
+    const result = await simulateSeed(seed, { years: 3 });
+    expect(result.violations, describeFailure(seed, result)).toEqual([]);
+    expect(result.counts.rotations).toBeGreaterThan(0);
+    expect(result.counts.pairs).toBeGreaterThan(100);
+  },
+);
+
+const seeds = Array.from({ length: 40 }, (_, index) => index + 1);
+
+it.each(seeds)('keeps it through the accidents of seed %i', async (seed) => {
   const result = await simulateSeed(seed);
   expect(result.violations, describeFailure(seed, result)).toEqual([]);
-  expect(result.counts.rotations).toBeGreaterThan(0);
-  expect(result.counts.pairs).toBeGreaterThan(100);
+});
+
+it('finds violations once the guard is switched off', async () => {
+  const found = [];
+  for (const seed of seeds) found.push(...(await simulateSeed(seed, { guarded: false })).violations);
+  for (const violation of ['just after the clock stepped', 'was given another CA', 'published with a key'])
+    expect(found.join()).toContain(violation);
 });
 
 it('makes the same writes in the same order from the same seed', async () => {
