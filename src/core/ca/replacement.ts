@@ -1,6 +1,6 @@
 /** What an issuer makes of a new reading of its CA: which roots it goes on trusting, and whether the CA was replaced. */
 import { distinctCerts, includesCert, type Cert } from '../../pki/cert.ts';
-import { crossesAbove, isSelfSigned, sameSigner, signed } from '../../pki/chain.ts';
+import { crossesAbove, isSelfSigned, sameSigner } from '../../pki/chain.ts';
 import { surelyPast, type Time } from '../../runtime/clock-steps.ts';
 import type { ObjectRef } from '../../runtime/refs.ts';
 import type { Dependants } from '../certificate/input.ts';
@@ -172,10 +172,10 @@ export function remember(stored: RootMemory | undefined, given: Reading): Rememb
   const formerRoots = former.flatMap(({ cert }) => cert ?? []);
   const { replacement, laggards, since, spread } = spreadOf(before, reading, formerRoots, replaced);
 
-  const doubt = isInDoubt(before, reading);
-  const lostCrosses = (before?.crosses ?? [])
-    .flatMap((text) => unpack(text, find) ?? [])
-    .filter((cross) => doubt || formerRoots.some((root) => signed(root, cross)));
+  // Those that Perennial made outlast the loss of its record. Any others are their owner's to take away.
+  const isRecorded = source?.current.record !== undefined;
+  const known = isRecorded && !isInDoubt(before, reading) ? [] : (before?.crosses ?? []);
+  const lostCrosses = known.flatMap((text) => unpack(text, find) ?? []);
   const crosses = crossesAbove(authority.anchor, [...authority.chain, ...lostCrosses], now);
   const { roots, partial } = rootsToList(reading);
   const pack = packer();
@@ -184,7 +184,7 @@ export function remember(stored: RootMemory | undefined, given: Reading): Rememb
     ...{ of: issuer, secret: source?.key, ...fromRecord(before, reading), compromised, since, spread, partial },
     roots: roots.map(spell),
     former: former.map(({ fingerprint, cert, until }) => ({ root: pack(fingerprint, cert), until })),
-    crosses: crosses.map(spell),
+    crosses: crosses.filter((cross) => isRecorded || includesCert(lostCrosses, cross)).map(spell),
     longest: longestSigned(before, reading, moved),
     unkept: source?.kept === false && isSelfSigned(authority.signer),
   };
