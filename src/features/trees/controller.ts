@@ -1,10 +1,11 @@
+import { isDeepStrictEqual } from 'node:util';
 import { annotations } from '../../api/annotations.ts';
 import { group, kinds } from '../../api/kinds.ts';
 import { describeProblems, type Problem } from '../../api/problems.ts';
 import { terminating, warning, type Reason } from '../../api/reasons.ts';
 import { report } from '../../cluster/status.ts';
-import { withGroup } from '../../core/references.ts';
-import { holderOf, ownedBy } from '../../core/secret/claim.ts';
+import { secretKeyOf, withGroup, type Certificate } from '../../core/references.ts';
+import { holderOf, isHeldBy, ownedBy } from '../../core/secret/claim.ts';
 import { conditionOf, isReady, type ConditionState } from '../../core/status/conditions.ts';
 import { declarationChanged, versionsIn } from '../../runtime/cache.ts';
 import type { Collection, ObjectUpdate } from '../../runtime/collection.ts';
@@ -15,14 +16,40 @@ import type { ApiObject, Identified, ObjectRef } from '../../runtime/refs.ts';
 import { failedWith, keyOf, type Resource } from '../../runtime/store.ts';
 import { primary, watch, type Context, type Feature, type Watch } from '../feature.ts';
 import { KeyPairs } from './key-pairs.ts';
-import { expandTree, keyPairSecretKeys, type Child, type Expansion } from './plan.ts';
+import { expandTree, keyPairSecretKeys, madeAs, selfSignedName, type Child, type Expansion } from './plan.ts';
+
+const markOf = ({ metadata }: Identified): string | undefined => metadata.annotations?.[madeAs];
 
 /** The tree that made an object. */
 function treeOf(object: Identified): ObjectRef[] {
-  const { namespace, annotations: notes, ownerReferences } = object.metadata;
+  const { namespace, name: own, annotations: notes, ownerReferences } = object.metadata;
   const name =
     ownerReferences?.find(({ kind }) => kind === kinds.CertificateTree.kind)?.name ?? notes?.[annotations.tree];
-  return name && namespace && groupOf(object) === group ? [objectRef(kinds.CertificateTree, { namespace, name })] : [];
+  const isCopy = (markOf(object) ?? own) !== own || !own.startsWith(`${name ?? ''}-`);
+  return name && namespace && !isCopy && groupOf(object) === group
+    ? [objectRef(kinds.CertificateTree, { namespace, name })]
+    : [];
+}
+
+/** What a tree sets on a child. */
+function keptOf(child: ApiObject): unknown {
+  const { uid, generation, ownerReferences, deletionTimestamp, annotations: notes } = child.metadata;
+  const ours = [annotations.tree, annotations.kubeconfig, madeAs].map((name) => notes?.[name]);
+  return [uid, generation, ownerReferences, deletionTimestamp, ours];
+}
+
+/** What a tree's status can say of a child. A renewal changes none of it. */
+const stateOf = (child: ApiObject): unknown => isReady(child) || [conditionOf(child, 'Ready')?.message];
+
+const changes = ({ before, after }: ObjectUpdate, part: (child: ApiObject) => unknown): boolean =>
+  !before || !after || !isDeepStrictEqual(part(before), part(after));
+
+const amongOthers = ', among others,';
+
+/** Another leaf has expired in a tree that already says that several entries are not Ready. */
+function isOneMore({ after }: ObjectUpdate<Certificate>, tree: ApiObject | undefined): boolean {
+  const expired = after && !after.spec?.isCA && conditionOf(after, 'Ready')?.reason === 'Expired';
+  return (expired && tree && conditionOf(tree, 'Ready')?.message.includes(amongOthers)) === true;
 }
 
 const childRef = ({ metadata: { namespace } }: Resource, { kind, name }: Child): ObjectRef =>
@@ -56,10 +83,16 @@ export class TreeController implements Feature {
       primary(trees),
       watch(cluster.secrets, 'live', ({ key, source }) => source === 'change' && pairing(key)),
       ...made.map((objects) =>
-        watch(objects, 'live', (update) => update.source === 'change' && declarationChanged(update) && owners(update)),
+        watch(objects, 'live', (update) => update.source === 'change' && changes(update, keptOf) && owners(update)),
       ),
       // The states of a thousand entries are summed once when they have settled, and not after each.
-      ...made.map((objects) => watch(objects, 'bulk', owners)),
+      ...made.map((objects) =>
+        watch(
+          objects,
+          'bulk',
+          (update) => changes(update, stateOf) && owners(update).filter((tree) => !isOneMore(update, trees.get(tree))),
+        ),
+      ),
       // A name that was taken may be free.
       ...[trees, ...made].map((objects) =>
         watch(
@@ -95,8 +128,11 @@ export class TreeController implements Feature {
     const taken = await this.#taken(tree, expansion);
     if (taken.length > 0) return { holds: false, ...warning('NameTaken', describeProblems(taken)) };
     const { children, keyPairs } = expansion;
+    const { marked, unmarked } = this.#leftOver(tree, children);
+    // Once the others are marked, these could no longer be told from copies.
+    await this.#prune(tree, unmarked);
     for (const child of children) await this.#keep(tree, child);
-    await this.#prune(tree, children);
+    await this.#prune(tree, marked);
     const [fault] = await this.#keyPairs.keep(tree, keyPairs);
     if (fault) return { ...fault, holds: false };
 
@@ -111,7 +147,7 @@ export class TreeController implements Feature {
     return {
       holds: false,
       reason: 'EntriesNotReady',
-      message: `${first.child.kind.kind} ${first.child.name}${unready.length > 1 ? ', among others,' : ''} is not Ready: ${cause}`,
+      message: `${first.child.kind.kind} ${first.child.name}${unready.length > 1 ? amongOthers : ''} is not Ready: ${cause}`,
     };
   }
 
@@ -162,12 +198,36 @@ export class TreeController implements Feature {
     this.#tell(tree, found ? 'Updated' : 'Created', kind.kind, name);
   }
 
-  async #prune(tree: ApiObject, children: Child[]): Promise<void> {
+  /** What the tree made for entries that it no longer has. Children from before there was a mark have none. */
+  #leftOver(tree: ApiObject, children: Child[]): Record<'marked' | 'unmarked', ApiObject[]> {
     const desired = new Set(children.map((child) => refId(childRef(tree, child))));
-    for (const made of this.#madeBy.flatMap((madeBy) => madeBy(refId(refTo(tree))))) {
+    const made = this.#madeBy.flatMap((madeBy) => madeBy(refId(refTo(tree))));
+    const extra = made.filter((object) => !desired.has(refId(refTo(object))));
+    // An entry can only have been removed if the spec has changed since the tree was last grown.
+    const ready = conditionOf(tree, 'Ready');
+    const grown =
+      ready?.observedGeneration === tree.metadata.generation &&
+      ['Valid', 'EntriesNotReady'].includes(ready?.reason ?? '');
+    const doubtful = grown || made.some(markOf) ? [] : extra;
+    return { marked: extra.filter(markOf), unmarked: doubtful.filter((object) => this.#looksMade(tree, object)) };
+  }
+
+  /** A Certificate that the tree made holds its Secret. A copy names the Secret of the original. */
+  #looksMade(tree: ApiObject, object: ApiObject): boolean {
+    const { certificates, secrets } = this.context.cluster;
+    const { name, namespace } = object.metadata;
+    // A CA's Issuer has the name of its Certificate.
+    const certificate = certificates.get(objectRef(kinds.Certificate, { namespace, name }));
+    if (!certificate) return name === `${tree.metadata.name}-${selfSignedName}`;
+    const key = secretKeyOf(certificate);
+    return secrets.cached(key) ? isHeldBy(secrets.cached(key), certificate) : certificate.spec?.secretName === name;
+  }
+
+  async #prune(tree: ApiObject, leftOver: ApiObject[]): Promise<void> {
+    for (const made of leftOver) {
       const objects = this.#objectsOf(made);
-      const found = desired.has(refId(refTo(made))) ? undefined : await objects.read(refTo(made));
-      if (!found || found.metadata.deletionTimestamp) continue;
+      const found = await objects.read(refTo(made));
+      if (!found || found.metadata.uid !== made.metadata.uid || found.metadata.deletionTimestamp) continue;
       await objects.for(found).delete(found);
       this.#tell(tree, 'Deleted', found.kind, found.metadata.name);
     }

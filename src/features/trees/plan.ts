@@ -35,7 +35,10 @@ export interface Expansion {
   keyPairs: KeyPair[];
 }
 
-const selfSignedName = 'self-signed';
+export const selfSignedName = 'self-signed';
+
+/** On what a tree makes: the name that it gave. A copy under another name has the tree's other marks, but this does not fit. */
+export const madeAs = `${annotations.tree}-made-as`;
 
 /** Works on a spec that has not been checked, because a tree keeps its claims while it is invalid. */
 export function keyPairSecretKeys({ metadata: { namespace, name: tree }, spec }: Resource): string[] {
@@ -67,23 +70,23 @@ function withDefaults(defaults: TreeSpec['defaults'] = {}, entry: Entry): Entry 
 
 /** How many entries there are from this one up to its root, or what is wrong with the way there. */
 function levelOf(entry: Entry, byName: Map<string, Entry>): number | string {
-  const way = [entry.name];
+  const way = new Set([entry.name]);
   for (let signer = entry.signedBy; signer !== undefined; signer = byName.get(signer)?.signedBy) {
-    if (way.includes(signer))
+    if (way.has(signer))
       return `leads into a cycle: ${[...way, signer].slice(-10).join(' -> ')}. Make one of these a root.`;
-    way.push(signer);
+    way.add(signer);
   }
-  return way.length <= mostLevels
-    ? way.length
-    : `makes ${way.length} levels, and the limit is ${mostLevels}. Choose a signer nearer the root.`;
+  return way.size <= mostLevels
+    ? way.size
+    : `makes ${way.size} levels, and the limit is ${mostLevels}. Choose a signer nearer the root.`;
 }
 
-function signerFault({ signedBy, issuerRef }: Entry, byName: Map<string, Entry>): string | undefined {
+function signerFault({ signedBy, issuerRef }: Entry, byName: Map<string, Entry>, hint: boolean): string | undefined {
   if (signedBy === undefined) return undefined;
   if (issuerRef) return 'cannot be combined with issuerRef. Remove one of them.';
   const signer = byName.get(signedBy);
   if (signer) return signer.isCA ? undefined : 'is not a CA. Set isCA: true on that entry, or choose another.';
-  const near = suggest(signedBy, [...byName.keys()]);
+  const near = hint ? suggest(signedBy, [...byName.keys()]) : undefined;
   return `is not an entry of this tree. ${didYouMean(near) ?? 'Add it, or use issuerRef for an issuer outside the tree.'}`;
 }
 
@@ -118,18 +121,19 @@ function expand(tree: string, { defaults, certificates = [], keyPairs: pairs = [
   const problems: Problem[] = [];
   const entries = certificates.map((entry) => withDefaults(defaults, entry));
   const byName = new Map(entries.map((entry) => [entry.name, entry]));
-  const ours = { [annotations.tree]: tree };
+  const ours = (name: string): Child['annotations'] => ({ [annotations.tree]: tree, [madeAs]: `${tree}-${name}` });
   const issuer = (name: string, spec: Fields, path: Path): Child => ({
     kind: kinds.Issuer,
     name: `${tree}-${name}`,
     spec,
-    annotations: ours,
+    annotations: ours(name),
     path,
   });
 
   const levels = entries.map((entry, index) => {
     const path = ['spec', 'certificates', index];
-    const level = signerFault(entry, byName) ?? levelOf(entry, byName);
+    // Each hint looks at every entry, and only the first few problems are shown.
+    const level = signerFault(entry, byName, problems.length < 10) ?? levelOf(entry, byName);
     if (typeof level === 'string')
       problems.push({ path: [...path, 'signedBy'], value: entry.signedBy, message: level });
     const { name: short, signedBy = selfSignedName, kubeconfig, ...fields } = entry;
@@ -150,7 +154,7 @@ function expand(tree: string, { defaults, certificates = [], keyPairs: pairs = [
       spec,
       secretName,
       path,
-      annotations: { ...ours, [annotations.kubeconfig]: kubeconfig?.server },
+      annotations: { ...ours(short), [annotations.kubeconfig]: kubeconfig?.server },
     };
     return {
       level: Number(level),
