@@ -1651,6 +1651,61 @@ spec:
                         maxLength: 2048
                       description: The rest of a subject, each as TYPE=PATTERN, such as "OU=*" or
                         "C=NO".
+                    usages:
+                      minItems: 1
+                      maxItems: 100
+                      type: array
+                      items:
+                        type: string
+                        enum:
+                          - signing
+                          - digital signature
+                          - content commitment
+                          - key encipherment
+                          - key agreement
+                          - data encipherment
+                          - cert sign
+                          - crl sign
+                          - encipher only
+                          - decipher only
+                          - any
+                          - server auth
+                          - client auth
+                          - code signing
+                          - email protection
+                          - s/mime
+                          - ipsec end system
+                          - ipsec tunnel
+                          - ipsec user
+                          - timestamping
+                          - ocsp signing
+                          - microsoft sgc
+                          - netscape sgc
+                      description: 'The usages that it signs, default ones included. Default: all but
+                        "ocsp signing" and "any", and without allowCA, "cert
+                        sign" and "crl sign".'
+                    keys:
+                      minItems: 1
+                      maxItems: 10
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          algorithm:
+                            type: string
+                            enum:
+                              - ECDSA
+                              - RSA
+                              - Ed25519
+                            description: An algorithm that is allowed.
+                          minSize:
+                            type: integer
+                            minimum: 1
+                            maximum: 8192
+                            description: Its least size, in bits. Ed25519 ignores it.
+                        required:
+                          - algorithm
+                      description: "The keys that it signs for. Default: every key."
                     allowCA:
                       type: boolean
                       description: Whether it signs CAs. Nothing in this policy binds what they sign.
@@ -2705,6 +2760,61 @@ spec:
                         maxLength: 2048
                       description: The rest of a subject, each as TYPE=PATTERN, such as "OU=*" or
                         "C=NO".
+                    usages:
+                      minItems: 1
+                      maxItems: 100
+                      type: array
+                      items:
+                        type: string
+                        enum:
+                          - signing
+                          - digital signature
+                          - content commitment
+                          - key encipherment
+                          - key agreement
+                          - data encipherment
+                          - cert sign
+                          - crl sign
+                          - encipher only
+                          - decipher only
+                          - any
+                          - server auth
+                          - client auth
+                          - code signing
+                          - email protection
+                          - s/mime
+                          - ipsec end system
+                          - ipsec tunnel
+                          - ipsec user
+                          - timestamping
+                          - ocsp signing
+                          - microsoft sgc
+                          - netscape sgc
+                      description: 'The usages that it signs, default ones included. Default: all but
+                        "ocsp signing" and "any", and without allowCA, "cert
+                        sign" and "crl sign".'
+                    keys:
+                      minItems: 1
+                      maxItems: 10
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          algorithm:
+                            type: string
+                            enum:
+                              - ECDSA
+                              - RSA
+                              - Ed25519
+                            description: An algorithm that is allowed.
+                          minSize:
+                            type: integer
+                            minimum: 1
+                            maximum: 8192
+                            description: Its least size, in bits. Ed25519 ignores it.
+                        required:
+                          - algorithm
+                      description: "The keys that it signs for. Default: every key."
                     allowCA:
                       type: boolean
                       description: Whether it signs CAs. Nothing in this policy binds what they sign.
