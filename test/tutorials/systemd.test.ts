@@ -3,6 +3,7 @@
  * root and postgres, and test/support/systemctl.js for systemd, so Restart= and starting at boot are not exercised.
  */
 import { existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { userInfo } from 'node:os';
 import { join } from 'node:path';
 import { expect, it, onTestFailed, onTestFinished } from 'vitest';
 import { freePort } from '../support/ports.ts';
@@ -75,7 +76,8 @@ it('keeps nginx and PostgreSQL on certificates that are renewed, without a resta
       8443: webPort,
       5432: databasePort,
       // There is one user.
-      '-o postgres': `-o ${process.getuid()}`,
+      'owner: postgres': `owner: ${userInfo().username}`,
+      '600 postgres': `600 ${userInfo().username}`,
       'runuser -u postgres -- psql': `psql -h ${path('run')} -p ${databasePort} -U postgres`,
     },
     bin,
@@ -106,6 +108,6 @@ it('keeps nginx and PostgreSQL on certificates that are renewed, without a resta
   const issued = ['web', 'db'].map((name) => `serial=${certsOf(read(secret(name, 'tls.crt')))[0].serialNumber}\n`);
   expect((await page.shell('serials')).output).toBe(issued.join(''));
   expect(processes()).toEqual(atFirst);
-  const keys = [secret('root', 'tls.key'), secret('web', 'tls.key'), 'etc/ssl/postgresql/tls.key'];
+  const keys = [secret('root', 'tls.key'), secret('web', 'tls.key'), secret('db', 'tls.key')];
   expect(keys.map((key) => statSync(path(key)).mode & 0o777)).toEqual([0o600, 0o600, 0o600]);
 });

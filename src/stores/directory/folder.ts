@@ -33,7 +33,8 @@ const secondLook = 100;
 const longestBatch = 10_000;
 const oldVersionsStay = 2_000;
 /** Every write waits for the disk, so a large change is made in slices of this length, with renewals in between. */
-const slice = 20;
+const slice = 200;
+const longestBreak = 2_000;
 
 /** A folder has the namespace "default", those that it declares, and those that its objects are in. */
 function withNamespaces(declared: Declared[]): Declared[] {
@@ -52,10 +53,12 @@ function withNamespaces(declared: Declared[]): Declared[] {
   ];
 }
 
-async function inSlices(steps: Iterator<void>, signal: AbortSignal): Promise<void> {
+/** The operator takes changes before timers, so it gets through each slice before the next comes. */
+async function inSlices(steps: Iterator<void>, settled: () => Promise<void>, signal: AbortSignal): Promise<void> {
   for (let began = performance.now(); !signal.aborted && !steps.next().done;) {
     if (performance.now() - began < slice) continue;
     await nextTurn();
+    await Promise.race([settled(), delay(longestBreak, undefined, { ref: false })]);
     began = performance.now();
   }
 }
@@ -117,7 +120,7 @@ export class Folder {
       if (!this.lock.held)
         throw new Error(`The lock on ${this.options.out} was removed or taken over, so this process stops.`);
       try {
-        cost = await this.#look(clock, signal);
+        cost = await this.#look(settled, clock, signal);
         if (start.settled) this.store.applyDeferred();
         lastFault = '';
       } catch (error) {
@@ -153,7 +156,7 @@ export class Folder {
   }
 
   /** Returns how long the first look took. */
-  async #look(clock: Clock, signal: AbortSignal): Promise<number> {
+  async #look(settled: () => Promise<void>, clock: Clock, signal: AbortSignal): Promise<number> {
     const { store } = this;
     const began = clock.now();
     const [listing, touched] = [this.#input.list(), store.touched()];
@@ -170,7 +173,7 @@ export class Folder {
         }
       }
       if (edited && isDeepStrictEqual(listing, this.#input.list()))
-        await inSlices(this.#applyManifests(listing), signal);
+        await inSlices(this.#applyManifests(listing), settled, signal);
       if (faults.length > 0) this.#tell(faults.map(messageOf), 'error');
     }
     store.state.takeRequests((request) => store.grant(request));
