@@ -95,11 +95,13 @@ export async function follow(store, kind, namespace, onVersion) {
 }
 export const isReady = (object) => condition(object, 'Ready')?.status === 'True';
 
-/** Each row is a label, a value and, if it has one, a limit. */
+/** Each row is a label, a value and, if it has one, a limit: the most, or `{ over }` for a floor. */
 export function report(rows) {
   for (const [label, value, limit = Infinity] of rows) {
-    const missed = Number(value.toFixed(2)) > limit;
-    const verdict = limit < Infinity ? `   at most ${limit}${missed ? '   MISSED' : ''}` : '';
+    const isFloor = typeof limit === 'object';
+    const missed = isFloor ? !(value > limit.over) : Number(value.toFixed(2)) > limit;
+    const bound = isFloor ? `over ${limit.over}` : `at most ${limit}`;
+    const verdict = limit === Infinity ? '' : `   ${bound}${missed ? '   MISSED' : ''}`;
     console.log(`${label.padEnd(80)} ${value.toFixed(2).padStart(7)}${verdict}`);
     if (missed) process.exitCode = 1;
   }

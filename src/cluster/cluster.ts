@@ -102,7 +102,7 @@ export class Cluster {
     [this.secrets, this.configMaps, this.writer] = [secrets, configMaps, new Writer(secrets, configMaps, context)];
 
     this.writing = this.claims.index(this.certificates, (certificate) => [secretKeyOf(certificate)]);
-    this.reading = this.claims.index(this.issuers, (issuer) => this.secretsOf(issuer));
+    this.reading = this.claims.index(this.issuers, (issuer) => this.secretsOf(issuer, { kept: true }));
     this.signingWith = this.issuers.index((issuer) => [this.caSecretOf(issuer) ?? []].flat());
     this.#signedBy = this.certificates.index((certificate) => [refId(issuerRefOf(certificate))]);
   }
@@ -167,12 +167,13 @@ export class Cluster {
     return this.#signedBy(refId(issuer));
   }
 
-  /** The keys of the Secrets that an issuer reads. */
-  secretsOf(issuer: ApiObject | undefined): string[] {
+  /** The keys of the Secrets that an issuer reads, and if asked, of those that it only keeps. */
+  secretsOf(issuer: ApiObject | undefined, { kept = false } = {}): string[] {
     const spec = specOf(issuer);
     if (!issuer || !spec) return [];
     const { driver, config } = configure(this.drivers, spec);
-    return driver.secrets(config).map((name) => keyOf({ namespace: homeOf(issuer, this.scope), name }));
+    const more = kept && 'open' in driver ? (driver.keeps?.(config) ?? []) : [];
+    return [...driver.secrets(config), ...more].map((name) => keyOf({ namespace: homeOf(issuer, this.scope), name }));
   }
 
   caSecretOf(issuer: ApiObject | undefined): string | undefined {

@@ -24,6 +24,8 @@ export type Driver<Config> = LocalDriver<Config> | RemoteDriver<Config>;
 export interface LocalDriver<Config> {
   /** The names of the Secrets that it reads. It is opened again when one of them changes. */
   secrets(config: Config): string[];
+  /** Secrets that are its own too, but that signing must not wait for. */
+  keeps?(config: Config): string[];
   open(config: Config, context: LocalContext): Opening;
 }
 

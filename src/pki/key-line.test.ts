@@ -66,3 +66,26 @@ it('gets its thread back from a key that failed', async () => {
   await line.finish();
   expect(line).toMatchObject({ made: [1], failed: [0] });
 });
+
+it.each([0, 1, 2])(
+  "makes another tenant's key of rank %i next, whatever waits, and hands it over at once",
+  async (rank) => {
+    const line = lineOf(2);
+    for (const name of upTo(50)) line.ask(name, { tenant: 'loud', rank: 0 });
+    await line.finish(3);
+    line.ask('quiet', { tenant: 'quiet', rank });
+    await line.finish(3);
+    expect(line.made).toEqual(['quiet']);
+  },
+);
+
+it('alternates between two backlogs', async () => {
+  const line = lineOf(1);
+  for (const tenant of ['a', 'b']) for (const name of upTo(10)) line.ask(tenant + name, { tenant });
+  const order = [];
+  while (order.length < 7) {
+    await line.finish(order.length > 0 ? 1 : 0);
+    order.push(line.running[0].name);
+  }
+  expect(order.slice(1)).toEqual(['a1', 'b0', 'a2', 'b1', 'a3', 'b2']);
+});

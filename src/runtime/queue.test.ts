@@ -1,4 +1,4 @@
-import { expect, it, vi } from 'vitest';
+import { describe, expect, it, vi } from 'vitest';
 import { Queue } from './queue.ts';
 import { StoreError } from './store.ts';
 import { VirtualClock } from './virtual-clock.ts';
@@ -131,4 +131,93 @@ it.each([true, false])('is behind only for a lane that computes (%s), and not fo
   open();
   await queue.idle();
   expect(queue.behind).toBe(false);
+});
+
+describe('namespaces take turns', () => {
+  /** A run for a name that starts with "held" ends when the test lets it. */
+  function tenants(lane, answer) {
+    const { closed, open } = gate();
+    const queue = new Queue(new VirtualClock(0), { error: vi.fn() });
+    const runs = [];
+    const controller = {
+      lane: () => ({ name: 'test', ...lane }),
+      async reconcile(ref) {
+        runs.push(ref.namespace);
+        return answer?.(ref, queue) ?? (ref.name.startsWith('held') ? closed : idle);
+      },
+    };
+    const add = (namespace, count, priority, prefix = 'quick') => {
+      for (let index = 0; index < count; index++)
+        queue.add(controller, { group: '', kind: 'Test', namespace, name: `${prefix}-${index}` }, priority);
+    };
+    return { queue, runs, add, open };
+  }
+
+  it.each([
+    ['live', 2],
+    ['due', 4],
+    ['bulk', 4],
+  ])("so that a flood of edits does not starve another's %s work", async (priority, every) => {
+    const { queue, runs, add } = tenants({ workers: 1 });
+    add('loud', 100, 'live');
+    add('quiet', 3, priority);
+    queue.start();
+    await queue.idle();
+    expect(runs.flatMap((tenant, index) => (tenant === 'quiet' ? [index + 1] : []))).toEqual([
+      every,
+      2 * every,
+      3 * every,
+    ]);
+  });
+
+  it("so that one's renewals get through floods of every priority", async () => {
+    const { queue, runs, add } = tenants({ workers: 1 });
+    for (const tenant of ['a', 'b'])
+      for (const priority of ['live', 'due', 'bulk']) add(tenant, 100, priority, priority);
+    add('quiet', 1, 'due');
+    queue.start();
+    await queue.idle();
+    expect(runs.indexOf('quiet')).toBeLessThan(24);
+  });
+
+  it('with spare workers when one holds all the rest, and each gets only one of those', async () => {
+    const { queue, runs, add, open } = tenants({ workers: 4, together: 2, spare: 2 });
+    add('loud', 50, 'live', 'held');
+    queue.start();
+    await vi.waitUntil(() => runs.length === 4);
+    add('slow', 50, 'live', 'held');
+    add('quiet', 3, 'bulk');
+    await vi.waitUntil(() => runs.length >= 8);
+    expect(runs.slice(4).sort()).toEqual(['quiet', 'quiet', 'quiet', 'slow']);
+    open();
+    await queue.idle();
+    expect(runs).toHaveLength(103);
+  });
+
+  it.each(['idle', 'stop'])('and runs that stand aside hold no worker, and end before %s() does', async (end) => {
+    const shared = gate();
+    let resumed = 0;
+    const { queue, runs, add } = tenants({ workers: 2 }, (ref, queue) =>
+      queue.aside(ref, shared.closed).finally(() => resumed++),
+    );
+    add('loud', 50, 'live');
+    queue.start();
+    await vi.waitUntil(() => runs.length === 50);
+    const ended = queue[end]().then(() => resumed);
+    shared.open();
+    expect(await ended).toBe(50);
+  });
+});
+
+it('starts nothing while it is held', async () => {
+  const { closed, open } = gate();
+  const { queue, runs, add } = setUp();
+  queue.start();
+  queue.hold(closed);
+  add('a');
+  for (let turn = 0; turn < 3; turn++) await new Promise(setImmediate);
+  expect(runs).toEqual([]);
+  open();
+  await queue.idle();
+  expect(runs).toEqual(['a@0']);
 });

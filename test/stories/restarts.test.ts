@@ -1,8 +1,8 @@
-import { expect, it } from 'vitest';
+import { describe, expect, it } from 'vitest';
 import { workloadKinds } from '../../src/features/restarts/workload.ts';
 import { bundle, caIssuer, certificate, intermediate, namespace, pki } from '../support/manifests.ts';
 import { simulate } from '../support/world.ts';
-import { opensslCA } from '../support/x509.ts';
+import { certsOf, endOf, opensslCA } from '../support/x509.ts';
 
 const kindOf = (name) => workloadKinds.find(({ kind }) => kind === name);
 const mounting = { volumes: [{ name: 'tls', secret: { secretName: 'api' } }] };
@@ -167,4 +167,56 @@ it('does nothing when it is switched off', async () => {
   await world.deploy('web');
   await world.advance('100d');
   expect(world.writes.filter((write) => write.startsWith('Deployment'))).toEqual([]);
+});
+
+describe('what is noted on a workload that uses very much', () => {
+  const names = Array.from({ length: 60 }, (_, index) => `a-secret-with-a-long-name-${index}`);
+  const pod = {
+    volumes: [{ configMap: { name: 'trust' } }, ...names.map((secretName) => ({ secret: { secretName } }))],
+  };
+  const note = 'perennial.dev/certificates-seen';
+  const ref = { namespace: 'default', name: 'web' };
+  const noted = (world) => world.store.peek(kindOf('Deployment'), ref).metadata.annotations[note];
+  const roots = (...more) =>
+    bundle('trust', [{ useDefaultCAs: true }, ...more.map((ca) => ({ inLine: ca['tls.crt'] }))]);
+  async function large(...more) {
+    const world = await start([namespace('default'), roots(...more), ...names.map((name) => certificate(name))]);
+    await world.deploy('web', pod);
+    return world;
+  }
+
+  it('stays short, and still rolls it for what is new and for nothing else', async () => {
+    const [a, b] = [opensslCA(), opensslCA()];
+    const world = await large(a);
+    const rollsAfter = async (change) => (await change(), await world.advance('1m'), world.rolls('web'));
+    expect(await world.restart()).toEqual([]);
+    expect(await rollsAfter(() => world.apply(roots()))).toBe(0);
+    expect(await world.restart()).toEqual([]);
+    expect(await rollsAfter(() => world.apply(roots(b)))).toBe(1);
+    expect(await rollsAfter(() => world.request(names[59], 'renew'))).toBe(2);
+    expect(await rollsAfter(() => world.request(names[0], 'renew').then(() => world.restart()))).toBe(3);
+    expect([await rollsAfter(() => world.restart()), noted(world).length < 150]).toEqual([3, true]);
+  });
+
+  it('is read in its long form too, and that rolls nothing', async () => {
+    const world = await large();
+    const short = ({ fingerprint256 }) => fingerprint256.replaceAll(':', '').slice(0, 8).toLowerCase();
+    const uses = {
+      'ConfigMap/trust': { roots: certsOf(world.get('ConfigMap', 'trust').data['ca.pem']).map(short) },
+    };
+    for (const name of names)
+      uses[`Secret/${name}`] = {
+        leaf: short(world.leaf(name)),
+        until: endOf(world.leaf(name)),
+        roots: world.certs(name, 'ca.crt').map(short),
+      };
+    await world.stop();
+    await world.store.patch(kindOf('Deployment'), ref, {
+      metadata: { annotations: { [note]: JSON.stringify({ uses }) } },
+    });
+    expect(await world.restart()).toEqual([]);
+    await world.request(names[0], 'renew');
+    await world.advance('1m');
+    expect([world.rolls('web'), noted(world).length < 150]).toEqual([1, true]);
+  });
 });

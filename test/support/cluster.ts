@@ -1,6 +1,6 @@
 /** A real etcd, kube-apiserver and, if asked for, kube-controller-manager, on loopback. */
 import { generateKeyPairSync, randomUUID } from 'node:crypto';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { get } from 'node:https';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
@@ -23,14 +23,15 @@ export function writeKubeconfig(file, cluster, user = {}) {
   return file;
 }
 
-export async function startEtcd(directory, { scheme = 'http', flags = [] } = {}) {
-  const [url, peer] = [`${scheme}://127.0.0.1:${await freePort()}`, `${scheme}://127.0.0.1:${await freePort()}`];
+export async function startEtcd(directory, { scheme = 'http', flags = [], url, peer } = {}) {
+  url ??= `${scheme}://127.0.0.1:${await freePort()}`;
+  peer ??= `${scheme}://127.0.0.1:${await freePort()}`;
   const etcd = start(program('etcd'), [
     ...['--data-dir', join(directory, 'etcd'), '--listen-client-urls', url, '--advertise-client-urls', url],
     ...['--listen-peer-urls', peer, '--initial-advertise-peer-urls', peer, '--initial-cluster', `default=${peer}`],
     ...flags,
   ]);
-  return { ...etcd, url };
+  return { ...etcd, url, peer };
 }
 
 export const apiServerFlags = (etcd, port) => [
@@ -166,6 +167,27 @@ export async function startCluster({ controllerManager = false, flags = [], inst
       await apiServer.stop('SIGKILL');
       await meanwhile?.();
       await startApiServer();
+    },
+    /** Gives a function that puts etcd back as it is now. Its argument runs before the API server is up again. */
+    async backUp() {
+      const backup = join(scratch(), 'etcd');
+      // It is stopped, and not paused, so that no write is half on the disk.
+      const restartEtcd = async (meanwhile) => {
+        await etcd.stop('SIGKILL');
+        meanwhile();
+        Object.assign(etcd, await startEtcd(directory, etcd));
+        await until(async () => (await fetch(`${etcd.url}/health`)).ok);
+      };
+      await restartEtcd(() => cpSync(file('etcd'), backup, { recursive: true }));
+      return async (meanwhile) => {
+        await apiServer.stop('SIGKILL');
+        await restartEtcd(() => {
+          rmSync(file('etcd'), { recursive: true });
+          cpSync(backup, file('etcd'), { recursive: true });
+        });
+        await meanwhile?.();
+        await startApiServer();
+      };
     },
     stop: () => Promise.all([manager, apiServer, etcd].map((process) => process && process.stop('SIGKILL'))),
   };

@@ -207,7 +207,7 @@ export class TrustSecrets {
     const { cluster } = this.context;
     const [reader] = [
       ...cluster.signingWith(secretKey),
-      ...(cluster.secretsOf(issuer).includes(secretKey) ? [issuer] : []),
+      ...(cluster.secretsOf(issuer, { kept: true }).includes(secretKey) ? [issuer] : []),
     ];
     if (!reader)
       return (

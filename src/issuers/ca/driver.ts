@@ -11,7 +11,8 @@ import { Fault } from '../fault.ts';
 import type { LocalDriver, Revocation } from '../issuer.ts';
 
 export const ca: LocalDriver<NonNullable<IssuerSpec['ca']>> = {
-  secrets: ({ secretName }) => [secretName, revocationsName(secretName)],
+  secrets: ({ secretName }) => [secretName],
+  keeps: ({ secretName }) => [revocationsName(secretName)],
   open({ secretName, ...urls }, context) {
     const current = readCurrent(context.secrets[0]);
     const read = readAuthority(current, `${context.namespace}/${secretName}`, context);
