@@ -89,3 +89,12 @@ it('alternates between two backlogs', async () => {
   }
   expect(order.slice(1)).toEqual(['a1', 'b0', 'a2', 'b1', 'a3', 'b2']);
 });
+
+it("starts another tenant's key at once beside a backlog of slow ones", async () => {
+  const line = lineOf(3);
+  for (const name of upTo(10)) line.ask(name, { tenant: 'loud', slow: true });
+  await line.finish();
+  line.ask('quiet', { tenant: 'quiet' });
+  await line.finish(0);
+  expect(line.running.map(({ name }) => name)).toEqual([1, 2, 'quiet']);
+});

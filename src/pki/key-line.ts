@@ -2,6 +2,8 @@ export interface Ticket {
   /** Tenants take turns. Within one, and among those that have had none, the lower rank goes first. */
   tenant?: string;
   rank?: number;
+  /** It takes seconds, so it leaves the last thread to a tenant that has none. */
+  slow?: boolean;
   /** Gives up the place in the line. A key that is being made is finished. */
   signal?: AbortSignal;
 }
@@ -9,6 +11,7 @@ export interface Ticket {
 interface Waiter {
   tenant: string;
   rank: number;
+  slow: boolean;
   signal?: AbortSignal;
   start: () => void;
   leave: (reason: unknown) => void;
@@ -25,27 +28,26 @@ const longestHold = 500;
 export class KeyLine {
   #waiting: Waiter[] = [];
   #held: { tenant: string; rank: number; since: number; release(): void }[] = [];
-  #free: number;
+  /** The tenant of each key that is being made. */
+  readonly #making: string[] = [];
   /** The tenants that have had a turn since the line was last empty, the longest ago first. */
   #served: string[] = [];
 
   constructor(
-    threads: number,
+    private readonly threads: number,
     private readonly now: () => number = () => performance.now(),
-  ) {
-    this.#free = threads;
-  }
+  ) {}
 
-  async make<Key>(job: () => Promise<Key>, { tenant = '', rank = 0, signal }: Ticket = {}): Promise<Key> {
+  async make<Key>(job: () => Promise<Key>, { tenant = '', rank = 0, slow = false, signal }: Ticket = {}): Promise<Key> {
     await new Promise<void>((start, leave) => {
       const behind = this.#waiting.findLastIndex((waiter) => waiter.rank <= rank) + 1;
-      this.#waiting.splice(behind, 0, { tenant, rank, signal, start, leave });
+      this.#waiting.splice(behind, 0, { tenant, rank, slow, signal, start, leave });
       this.#advance();
     });
     try {
       return await job();
     } finally {
-      this.#free++;
+      this.#making.splice(this.#making.indexOf(tenant), 1);
       await new Promise<void>((release) => {
         this.#held.push({ tenant, rank, since: this.now(), release });
         this.#advance();
@@ -53,20 +55,25 @@ export class KeyLine {
     }
   }
 
-  #startNext(): void {
+  /** Returns whether there was one that could start. */
+  #startNext(): boolean {
+    const free = this.threads - this.#making.length;
+    const mayStart = ({ slow, tenant }: Waiter): boolean => free > (slow && this.#making.includes(tenant) ? 1 : 0);
     const turn = ({ tenant }: Waiter): number => this.#served.indexOf(tenant);
-    const next = this.#waiting.reduce((first, waiter) => (turn(waiter) < turn(first) ? waiter : first));
+    const [next] = this.#waiting.filter(mayStart).sort((a, b) => turn(a) - turn(b));
+    if (!next) return false;
     this.#waiting = this.#waiting.filter((waiter) => waiter !== next);
     const others = this.#served.filter((tenant) => tenant !== next.tenant);
     this.#served = this.#waiting.length > 0 ? [...others, next.tenant] : [];
-    this.#free--;
+    this.#making.push(next.tenant);
     next.start();
+    return true;
   }
 
   #advance(): void {
     for (const { signal, leave } of this.#waiting) if (signal?.aborted) leave(signal.reason);
     this.#waiting = this.#waiting.filter(({ signal }) => !signal?.aborted);
-    while (this.#free > 0 && this.#waiting.length > 0) this.#startNext();
+    while (this.#startNext());
 
     const due = this.#held.length >= groupSize || this.now() - (this.#held[0]?.since ?? Infinity) >= longestHold;
     const stays = this.#held.filter(

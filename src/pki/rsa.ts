@@ -24,6 +24,8 @@ export const rsaThreads: number = Math.max(
   1,
 );
 const line = new KeyLine(rsaThreads);
+/** Each takes a process and a core. The second is for another namespace. */
+const largeLine = new KeyLine(2);
 
 /** Above this size, a key can take a minute. */
 export const largestQuickRsa = 4096;
@@ -40,5 +42,7 @@ async function inChildProcess(modulusLength: number, signal: AbortSignal | undef
   return { publicKey: Buffer.from(publicKey, 'hex'), privateKey: Buffer.from(privateKey, 'hex') };
 }
 
-export const generateRsa = (size: number, ticket: Ticket): Promise<DerPair> =>
-  size > largestQuickRsa ? inChildProcess(size, ticket.signal) : line.make(() => onThreadPool(size), ticket);
+export function generateRsa(size: number, ticket: Ticket): Promise<DerPair> {
+  if (size > largestQuickRsa) return largeLine.make(() => inChildProcess(size, ticket.signal), { ...ticket, slow: true });
+  return line.make(() => onThreadPool(size), { ...ticket, slow: size > 2048 });
+}

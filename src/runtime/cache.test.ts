@@ -1,5 +1,6 @@
-import { expect, it, vi } from 'vitest';
+import { describe, expect, it, vi } from 'vitest';
 import { Cache, declarationChanged } from './cache.ts';
+import { Rewinds } from './rewinds.ts';
 import { StoreError } from './store.ts';
 import { VirtualClock } from './virtual-clock.ts';
 
@@ -102,4 +103,90 @@ it('tells a change of status from a new object under the same name', () => {
     false,
   );
   expect(declarationChanged({ before, after: thing('a', 2, { uid: 'y', generation: 1 }) })).toBe(true);
+});
+
+describe('a store whose versions can go back', () => {
+  /** Two caches on one store, which answers from `state`. */
+  async function twoCaches() {
+    const [clock, log, holds] = [new VirtualClock(0), { warn: vi.fn() }, []];
+    const state = { version: '20', items: [thing('a', 5), thing('b', 15), thing('c', 20)], down: false };
+    const breaks = [];
+    const answer = async (reply) =>
+      state.down ? Promise.reject(new StoreError('Unavailable', 'down')) : structuredClone(reply);
+    const store = {
+      list: vi.fn(() => answer({ items: state.items, version: state.version })),
+      get: (_, { name }) => answer(state.items.find(({ metadata }) => metadata.name === name)),
+      watch: (...args) => new Promise((end, fail) => (breaks.push(fail), args.at(-1).addEventListener('abort', end))),
+      patch: vi.fn(),
+    };
+    const rewinds = new Rewinds(log);
+    rewinds.onUpdate((over) => holds.push(over));
+    const caches = [0, 1].map(
+      (chance) => new Cache({ store, clock, log, rewinds, random: () => chance }, kind, {}, (one) => one),
+    );
+    await Promise.all(caches.map((cache) => cache.start(new AbortController().signal)));
+    await clock.advance(2000);
+    return {
+      caches,
+      store,
+      noticed: () => log.warn.mock.calls.filter(([message]) => message.includes('went back')).length,
+      clock,
+      holds,
+      fail: (error) => breaks[0](error),
+      /** No request fails, as for a process that was frozen meanwhile. */
+      async unnoticed(after) {
+        Object.assign(state, after);
+        breaks[0](new StoreError('Unavailable', 'reset'));
+        await vi.waitUntil(() => holds.length > 0);
+        while (holds.length > 0) await holds.shift();
+      },
+      /** Ends as soon as the quicker of the two has found the store again. */
+      async outage(after) {
+        state.down = true;
+        for (const fail of breaks.splice(0)) fail(new StoreError('Unavailable', 'down'));
+        await clock.advance(61_000);
+        Object.assign(state, after, { down: false });
+        holds.length = 0;
+        while (holds.length === 0) await clock.advance(10);
+        while (holds.length > 0) await holds.shift();
+      },
+    };
+  }
+
+  it('is not listed again after an outage that changed nothing', async () => {
+    const { store, outage, noticed } = await twoCaches();
+    await outage({});
+    expect([store.list.mock.calls.filter(([, , { limit }]) => limit > 1).length, noticed()]).toEqual([2, 0]);
+  });
+
+  it.each(['12', '900'])('is known in every cache before work goes on, at version %s', async (version) => {
+    const { caches, outage, noticed } = await twoCaches();
+    const unchanged = caches[0].get('a');
+    await outage({ version, items: [thing('a', 5), thing('b', 10)] });
+    expect(caches.map((cache) => [...cache.values()])).toEqual(Array(2).fill([thing('a', 5), thing('b', 10)]));
+    expect(caches[0].get('a')).toBe(unchanged);
+    expect(noticed()).toBe(1);
+  });
+
+  it('is known before work goes on even if no request failed', async () => {
+    const { caches, unnoticed, noticed } = await twoCaches();
+    await unnoticed({ version: '900', items: [thing('b', 10)] });
+    expect([caches.map((cache) => cache.get('b')), noticed()]).toEqual([[thing('b', 10), thing('b', 10)], 1]);
+  });
+
+  it('holds work up once, and not at each retry, while a list keeps failing slowly', async () => {
+    const { store, clock, holds, fail } = await twoCaches();
+    const slowly = (_, reject) => clock.at(clock.now() + 2000, () => reject(new StoreError('Unavailable', 'slow')));
+    store.list.mockImplementation(() => new Promise(slowly));
+    fail(new StoreError('Expired', 'too old'));
+    await clock.advance(60_000);
+    expect([store.list.mock.calls.length > 8, holds.length]).toEqual([true, 1]);
+  });
+
+  it('is not suspected for a patch that changed nothing', async () => {
+    const { caches, store, noticed } = await twoCaches();
+    store.patch.mockResolvedValue(thing('unseen', 3));
+    await caches[0].patch(thing('unseen', 3), {});
+    expect(noticed()).toBe(0);
+  });
 });

@@ -98,6 +98,15 @@ export class Watcher {
     return this.#awhile(signal);
   }
 
+  /** No work starts while the store is asked whether a cache that all depend on is still true. Retries hold up nothing. */
+  #inDoubt<Answer>(question: Promise<Answer>): Promise<Answer> {
+    const { rewinds, clock } = this.context;
+    if (!rewinds || !this.#everListed || this.#lost || this.follower.refused) return question;
+    const answered = new AbortController();
+    rewinds.emit(sleep(clock, patience, answered.signal));
+    return question.finally(() => answered.abort());
+  }
+
   /** Until the cache is current, or has taken too long. */
   #awhile(signal: AbortSignal): Promise<void> {
     const current = new AbortController();
@@ -116,9 +125,11 @@ export class Watcher {
     const silent = (): void => this.#refuse(`its list has had no answer for ${patience / 1000} s.`);
     const answered =
       this.follower.refused && !this.#everListed ? clock.at(clock.now() + patience, silent) : () => undefined;
-    this.#version = await this.follower.relist(answered).finally(answered);
+    this.#version = await this.#inDoubt(this.follower.relist(answered).finally(answered));
     if (this.#refusal && !this.#everListed) this.context.log.info(`Following ${this.kind.plural} now.`);
+    const isBack = this.#lost && this.#everListed;
     [this.#everListed, this.#misses, this.#lastStream, this.#lost] = [true, 0, 'none', false];
+    if (isBack) this.context.rewinds?.reconnected();
     this.#pulse.at = clock.now();
     pulses?.add(this.#pulse);
     // One that began before it was asked for may show the store as it was.
@@ -128,7 +139,9 @@ export class Watcher {
 
   async #canCarryOn(attempt: AbortSignal): Promise<boolean> {
     const wasLost = this.#lost;
-    const current = await this.follower.isCurrent(this.#lastStream === 'broke').catch((error: unknown) => {
+    const broke = this.#lastStream === 'broke';
+    const asked = this.follower.isCurrent(broke);
+    const current = await (broke ? this.#inDoubt(asked) : asked).catch((error: unknown) => {
       this.#lost = true;
       throw error;
     });
@@ -161,6 +174,7 @@ export class Watcher {
     const { kind, follower, context } = this;
     const listing = this.#version === undefined;
     this.#lastStream = 'broke';
+    if (listing) this.#lost = true;
     if (listing && failedWith(error, 'NotFound')) {
       const message = `Waiting for the CRD of ${kind.kind} (${kind.apiVersion}) to be installed.`;
       if (this.#misses++ === 0) context.log[follower.rare ? 'info' : 'warn'](message);
