@@ -2,6 +2,8 @@ import { existsSync } from 'node:fs';
 import { certManagerKinds } from '../api/cert-manager.ts';
 import { minute } from '../api/time.ts';
 import { withGroup } from '../core/references.ts';
+import { holdsCA, readCurrent } from '../core/secret/current.ts';
+import { applyDeclared, declaredKey, madeAt } from '../core/secret/declared.ts';
 import { conditionOf, isReady } from '../core/status/conditions.ts';
 import { validate } from '../features/validate.ts';
 import { createOperator, type Operator } from '../operator.ts';
@@ -9,7 +11,10 @@ import { RealClock, sleep, steadyClock } from '../runtime/clock.ts';
 import { refTo, type ApiObject } from '../runtime/refs.ts';
 import { Folder } from '../stores/directory/folder.ts';
 import type { FileAccess } from '../stores/directory/access.ts';
+import type { SecretRules } from '../stores/directory/secret-rules.ts';
 import type { Hosting } from './hosting.ts';
+
+const rules: SecretRules = { applyDeclared, declaredKey, madeAt, holdsCA: (secret) => holdsCA(readCurrent(secret)) };
 
 const failures = ['IssuanceFailed', 'WriteFailed', 'RateLimited', 'RevocationFailed'];
 
@@ -45,7 +50,7 @@ export async function runOnFolder(options: FolderOptions, hosting: Hosting): Pro
   const configured = await hosting.configure();
   const served = configured.certManager ? Object.values(certManagerKinds) : [];
   const clock = new RealClock();
-  const folder = await Folder.open({ served, dir, out, owner, keyMode, onChange, validate, clock, log });
+  const folder = await Folder.open({ served, dir, out, owner, keyMode, onChange, validate, rules, clock, log });
   const { clusterResourceNamespace } = options;
   const operator = createOperator({ ...configured, store: folder.store, out, log, clusterResourceNamespace });
   // However the process ends, it leaves no lock, no old key and no running command behind.

@@ -21,7 +21,7 @@ export interface Asked extends Partial<Usages> {
   carried?: Usages;
 }
 
-/** Under half a second of matching. A thousand names against a thousand ordinary patterns take a fraction of it. */
+/** About a second of matching at most. A thousand names against a thousand ordinary patterns take a fraction of it. */
 export const mostSteps = 60_000_000;
 
 const quoted = (text: string): string => JSON.stringify(text.slice(0, 100));

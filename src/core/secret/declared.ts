@@ -155,5 +155,9 @@ export function applyDeclared(declaration: Declaration): Applied {
   });
   const { files, ...outcome } = hasKey ? keyFiles(declaration) : { files: {} };
   const patched = applyPatch(current, diff(plainPart(last), plainPart(manifest)) ?? {});
-  return { lastKey: declaration.lastKey, ...outcome, secret: applyPatch(patched, { data: files }) as Secret };
+  const secret = applyPatch(patched, { data: files }) as Secret;
+  const refusal = guard({ name: 'it', type: 'secret', before: current, after: secret, intent: { for: 'manifest' } });
+  // Its labels and other files still apply.
+  if (refusal) return { lastKey: declaration.lastKey, ignored: refusal.message, secret: patched as Secret };
+  return { lastKey: declaration.lastKey, ...outcome, secret };
 }

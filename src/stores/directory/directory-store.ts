@@ -2,10 +2,6 @@ import { isDeepStrictEqual } from 'node:util';
 import { managedLabel, orderSecretType } from '../../api/annotations.ts';
 import { certManagerKinds } from '../../api/cert-manager.ts';
 import { kinds } from '../../api/kinds.ts';
-import { guard } from '../../core/guard/guard.ts';
-import { knownFiles } from '../../core/secret/current.ts';
-import { applyDeclared, declaredKey, madeAt, type Applied } from '../../core/secret/declared.ts';
-import { without } from '../../core/secret/render.ts';
 import type { Clock } from '../../runtime/clock.ts';
 import { eventKind } from '../../runtime/events.ts';
 import { messageOf } from '../../runtime/log.ts';
@@ -16,11 +12,13 @@ import { accessNotesOf, type FileAccess } from './access.ts';
 import { ConfigMapFiles } from './config-map-files.ts';
 import { SecretAccess } from './secret-access.ts';
 import { newVersion, SecretFiles, type Data } from './secret-files.ts';
+import type { SecretRules } from './secret-rules.ts';
 import { StateFiles, type Request, type Saved } from './state-files.ts';
 
 export interface DirectoryOptions extends FileAccess {
   out: string;
   clock: Clock;
+  rules: SecretRules;
   warn?: (message: string) => void;
   /** Called before anything is written, and may throw to prevent it. */
   beforeWrite?: () => void;
@@ -189,18 +187,14 @@ export class DirectoryStore extends MemoryStore {
     if (this.#changedOnDisk(key)) this.reread(key);
     const before = this.find(kind, ref);
     if (!before || !this.#published.has(key)) return false;
-    const made = this.#deferred.get(key)?.made ?? madeAt(before, this.#files.writtenAt(ref, 'tls.crt'));
+    const { rules } = this.options;
+    const made = this.#deferred.get(key)?.made ?? rules.madeAt(before, this.#files.writtenAt(ref, 'tls.crt'));
     const [last, lastKey] = [this.manifestOf(kind, ref), this.#declaredKeys.get(key)];
     const known = { current: before, last, lastKey, made, now: this.clock.now() };
-    const planned = applyDeclared({ ...known, manifest });
-    const refusal = guard({ name: 'it', type: 'secret', before, after: planned.secret, intent: { for: 'manifest' } });
-    // Its labels and other files still apply.
-    const keyless = (): Applied =>
-      applyDeclared({ ...known, manifest: { ...manifest, data: without(dataOf(manifest), knownFiles) } });
-    const whole = refusal ? { ...keyless(), ignored: refusal.message } : planned;
+    const whole = rules.applyDeclared({ ...known, manifest });
     const waits = whole.replaces && this.#adopting && !before.metadata.labels?.[managedLabel];
     const applied = waits ? { ...manifest, data: {} } : manifest;
-    const outcome = waits ? applyDeclared({ ...known, manifest: applied }) : whole;
+    const outcome = waits ? rules.applyDeclared({ ...known, manifest: applied }) : whole;
     const commit = { kind, before, after: this.stamp(kind, before, outcome.secret) };
     this.#persist(commit, applied, true, outcome.lastKey);
     this.#applied.set(idOf(kind, ref), { kind, manifest: applied });
@@ -284,7 +278,7 @@ export class DirectoryStore extends MemoryStore {
     const last = this.#published.get(key);
     const permissions = this.#access.of(after, last && before);
     const lastKey = this.#declaredKeys.get(key);
-    const nextKey = applied && !last ? declaredKey(applied) : (newKey ?? lastKey ?? (applied && ''));
+    const nextKey = applied && !last ? this.options.rules.declaredKey(applied) : (newKey ?? lastKey ?? (applied && ''));
     const saved = (object: Resource, version: string | undefined, more: Partial<Saved>): Saved =>
       version === undefined ? { object, ...more } : { object: { ...object, data: undefined }, version, ...more };
     if (last && isDeepStrictEqual(dataOf(before), dataOf(after))) {
@@ -319,7 +313,7 @@ export class DirectoryStore extends MemoryStore {
     this.#files.sweep(ref);
     const object = { ...saved.object, data: found.data };
     this.#files.enforce(ref, found.data, this.#access.of(object, object));
-    this.#declaredKeys.set(key, saved.declaredKey ?? (saved.applied && declaredKey(saved.applied)));
+    this.#declaredKeys.set(key, saved.declaredKey ?? (saved.applied && this.options.rules.declaredKey(saved.applied)));
     this.#published.set(key, { version: found.version, signature: this.#signature(key) });
     this.#restore(kinds.Secret, { ...saved, object });
   }

@@ -13,13 +13,14 @@ import { InputFolder, type Listing } from './input-folder.ts';
 import { Lock } from './lock.ts';
 import type { Declared, Reading, Validate } from './manifests.ts';
 import { OnChange, type Hook } from './on-change.ts';
+import type { SecretRules } from './secret-rules.ts';
 import { StateFiles } from './state-files.ts';
 
 export interface FolderOptions extends FileAccess, Reading {
   dir: string;
   out: string;
   onChange?: Hook;
-
+  rules: SecretRules;
   clock: Clock;
   log: Log;
 }
