@@ -43,6 +43,7 @@ async function inChildProcess(modulusLength: number, signal: AbortSignal | undef
 }
 
 export function generateRsa(size: number, ticket: Ticket): Promise<DerPair> {
-  if (size > largestQuickRsa) return largeLine.make(() => inChildProcess(size, ticket.signal), { ...ticket, slow: true });
+  if (size > largestQuickRsa)
+    return largeLine.make(() => inChildProcess(size, ticket.signal), { ...ticket, slow: true });
   return line.make(() => onThreadPool(size), { ...ticket, slow: size > 2048 });
 }
