@@ -2,6 +2,7 @@
 import ipaddr from 'ipaddr.js';
 import { describeCert, type Cert } from './cert.ts';
 import type { Name } from './names.ts';
+import { recent } from './recent.ts';
 import type { Template } from './sign.ts';
 import { attributes, formatSubject, readSubject, valuesOf } from './subject.ts';
 
@@ -11,16 +12,23 @@ type Request = Pick<Template, 'subject' | 'names' | 'isCA'>;
 const hostWithin = (host: string, base: string): boolean =>
   base.startsWith('.') ? host.endsWith(base) : host === base;
 
+// Each name is held against every base, and neither is parsed again for that.
+const hostOf = recent(4, (uri: string) => (URL.canParse(uri) ? new URL(uri).hostname.toLowerCase() : undefined));
+const addressOf = recent(4, (text: string) => ipaddr.parse(text));
+const rangeOf = recent(8192, (text: string) => ipaddr.parseCIDR(text));
+
 export function within({ type, value }: Name, base: string): boolean {
   switch (type) {
     case 'dns':
       return base === '' || hostWithin(value, base) || value.endsWith(`.${base}`);
     case 'email':
       return base.includes('@') ? value === base : hostWithin(value.slice(value.lastIndexOf('@') + 1), base);
-    case 'uri':
-      return URL.canParse(value) && hostWithin(new URL(value).hostname.toLowerCase(), base);
+    case 'uri': {
+      const host = hostOf(value);
+      return host !== undefined && hostWithin(host, base);
+    }
     case 'ip': {
-      const [address, range] = [ipaddr.parse(value), ipaddr.parseCIDR(base)];
+      const [address, range] = [addressOf(value), rangeOf(base)];
       return address.kind() === range[0].kind() && address.match(range);
     }
     case 'directory':

@@ -1071,7 +1071,8 @@ spec:
                     required:
                       - type
                       - status
-                  description: Ready, Expiring for a CA, and Published with a trustSecretName.
+                  description: Ready, Expiring for a CA, Published with a trustSecretName, and
+                    RevocationsFilling.
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type
@@ -1718,7 +1719,8 @@ spec:
                     required:
                       - type
                       - status
-                  description: Ready, Expiring for a CA, and Published with a trustSecretName.
+                  description: Ready, Expiring for a CA, Published with a trustSecretName, and
+                    RevocationsFilling.
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type

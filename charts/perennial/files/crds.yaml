@@ -1774,7 +1774,8 @@ spec:
                       - reason
                       - message
                       - lastTransitionTime
-                  description: Ready, Expiring for a CA, and Published with a trustSecretName.
+                  description: Ready, Expiring for a CA, Published with a trustSecretName, and
+                    RevocationsFilling.
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type
@@ -2883,7 +2884,8 @@ spec:
                       - reason
                       - message
                       - lastTransitionTime
-                  description: Ready, Expiring for a CA, and Published with a trustSecretName.
+                  description: Ready, Expiring for a CA, Published with a trustSecretName, and
+                    RevocationsFilling.
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type

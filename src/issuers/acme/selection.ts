@@ -17,11 +17,21 @@ export const challengeType = ({ dns01 }: Solver): string => (dns01 ? 'dns-01' : 
 
 const spelt = (text: string): string => normalise.ip(text) ?? normalise.dns(text) ?? text;
 
-/** How well a selector fits, most significant part first. Nothing, if any part that it has does not. */
-function fit({ selector = {} }: Solver, name: string, labels: Record<string, string> = {}): number[] | undefined {
+const spellings = new WeakMap<string[], Set<string>>();
+
+/** A selector is read once, and not once for each name. */
+function setOf(list: string[]): Set<string> {
+  const known = spellings.get(list) ?? new Set(list.map(spelt));
+  spellings.set(list, known);
+  return known;
+}
+
+/** How well a selector fits, most significant part first. Nothing, if any part does not. `above` is a name and its zones. */
+function fit({ selector = {} }: Solver, above: string[], labels: Record<string, string> = {}): number[] | undefined {
+  const [name = ''] = above;
   const { dnsNames = [], dnsZones = [], matchLabels = {} } = selector;
-  const named = dnsNames.map(spelt).includes(name);
-  const zones = dnsZones.map(spelt).filter((zone) => `.${name}`.endsWith(`.${zone}`));
+  const named = setOf(dnsNames).has(name);
+  const zones = above.filter((zone) => setOf(dnsZones).has(zone));
   if ((dnsNames.length > 0 && !named) || (dnsZones.length > 0 && zones.length === 0)) return undefined;
   if (Object.entries(matchLabels).some(([label, value]) => labels[label] !== value)) return undefined;
   return [Number(named), Math.max(0, ...zones.map(({ length }) => length)), Object.keys(matchLabels).length];
@@ -37,8 +47,9 @@ export function solverFor(
   const able = (solver: Solver): boolean =>
     (solver.dns01 ? name.type === 'dns' : !name.value.startsWith('*.')) &&
     (offered?.includes(challengeType(solver)) ?? true);
+  const above = name.value.split('.').map((_, at, labels) => labels.slice(at).join('.'));
   const fitting = solvers.filter(able).flatMap((solver) => {
-    const score = fit(solver, name.value, metadata.labels);
+    const score = fit(solver, above, metadata.labels);
     return score ? [{ solver, score }] : [];
   });
   const better = (a: number[], b: number[]): number => a.map((part, at) => (b[at] ?? 0) - part).find(Boolean) ?? 0;
