@@ -36,11 +36,10 @@ const judge = (world, files) => {
   const verdict = verifyWithCrl(files['tls.crt'], world.files('trust'), world.now);
   return verdict.includes('certificate revoked') ? 'revoked' : verdict;
 };
-const listed = (world) =>
-  world
-    .files('trust')
-    ['ca.crl'].split(/(?=-----BEGIN)/)
-    .map((crl) => openssl(['crl', '-noout', '-text'], crl).split('Serial Number').length - 1);
+function listed(world) {
+  const crls = world.files('trust')['ca.crl'].split(/(?=-----BEGIN)/);
+  return crls.map((crl) => openssl(['crl', '-noout', '-text'], crl).split('Serial Number').length - 1);
+}
 const condition = (world, type = 'Published') => world.condition('ca', type, 'Issuer');
 async function revoked(world, name) {
   const files = world.files(name);
