@@ -8,6 +8,7 @@ import { certsToPem, describeCert, distinctCerts, type Cert } from '../../pki/ce
 import { isKeyOf } from '../../pki/chain.ts';
 import { readPrivateKey, type PrivateKey } from '../../pki/private-key.ts';
 import { applyPatch, diff } from '../../runtime/merge-patch.ts';
+import { guard } from '../guard/guard.ts';
 import { shortHash } from '../request/summary.ts';
 import { certsIn, fileText, holdsCA, knownFiles, readCurrent, type Secret } from './current.ts';
 import { base64, without } from './render.ts';
