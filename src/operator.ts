@@ -124,6 +124,7 @@ export function createOperator(options: OperatorOptions): Operator {
     async stop() {
       running.abort();
       await queue.stop();
+      time.stop();
       await events.flush();
     },
   };

@@ -43,7 +43,7 @@ export class Issuance {
   /** A server may hang, so all the work for one has workers of its own. */
   lane(issuer: ObjectRef): Lane | undefined {
     const driver = this.context.cluster.remoteDriverOf(issuer);
-    return driver && { name: `signing ${refId(issuer)}`, workers: driver.workers };
+    return driver && { name: `signing ${refId(issuer)}`, workers: driver.workers, spare: 1 };
   }
 
   /** What `submit` would deny it for. */

@@ -1,4 +1,4 @@
-import type { Clock } from './clock.ts';
+import type { Cancel, Clock } from './clock.ts';
 import type { Log } from './log.ts';
 import { Signal } from './signal.ts';
 
@@ -27,6 +27,7 @@ const doubtFor = 10 * 60_000;
 export class ClockSteps extends Signal {
   #offset: number;
   #stepped: Stepped | undefined;
+  #cancelEnd: Cancel | undefined;
 
   constructor(
     private readonly wall: Clock,
@@ -35,6 +36,10 @@ export class ClockSteps extends Signal {
   ) {
     super();
     this.#offset = wall.now() - steady.now();
+  }
+
+  stop(): void {
+    this.#cancelEnd?.();
   }
 
   /** Whoever acts on the time reads it here, so that no step comes between the reading and the check. */
@@ -47,6 +52,8 @@ export class ClockSteps extends Signal {
     if (Math.abs(step) >= smallestStep) {
       const readings = [now, Math.round(now - step), ...(last ? [last.earliest, last.latest] : [])];
       this.#stepped = { earliest: Math.min(...readings), latest: Math.max(...readings), until: now + doubtFor };
+      this.stop();
+      this.#cancelEnd = this.wall.at(now + doubtFor, () => this.read());
       const by = `${Math.round(Math.abs(step) / 1000)} s ${step > 0 ? 'ahead' : 'back'}`;
       this.log.warn(`The clock stepped ${by}. For ten minutes, no root is retired and no CA's key is dropped.`);
     } else if (last && now >= last.until) this.#stepped = undefined;

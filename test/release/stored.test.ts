@@ -30,6 +30,12 @@ const published = (state, place) =>
 const publishing = ({ writes = [] }) =>
   writes.filter((write) => /^(Secret|ConfigMap|Deployment) /.test(write) && !write.endsWith('.perennial-order'));
 
+/** An issuer's memory gains fields, and counts for a root of ours as that root's record does. */
+function migrated({ 'perennial.dev/roots': memory, ...others } = {}) {
+  const { longest, ...rest } = JSON.parse(memory ?? '{}');
+  return { ...others, memory: { ...rest, longest: rest.lineage ? undefined : longest } };
+}
+
 /** Every status and the metadata of every object, without the wording. */
 const meaning = (objects) =>
   Object.fromEntries(
@@ -37,7 +43,13 @@ const meaning = (objects) =>
       .filter((one) => !isOrder(one))
       .map(({ apiVersion, kind, metadata: { namespace, name, uid, labels, annotations }, status = {} }) => {
         const conditions = (status.conditions ?? []).map(({ type, status, reason }) => [type, { status, reason }]);
-        const facts = { uid, labels, annotations, ...status, conditions: Object.fromEntries(conditions) };
+        const facts = {
+          uid,
+          labels,
+          annotations: migrated(annotations),
+          ...status,
+          conditions: Object.fromEntries(conditions),
+        };
         return [`${apiVersion} ${kind} ${namespace}/${name}`, JSON.parse(JSON.stringify(facts))];
       }),
   );

@@ -67,7 +67,10 @@ export async function simulateSeed(seed, { years, events = 8, guarded = true } =
       const excused = scenario.members.get(key).leftAlone || condition(object, 'Rotating')?.reason === 'ChainFull';
       if (!isReady(object) && !excused) fail(`${key} is not Ready: ${condition(object, 'Ready')?.message}`);
     }
-    const writes = await world.restart();
+    // Until a new process has looked at a Bundle, that is among what Promote waits for.
+    const waits =
+      world.condition('perennial/root', 'Rotating', world.certificateKind('perennial/root'))?.reason === 'Staged';
+    const writes = (await world.restart()).filter((write) => !waits || write !== 'Certificate perennial/root status');
     if (writes.length > 0) fail(`a restart wrote ${writes.join(', ')}`);
   };
   const act = async () => {

@@ -61,7 +61,6 @@ describe('a clock that steps', () => {
     await world.advance('599s');
     expect(['root', 'api'].map((name) => world.certs(name, 'ca.crt').length)).toEqual([2, 2]);
     await world.advance('1s');
-    await world.stepClock(0);
     expect(['root', 'api'].map((name) => world.certs(name, 'ca.crt').length)).toEqual([1, 1]);
   });
 

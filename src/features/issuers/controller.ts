@@ -1,10 +1,12 @@
+import { kinds } from '../../api/kinds.ts';
 import { hour } from '../../api/time.ts';
 import { report } from '../../cluster/status.ts';
 import type { RotationGate } from '../../cluster/trust.ts';
 import { firstOfFurther } from '../../core/revocation/list.ts';
 import { nextWake } from '../../core/status/outcome.ts';
 import type { Lane, Next } from '../../runtime/reconcile.ts';
-import { refId, type ObjectRef } from '../../runtime/refs.ts';
+import { objectRef, refId, type ObjectRef } from '../../runtime/refs.ts';
+import { refOf } from '../../runtime/store.ts';
 import { primary, watch, type Context, type Feature, type Watch } from '../feature.ts';
 import { IssuerCrls } from './crls.ts';
 import { issuerOutcome } from './outcome.ts';
@@ -23,6 +25,10 @@ export class IssuerController implements Feature {
     this.#trustSecrets = new TrustSecrets(context, this.#crls);
     const { publishingTo, laggards } = this.#trustSecrets;
     this.laggards = laggards;
+    // Not after each run, since the issuer may be the one that waits, and its write may have failed.
+    cluster.secrets.onUpdate(({ key }) => {
+      if (publishingTo(key).length > 0) context.trust.changed(objectRef(kinds.Secret, refOf(key)));
+    });
     this.watches = [
       primary(cluster.issuers),
       ...[issuers.stale, issuers.changed].map((signal) => watch(signal, 'due', (ref) => [ref])),

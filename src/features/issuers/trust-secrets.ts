@@ -105,8 +105,7 @@ export class TrustSecrets {
     try {
       let published: Published = { times: [] };
       if (secretKey && !issuer.metadata.deletionTimestamp) {
-        const laggard = objectRef(kinds.Secret, refOf(secretKey));
-        published = await this.#publish(issuer, opened, secretKey).finally(() => this.context.trust.changed(laggard));
+        published = await this.#publish(issuer, opened, secretKey);
       }
       if (specOf(issuer)) await this.#dropOthers(issuer, secretKey);
       return published;
