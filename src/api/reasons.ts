@@ -10,7 +10,7 @@ export const reasonGroups = [
   ['Issued on request.', ['RenewalRequested', 'RotationRequested', 'Compromised']],
   ['The Secret was written, and the certificate stayed.', ['Adopted', 'Repaired', 'SecretUpdated']],
   ['Steps and waits of a rotation.', ['Staged', 'Promoted', 'Retired', 'ChainFull', 'CAReplaced']],
-  ["A root's Secret was deleted or overwritten, and the old root is still trusted.", ['RootReplaced']],
+  ["A root's Secret was deleted or overwritten, and the old root is still trusted.", ['RootReplaced', 'RootRestored']],
   ["A CA's key stays for now, although its successor is due.", ['ClockStepped', 'LastCrlMissing']],
   [
     'A write would lose a key or a root, would not fit, or was changed on its way.',

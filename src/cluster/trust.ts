@@ -6,7 +6,8 @@ import { durationOf, readDesired } from '../core/request/desired.ts';
 import { isHeldBy } from '../core/secret/claim.ts';
 import { certsIn, readCurrent, type Secret } from '../core/secret/current.ts';
 import { includesCert, type Cert } from '../pki/cert.ts';
-import { RefMap, refTo, type ApiObject, type ObjectRef } from '../runtime/refs.ts';
+import type { Collection } from '../runtime/collection.ts';
+import { objectRef, RefMap, refTo, type ApiObject, type ObjectRef } from '../runtime/refs.ts';
 import { keyOf, refOf } from '../runtime/store.ts';
 import type { Cluster } from './cluster.ts';
 
@@ -21,6 +22,8 @@ export interface Below {
 /** Where a walk starts: the Secret of a root, if the root is ours, and the issuers that sign with it. */
 export interface Top {
   secretKey?: string;
+  /** Secrets in its namespace that may have been written for it, and bear no mark of that. */
+  beside?: Secret[];
   issuers: ObjectRef[];
 }
 
@@ -29,6 +32,12 @@ export type RotationGate = (next: Cert, current: Cert[], scope: Top & { below: B
 
 export const lacksRoot = (roots: Cert[], next: Cert, current: Cert[]): boolean =>
   !includesCert(roots, next) && current.some((root) => includesCert(roots, root));
+
+const unmarked = (secret: Secret): Copy => ({
+  chain: certsIn(secret, 'tls.crt'),
+  roots: certsIn(secret, 'ca.crt'),
+  unmarked: true,
+});
 
 const mostListened = 20;
 
@@ -41,6 +50,7 @@ export class Trust {
   readonly #unkept: (fingerprint: string) => ApiObject[];
 
   constructor(private readonly cluster: Cluster) {
+    this.gateOnList(cluster.certificates);
     this.#unkept = cluster.issuers.index((issuer) => {
       const memory = memoryOf(issuer);
       return memory?.unkept ? rootTexts(memory).map(fingerprintIn) : [];
@@ -49,6 +59,15 @@ export class Trust {
 
   addGate(gate: RotationGate): void {
     this.#gates.push(gate);
+  }
+
+  /** Objects that cannot be listed may lack a root too. */
+  gateOnList({ caches }: Collection): void {
+    for (const cache of caches) {
+      const all = objectRef(cache.kind, { name: '(all, which cannot be listed)' });
+      this.addGate(() => (cache.unlisted ? [all] : []));
+      cache.listed.onUpdate(() => this.changed(all));
+    }
   }
 
   /** `wake` is called when it is worth asking again. */
@@ -79,7 +98,11 @@ export class Trust {
             if (cert.fingerprint === fingerprint) return cert;
         return undefined;
       },
-      copies: () => [...below().flatMap((one) => this.#copyOf(one, top)), ...this.#published(top)],
+      copies: () => [
+        ...below().flatMap((one) => this.#copyOf(one, top)),
+        ...this.#published(top),
+        ...(top.beside ?? []).map(unmarked),
+      ],
       witnesses: () =>
         top.issuers.flatMap((ref) => {
           const memory = memoryOf(this.cluster.issuers.get(ref));

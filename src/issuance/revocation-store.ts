@@ -73,6 +73,16 @@ export class RevocationStore {
     return { ...crlsToPublish(own, others, publishing), lost };
   }
 
+  /** A list that does not read is reported by its issuer. */
+  async lists(caKey: string, { serialNumber }: Cert): Promise<boolean> {
+    const stored = await this.#secrets.read(caKey, { promptly: true }).catch((error: unknown) => {
+      if (error instanceof Fault) return [];
+      throw error;
+    });
+    const entries = stored.flatMap(({ page }) => Object.values(page.signers).flatMap((part) => part.entries ?? []));
+    return entries.some((entry) => serialId(entry.serialNumber) === serialId(serialNumber));
+  }
+
   /** What to say of a list that nears its limit. */
   async filling(caKey: string, signer: Cert): Promise<string | undefined> {
     const { list, past } = this.#publishing(await this.#secrets.read(caKey, { promptly: true }), []);

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { checkStored } from './altered.ts';
 import { IndexMap } from './index-map.ts';
+import { Signal } from './signal.ts';
 import { isFinalized, keyOf, listAll, refOf, selects, unlessChanged } from './store.ts';
 import type { Change, Fields, Kind, Ref, Resource, Selection } from './store.ts';
 import { Watcher, type Follower, type WatchContext } from './watcher.ts';
@@ -47,6 +48,9 @@ export class Cache<T extends Resource> {
   #synced = false;
   /** Why an optional kind cannot be followed at present. */
   refusal: string | undefined;
+  /** It is allowed to, so there may well be objects of it. `listed` tells when they are known. */
+  unlisted = false;
+  readonly listed = new Signal();
   /** The version that the watch has reached. */
   #position = '';
   /** Keys whose entry, or absence, is ahead of the watch, with the version to wait for. */
@@ -91,9 +95,10 @@ export class Cache<T extends Resource> {
   start(signal: AbortSignal, { optional = false, rare }: { optional?: boolean; rare?: boolean } = {}): Promise<void> {
     return new Promise((synced) => {
       const replace = (objects: Map<string, T>, version: string): string => {
-        this.refusal = undefined;
+        [this.refusal, this.unlisted] = [undefined, false];
         this.#replace(objects, version);
         synced();
+        this.listed.emit();
         return version;
       };
       const relist: Follower['relist'] = async (answered) => {
@@ -114,9 +119,9 @@ export class Cache<T extends Resource> {
         this.#checkForward(position, version);
         return replace(objects, version);
       };
-      const refused = (message: string): void => {
+      const refused = (message: string, forbidden: boolean): void => {
         // What is listed once we are allowed to is news to everyone.
-        [this.refusal, this.#synced] = [message, true];
+        [this.refusal, this.unlisted, this.#synced] = [message, !forbidden, true];
         synced();
       };
       const follower: Follower = {

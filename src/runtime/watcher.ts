@@ -23,7 +23,7 @@ export interface Follower {
   clear(): void;
   apply(change: Change): void;
   /** For a kind that we can do without. It is told when we are not allowed to follow it, or cannot begin to. */
-  refused?(message: string): void;
+  refused?(message: string, forbidden: boolean): void;
   /** Most clusters never get its CRD. */
   rare?: boolean;
 }
@@ -196,17 +196,17 @@ export class Watcher {
     this.#listed();
   }
 
-  #refuse(why: string): void {
+  #refuse(why: string, forbidden = false): void {
     const message = `Cannot follow ${this.kind.plural}, so what depends on them is off: ${why}`;
     if (this.#refusal === undefined) this.context.log.warn(message);
     this.#refusal = message;
-    this.follower.refused?.(message);
+    this.follower.refused?.(message, forbidden);
     this.#stopWaiting();
   }
 
   #doWithout(error: unknown): number {
     const again = this.#refusal !== undefined;
-    this.#refuse(messageOf(error));
+    this.#refuse(messageOf(error), failedWith(error, 'Refused'));
     this.#version = undefined;
     if (!failedWith(error, 'Refused')) return this.#backoff(Infinity);
     // The first refusal may be a token that has just been replaced.

@@ -77,6 +77,18 @@ describe('a declared CA that was rotated', () => {
     expectKept(await declare(secret('root', own)));
   });
 
+  it('never gets a compromised key back, from another manifest or a removed directory', async () => {
+    const { own, folder, declare } = await rotated('--compromised');
+    const other = newRoot();
+    await declare(secret('root', other));
+    expect((await declare(secret('root', own))).stderr).toContain('declared compromised');
+    expect(folder.files('root')['tls.key']).toBe(other['tls.key']);
+    rmSync(folder.path('root'), { recursive: true });
+    await folder.once();
+    expect(folder.files('root')['tls.key']).not.toBe(own['tls.key']);
+    expect(folder.files('api')['ca.crt']).not.toContain(own['tls.crt']);
+  });
+
   it('takes the other keys of the manifest as they change', async () => {
     const { own, folder, before, declare } = await rotated();
     await declare(secret('root', { ...own, note: 'one' }));

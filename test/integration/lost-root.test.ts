@@ -31,7 +31,7 @@ async function loseAndRestore(place) {
   const [root, before] = [await place.files('root'), await place.files('api')];
   await place.backUpAndDelete();
   await rootCount(2);
-  const [restore] = commandsIn(await until(place.warning));
+  const [restore, distrust] = commandsIn(await until(place.warning));
   const loaded = await place.files('api');
   const moved = await signedBy(await place.files('root'));
   expect(await handshake(moved, loaded, 'api.test')).toBe('OK');
@@ -41,7 +41,8 @@ async function loseAndRestore(place) {
   expect(await handshake(await signedBy(root), moved, 'api.test')).toBe('OK');
   expect((await place.files('root'))['tls.key']).toBe(root['tls.key']);
 
-  expect(await place.shell(commandsIn(await until(place.warning))[1])).toMatchObject({ code: 0 });
+  await until(async () => !(await place.warning()));
+  expect(await place.shell(distrust)).toMatchObject({ code: 0 });
   await rootCount(1);
   expect(verify(moved['tls.crt'], (await place.files('api'))['ca.crt'])).not.toBe('OK');
 }
@@ -82,8 +83,8 @@ describe('a root that is deleted, restored and then distrusted', () => {
         }),
       async backUpAndDelete() {
         writeFileSync(
-          join(base, 'BACKUP.yaml'),
-          (await cluster.kubectl(['get', 'secret', 'root', '-o', 'yaml'])).stdout,
+          join(base, 'backup.yaml'),
+          (await cluster.kubectl(['get', 'secrets,perennial', '-A', '-o', 'yaml'])).stdout,
         );
         await cluster.kubectl(['delete', 'secret', 'root']);
       },
@@ -132,4 +133,16 @@ it('reissues what a clock spoiled that ran 70 days ahead, a root too, with no re
   await until(() => ['api', '../lab/young'].every((name) => verifyFiles(folder.files(name)) === 'OK'));
   expect(await handshake(folder.files('api'), before, 'api.test')).toBe('OK');
   expect(operator.output).toContain('The clock stepped');
+});
+
+it("keeps a root that is lost together with the folder's state", async () => {
+  const folder = folders([...pki(), certificate('api')]);
+  await folder.once();
+  const before = folder.files('api');
+  for (const path of [folder.path('root'), join(folder.out, '.perennial')]) rmSync(path, { recursive: true });
+  expect((await folder.once()).stderr).toContain('RootReplaced');
+  expect([folder.files('api')['tls.crt'], certsOf(folder.files('api')['ca.crt']).length]).toEqual([
+    before['tls.crt'],
+    2,
+  ]);
 });

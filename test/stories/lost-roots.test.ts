@@ -16,7 +16,7 @@ import {
   theirs,
 } from '../support/manifests.ts';
 import { simulate } from '../support/world.ts';
-import { opensslCA, prints, verify } from '../support/x509.ts';
+import { opensslCA, pemBlocks, prints, verify } from '../support/x509.ts';
 
 const api = certificate('api', { duration: '10d' });
 const deep = [
@@ -60,7 +60,7 @@ describe.each(either)("a root's Secret, while the operator is %s", (_, during) =
     for (const key of ['api', 'deep']) expect(world.files(key)['tls.crt']).toBe(old[key]['tls.crt']);
     const { message } = world.condition('root', 'Rotating', world.certificateKind('root'));
     expect(message).toMatch(
-      /still trusted, until \S+\. .*kubectl replace .*perennial rotate root -n default --compromised/,
+      /still trusted, until \S+\. .*kubectl patch secret root .*perennial rotate root -n default --compromised/,
     );
     expect(world.eventsOf('root').at(-1)).toMatchObject({ type: 'Warning', reason: 'RootReplaced', message });
     const loaded = world.files('api');
@@ -95,6 +95,10 @@ describe.each(either)("a root's Secret, while the operator is %s", (_, during) =
     for (const key of ['api', 'deep'])
       expect([signerIs(world, key, files), trusts(world, world.files(key), between)]).toEqual([true, true]);
     expect(await world.restart()).toEqual([]);
+    if (later === '30d') return;
+    expect(world.condition('root', 'Rotating').reason).toBe('RootRestored');
+    await world.advance('21d');
+    expect(world.files('api')['ca.crt']).toBe(files['tls.crt']);
   });
 
   it('is restored to before a rotation: the newer root stays trusted, and the old request is not repeated', async () => {
@@ -169,6 +173,32 @@ describe('a root that is gone', () => {
     }
   });
 
+  it('is distrusted also where a policy denies the reissue', async () => {
+    const world = await simulate([...pki(), api, ...deep]);
+    const bad = world.files('root')['tls.crt'];
+    await world.patch('Issuer', 'ca', { spec: { policy: { dnsNames: ['other.test'] } } });
+    await world.request('root', 'rotate-compromised');
+    for (const key of ['api', 'mid', 'deep']) expect(world.files(key)['ca.crt']).not.toContain(bad);
+    for (const key of ['api', 'mid'])
+      expect(world.condition(key)).toMatchObject({ status: 'False', reason: 'PolicyDenied' });
+  });
+
+  it('with every witness is warned of in each Certificate that it cuts off', async () => {
+    const world = await simulate([...pki(), api]);
+    for (const [kind, name] of [
+      ['Certificate', 'api'],
+      ['Issuer', 'ca'],
+      ['Secret', 'root'],
+    ])
+      await world.delete(kind, name);
+    await world.apply(caIssuer());
+    await world.apply(api);
+    expect(world.eventsOf('api').at(-1)).toMatchObject({
+      type: 'Warning',
+      message: expect.stringContaining('no longer trusted'),
+    });
+  });
+
   it('is not distrusted by a --compromised of long ago', async () => {
     const world = await simulate([...pki(), api]);
     await world.request('root', 'rotate-compromised');
@@ -216,6 +246,19 @@ describe("an intermediate's Secret", () => {
       expect([world.condition('mid').status, signerIs(world, 'deep', world.files('root'))]).toEqual(['True', true]);
     },
   );
+});
+
+describe.each(['api', 'mid'])('a revoked certificate (%s)', (name) => {
+  it.each(['over the new one', 'with no annotations'])('that is put back %s gets a new key', async (how) => {
+    const world = await simulate([...pki(), api, ...deep]);
+    await world.edit(name, { privateKey: { rotationPolicy: 'Never' } });
+    const revoked = pairOf(world.files(name));
+    await world.request(name, 'revoke');
+    await (how === 'over the new one' ? world.overwrite(name, revoked) : world.replace(secret(name, revoked)));
+    expect(world.files(name)['tls.key']).not.toBe(revoked['tls.key']);
+    expect(world.reasons(name)).toContain('KeyCompromised');
+    expect(world.files('deep')['tls.crt']).not.toContain(revoked['tls.crt']);
+  });
 });
 
 describe('a copy', () => {
@@ -294,6 +337,8 @@ describe('what users bring', () => {
     await world.overwrite('root', { 'ca.crt': 'garbage' });
     expect([rootsOf(world, 'root'), rootsOf(world, 'api')]).toEqual([before, before]);
     expect([before.length > 100, largestNote(world) < 4000]).toEqual([true, true]);
+    await world.overwrite('root', { 'ca.crt': pemBlocks(world.files('root')['ca.crt']).slice(0, 2).join('') });
+    expect(world.certs('api', 'ca.crt')).toHaveLength(2);
   });
 
   it('nor when a CA is replaced a hundred times', async () => {

@@ -35,6 +35,8 @@ export interface Generations extends Pick<SecretRecord, 'lineage' | 'purge' | 'c
   adopted?: boolean;
   /** Who signed before the Secret was lost or overwritten. */
   signedLast?: Cert;
+  /** The root that signs now is one that had been replaced. */
+  isBack?: boolean;
 }
 
 /** Newer Java servers refuse a longer chain. */
@@ -59,7 +61,7 @@ export function stage(generations: Generations, next: StagedPair, { crossSigned 
 }
 
 /** When everything that the current certificate has signed will have expired, if it signs nothing after `now`. */
-function retirement({ longest, adopted }: Generations, { isCA, names, notAfter }: Cert, input: Input): number {
+export function retirement({ longest, adopted }: Generations, { isCA, names, notAfter }: Cert, input: Input): number {
   const now = Math.max(input.now, input.stepped?.latest ?? 0);
   // A certificate with names is served itself, so its own copies count.
   return isCA && longest && !adopted && names.length === 0 ? Math.min(now + longest, notAfter) : notAfter;
@@ -111,7 +113,7 @@ export function retire(generations: Generations, input: Input): Generations {
 
 /** Notes that another root signs than did before, with no cross certificate between them, for as long as that one is trusted. */
 function replacementOf(
-  { signedLast, replaced, former, crosses }: Generations,
+  { signedLast, isBack, replaced, former, crosses }: Generations,
   leaf: Cert,
   input: Input,
 ): SecretRecord['replaced'] {
@@ -124,7 +126,12 @@ function replacementOf(
   const roots = named?.filter((print) => trusted.includes(print));
   if (!roots?.length) return undefined;
   const stageFor = desired.immediate ? 0 : parseDuration(desired.spec.rotation?.stageFor);
-  return { since: Math.min(isNews ? now : (replaced?.since ?? now), now), roots, stageFor };
+  return {
+    since: Math.min(isNews ? now : (replaced?.since ?? now), now),
+    roots,
+    stageFor,
+    back: isNews ? isBack : replaced?.back,
+  };
 }
 
 export function contentsOf(generations: Generations, active: Pair, base: SecretRecord, input: Input): Contents {

@@ -13,9 +13,9 @@ import { chainHash } from '../secret/current.ts';
 import type { SecretRecord } from '../secret/record.ts';
 import { authorityId, keepsInherited } from '../secret/takeover.ts';
 import { outlasts, standsBehind, type Authority } from './authority.ts';
-import { asCompromised, isCompromised, mergeCompromised } from './compromise.ts';
+import { isCompromised, mergeCompromised } from './compromise.ts';
 import { shortPrint } from './memory.ts';
-import { knownCompromised, requested } from './witnesses.ts';
+import { knownCompromised } from './witnesses.ts';
 
 function under(
   input: Input,
@@ -39,10 +39,10 @@ function under(
     },
     roots: replacement.former.map(({ fingerprint }) => shortPrint(fingerprint)),
   };
-  const before = input.current.leaf;
-  const dropped = before && !isKeyOf(key, before) && requested(input, 'rotate-compromised') ? [before] : [];
-  const lists = [authority.compromised, knownCompromised(input), asCompromised(dropped)];
-  const compromised = mergeCompromised(lists, surelyPast(input));
+  const compromised = mergeCompromised(
+    [authority.compromised, knownCompromised(input), record.compromised],
+    surelyPast(input),
+  );
   return {
     ...{ leaf, key, chain },
     roots: [anchor, ...roots.filter((_, index) => index !== newer)],
@@ -84,7 +84,7 @@ function kept(input: Input, authority: Authority): Contents | undefined {
   const { current, now } = input;
   const { leaf, key } = current;
   if (!leaf || !key || !isKeyOf(key, leaf) || now >= leaf.notAfter) return undefined;
-  if (leaf.isCA && isCompromised(knownCompromised(input), leaf)) return undefined;
+  if (isCompromised(knownCompromised(input), leaf)) return undefined;
   if (keepsInherited(input, authority, leaf)) {
     const line = leaf.isCA && { lineage: authority.lineage, purge: authority.purge };
     const record = { ...sameRevision(input, leaf), ...line, inherited: authorityId(authority) };
@@ -94,6 +94,13 @@ function kept(input: Input, authority: Authority): Contents | undefined {
   const anchor = underSigner ? authority.anchor : anchorOf(leaf, current.chain, authority.roots, now);
   const chain = underSigner ? authority.chain : current.chain.filter(({ notAfter }) => now < notAfter);
   return anchor && under(input, authority, anchor, { leaf, key }, chain, sameRevision(input, leaf));
+}
+
+/** Taking trust away does not wait for a reissue, which may be denied for good. */
+function distrusting(input: Input, authority: Authority): Contents | undefined {
+  const { leaf, key, chain, roots } = input.current;
+  if (!leaf || !key || !roots.some((root) => isCompromised(authority.compromised, root))) return undefined;
+  return under(input, authority, authority.anchor, { leaf, key }, chain, sameRevision(input, leaf));
 }
 
 /** A replaced CA has no cross certificate, so the new root has to be everywhere before it is used. */
@@ -155,5 +162,5 @@ export function planUnderIssuer(input: Input): Plan {
   const { authority } = issuer;
   const rotating = cause && current.leaf && spreading(input, authority, current.leaf, causes);
   const blocker = rotating ?? (cause && current.leaf && gainsNothing(input, authority, current.leaf, causes));
-  return { ...plan, blocker, rotating, contents: kept(input, authority) };
+  return { ...plan, blocker, rotating, contents: kept(input, authority) ?? distrusting(input, authority) };
 }

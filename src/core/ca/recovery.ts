@@ -5,9 +5,10 @@
 import { distinctCerts, includesCert, type Cert } from '../../pki/cert.ts';
 import { anchorOf, crossesAbove, isKeyOf, isSelfSigned, signed } from '../../pki/chain.ts';
 import type { Input } from '../certificate/input.ts';
+import { changedFields, subjectSummaryFields, summariseDesired } from '../request/summary.ts';
 import type { SecretRecord } from '../secret/record.ts';
 import { isCompromised } from './compromise.ts';
-import { setHash, type Generations, type Kept } from './generations.ts';
+import { retirement, setHash, type Generations, type Kept } from './generations.ts';
 import { certsOf, editionIn, fingerprintIn, rootTexts, shortPrint, unpack } from './memory.ts';
 import type { Find, RootMemory } from './memory.ts';
 import { betterInformed, knownCompromised } from './witnesses.ts';
@@ -33,9 +34,11 @@ function broughtRoots({ current, dependants }: Input, record: SecretRecord): Kep
   const listed = new Set([record, record.staged, ...(record.former ?? [])].map((one) => one?.fingerprint));
   const unlisted = (roots: Cert[]): Cert[] =>
     roots.filter((root) => !listed.has(root.fingerprint) && isSelfSigned(root));
-  const lists = [current.roots, ...(current.altered ? dependants.copies().map(({ roots }) => roots) : [])].map(
-    unlisted,
+  // Taking some of them out of a ca.crt that is otherwise whole is how their owner distrusts them.
+  const isWhole = [...listed].every(
+    (print) => !print || current.roots.some(({ fingerprint }) => fingerprint === print),
   );
+  const lists = [current.roots, ...(!isWhole ? dependants.copies().map(({ roots }) => roots) : [])].map(unlisted);
   const found = lists.find((roots) => setHash(roots) === record.brought) ?? lists[0] ?? [];
   return found.map((cert) => ({ ...untilExpiry(cert), brought: true }));
 }
@@ -61,9 +64,13 @@ function recorded(input: Input, record: SecretRecord): Generations {
 }
 
 /** Someone else wrote the pair, or the record was lost. All that it trusts stays trusted until it expires. */
-function unrecorded({ current }: Input, leaf: Cert | undefined, last: Generations): Generations {
+function unrecorded(input: Input, leaf: Cert | undefined, last: Generations): Generations {
+  const { current } = input;
   const isCA = leaf?.isCA ?? true;
-  const known = [...(last.active ? [untilExpiry(last.active.leaf)] : []), ...last.former];
+  const known = [
+    ...(last.active ? [{ cert: last.active.leaf, until: retirement(last, last.active.leaf, input) }] : []),
+    ...last.former,
+  ];
   const seen = [leaf, current.next.leaf, ...known.map(({ cert }) => cert)].filter((cert) => cert !== undefined);
   const others = distinctCerts(current.roots).filter((root) => !includesCert(seen, root) && isSelfSigned(root));
   const isBrought = (root: Cert): boolean => others.length > mostListed && !leaf?.subject.equals(root.subject);
@@ -103,16 +110,23 @@ function testimony(input: Input, seen: RootMemory, isExact: boolean): Kept[] {
 }
 
 function withEvidence(input: Input, own: Generations): Generations {
-  const { current, dependants, now } = input;
+  const { desired, current, dependants, now } = input;
   const witnesses = betterInformed(input);
   const [best] = witnesses;
   if (!best && current.lastRecord) return own;
   const find = finder(input);
-  const neighbours = current.lastRecord ? [] : dependants.copies().filter(({ neighbour }) => neighbour);
+  const isNamesake = (root: Cert): boolean =>
+    desired.subject.length > 0 &&
+    !changedFields(summariseDesired(desired), undefined, root).some((field) => subjectSummaryFields.includes(field));
+  const neighbours = (current.lastRecord ? [] : dependants.copies()).flatMap((copy) => {
+    if (copy.unmarked) return [{ ...copy, roots: copy.roots.filter(isNamesake) }];
+    return copy.neighbour ? [copy] : [];
+  });
   const signedLast =
     unpack(best?.roots[0], find) ??
     own.signedLast ??
-    neighbours.flatMap(({ chain: [leaf, ...chain], roots }) => (leaf && anchorOf(leaf, chain, roots, now)) ?? [])[0];
+    neighbours.flatMap(({ chain: [leaf, ...chain], roots }) => (leaf && anchorOf(leaf, chain, roots, now)) ?? [])[0] ??
+    (current.secret ? undefined : neighbours.flatMap(({ roots }) => roots)[0]);
   // With the same root signing on, only the record knew when the others may go.
   const goesOn = signedLast && current.key && isKeyOf(current.key, signedLast);
   const named = witnesses.flatMap((seen) => testimony(input, seen, !goesOn || current.record !== undefined));
@@ -135,6 +149,7 @@ function withEvidence(input: Input, own: Generations): Generations {
   const active = (isWhole ?? !activeAgain) ? own.active : activeAgain && { leaf: activeAgain };
   return {
     ...{ ...own, former, signedLast, active },
+    isBack: best?.since !== undefined && named.some(({ cert }) => cert.fingerprint === active?.leaf.fingerprint),
     crosses: [...own.crosses, ...[...remembered, ...supplied].map(untilExpiry)],
     // A root that has had a successor, or has lost its record, may have signed more than is written down.
     adopted: own.adopted === true || (active !== undefined && (!current.record || !goesOn)),

@@ -1,8 +1,8 @@
 /** When a self-signed certificate takes each step of a rotation, and what it waits for in between. */
-import { warning, type Diagnostic, type Reason } from '../../api/reasons.ts';
+import type { Diagnostic, Reason } from '../../api/reasons.ts';
 import { iso } from '../../api/time.ts';
-import { firstFew, shellWord } from '../../api/words.ts';
-import { describeCert, includesCert, type Cert } from '../../pki/cert.ts';
+import { firstFew } from '../../api/words.ts';
+import { includesCert, type Cert } from '../../pki/cert.ts';
 import { isKeyOf } from '../../pki/chain.ts';
 import { surelyPast } from '../../runtime/clock-steps.ts';
 import { describeRef } from '../../runtime/refs.ts';
@@ -17,8 +17,8 @@ import type { SecretRecord } from '../secret/record.ts';
 import { asCompromised, mergeCompromised } from './compromise.ts';
 import { contentsOf, promote, retire, roomForCrosses, stage } from './generations.ts';
 import type { Generations, Kept, StagedPair } from './generations.ts';
-import { shortPrint } from './memory.ts';
 import { readGenerations } from './recovery.ts';
+import { replacedRoot } from './replaced-root.ts';
 import { betterInformed, requested } from './witnesses.ts';
 
 const requests: Reason[] = ['RenewalRequested', 'RotationRequested'];
@@ -128,22 +128,6 @@ function promotion(input: Input, leaf: Cert, next: StagedPair, former: Kept[], s
   return go(`${late}, although it has not reached ${who}.`, true);
 }
 
-/** A root that went without a rotation is no cause for alarm if its owner meant it, and a grave one if not. */
-function replacedWarning({ desired, out }: Input, { replaced, former }: Generations): Diagnostic | undefined {
-  const old = former.find(({ cert }) => shortPrint(cert.fingerprint) === replaced?.roots?.[0]);
-  if (!old) return undefined;
-  const [{ namespace = '', name }, { secretName }] = [desired.metadata, desired.spec];
-  const restore = out
-    ? `cp BACKUP/tls.crt BACKUP/tls.key ${shellWord(`${out}/${namespace}/${secretName}/`)}`
-    : `kubectl patch --local -f BACKUP.yaml --type merge -p '{"metadata":{"uid":null,"resourceVersion":null}}' -o yaml | kubectl replace -n ${namespace} -f -`;
-  const distrust = `perennial rotate ${name} -n ${namespace} --compromised${out ? ` --out ${shellWord(out)}` : ''}`;
-  const root = `${describeCert(old.cert).slice(0, 100)} (SHA-256 ${shortPrint(old.cert.fingerprint)})`;
-  return warning(
-    'RootReplaced',
-    `Secret ${secretName} was deleted or overwritten, so another root signs. The old root ${root} is still trusted, until ${iso(old.until)}. To restore it from a backup, run: ${restore} ; to distrust it now, run: ${distrust}`,
-  );
-}
-
 function awaitingRetire({ former }: Generations): Diagnostic | undefined {
   if (former.length === 0) return undefined;
   const what = former.length === 1 ? 'The old certificate stays' : `${former.length} old certificates stay`;
@@ -209,7 +193,7 @@ export function planSelfSigned(input: Input): Plan {
     // A request that cannot be staged now must outlive the staged certificate that is dropped here.
     contents: cause && found.next ? undefined : staying(input, generations, { leaf, key }),
     blocker,
-    rotating: blocker ?? replacedWarning(input, generations) ?? awaitingRetire(generations),
+    rotating: blocker ?? replacedRoot(input, generations) ?? awaitingRetire(generations),
     issue: cause && { cause, stage: !skipsWait(input, leaf, plan.causes) },
   };
 }

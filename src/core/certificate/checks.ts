@@ -72,11 +72,12 @@ const signerDiffers: Check = (input, leaf) => {
   // A reissue would be a renewal by another name, so a certificate that is left to expire gets one only if it must.
   if (renewalDisabled(desired) && (trusted || now >= leaf.notAfter)) return undefined;
   if (!trusted && !current.record) return undefined;
-  return {
-    reason: 'IssuerChanged',
-    message: `${desired.issuer} now signs with a new CA, ${describeCert(signer)}.`,
-    breaks: !trusted,
-  };
+  const message = `${desired.issuer} now signs with a new CA, ${describeCert(signer)}.`;
+  if (trusted || now >= leaf.notAfter) return { reason: 'IssuerChanged', message, breaks: !trusted };
+  return damaged(
+    'IssuerChanged',
+    `${message} The old root is no longer trusted, so older copies of Secrets will refuse newer ones.`,
+  );
 };
 
 /** With no root to lead to, a chain must be the one that came with the leaf, and begin with its signer. */
@@ -114,8 +115,8 @@ const notYetValid: Check = ({ current, now, stepped }, leaf) => {
 };
 
 const compromisedKey: Check = (input, leaf) =>
-  leaf.isCA && isCompromised(knownCompromised(input), leaf)
-    ? damaged('KeyCompromised', 'The Secret was given a key that had been declared compromised.')
+  input.revoked || isCompromised(knownCompromised(input), leaf)
+    ? damaged('KeyCompromised', 'The Secret was given a key that had been revoked or declared compromised.')
     : undefined;
 
 const renewalDue: Check = ({ desired, current: { record }, now }, leaf) => {

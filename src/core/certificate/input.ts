@@ -25,7 +25,9 @@ export interface Copy {
   chain: Cert[];
   roots: Cert[];
   /** It is in the CA's own namespace, and as Perennial wrote it for this CA. */
-  neighbour: boolean;
+  neighbour?: boolean;
+  /** It is in that namespace, but may as well be from the PKI that this one is to replace. */
+  unmarked?: boolean;
 }
 
 /** What lies below a CA, at any depth. Each answer walks all of it, so it is asked for only when it matters. */
@@ -54,6 +56,8 @@ export interface Input extends Time {
   issuer: IssuerState;
   dependants: Dependants;
   passwords?: Passwords;
+  /** Someone else put the certificate there, and it is on its CA's list. */
+  revoked?: boolean;
   /** The issuer's. */
   policy?: Policy;
   /** From the status, so that the count goes on when the Secret is deleted. */

@@ -25,7 +25,7 @@ export const holdsForeignCA = (input: Input): boolean => holdsCA(input.current) 
 /** Someone has said that the key must go, whatever that costs. */
 export function isCondemned(input: Input): boolean {
   const { current, issuer } = input;
-  if (requested(input, 'rotate-compromised')) return true;
+  if (input.revoked || requested(input, 'rotate-compromised')) return true;
   if (current.key && isCompromised(knownCompromised(input), current.key)) return true;
   return issuer.kind !== 'self-signed' && (isWithdrawn(input) || requested(input, 'revoke'));
 }

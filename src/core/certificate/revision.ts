@@ -1,13 +1,20 @@
 /** The part of the record that every kind of issuer shares. */
 import type { Cert } from '../../pki/cert.ts';
+import { isKeyOf } from '../../pki/chain.ts';
+import { surelyPast } from '../../runtime/clock-steps.ts';
+import { asCompromised, mergeCompromised } from '../ca/compromise.ts';
 import { keptRequest, summariseDesired } from '../request/summary.ts';
 import type { SecretRecord } from '../secret/record.ts';
 import { isHandedOver } from '../secret/takeover.ts';
 import type { Input } from './input.ts';
+import { isCondemned } from './key-choice.ts';
 
 /** For a certificate that takes the place of the last. */
-export function nextRevision({ desired, current, revision }: Input, leaf: Cert): SecretRecord {
+export function nextRevision(input: Input, leaf: Cert): SecretRecord {
+  const { desired, current, revision } = input;
+  const condemned = current.leaf && !isKeyOf(current.leaf, leaf) && isCondemned(input) ? [current.leaf] : [];
   return {
+    compromised: mergeCompromised([current.lastRecord?.compromised, asCompromised(condemned)], surelyPast(input)),
     fingerprint: leaf.fingerprint,
     revision: Math.max(current.lastRecord?.revision ?? 0, revision) + 1,
     issuer: desired.issuer,
@@ -38,6 +45,7 @@ export function sameRevision(input: Input, leaf: Cert): SecretRecord {
       advice: known.advice,
       hasty: known.hasty,
       withdrawn: known.withdrawn,
+      compromised: known.compromised,
       handled: known.handled,
       request,
     };

@@ -19,7 +19,8 @@ import { refuse, type ForCertificate, type Proposal } from './proposal.ts';
 function unfit(input: Input, name: string): Diagnostic | undefined {
   const { desired, current, issuer, now } = input;
   const { leaf, key } = current;
-  if (!leaf || !key || !holdsForeignCA(input) || isCompromised(knownCompromised(input), key)) return undefined;
+  if (!leaf || !key || !holdsForeignCA(input) || input.revoked || isCompromised(knownCompromised(input), key))
+    return undefined;
   if (issuer.kind === 'unavailable') return issuer.blocker;
   const cure =
     'Perennial adopts a CA but does not replace it: make the spec fit it, or choose another spec.secretName.';

@@ -48,6 +48,7 @@ const record = z.object({
   purge: z.string().optional(),
   /** For a CA: counts up when its certificates change, so that its issuers can tell a backup. */
   edition: z.int().optional(),
+  /** The keys that must not come back: those that were revoked or declared compromised, here or in a CA above. */
   compromised: compromisedKeys,
   /** For a CA: its root took the place of others without a rotation. They are named by the start of their fingerprints. */
   replaced: z
@@ -55,6 +56,8 @@ const record = z.object({
       since: z.number(),
       roots: z.array(z.string()).optional(),
       stageFor: z.number().optional(),
+      /** The root had itself been replaced, and was put back. */
+      back: z.boolean().optional(),
       /** Some Secret above has yet to get the new root. */
       spreading: z.boolean().optional(),
     })

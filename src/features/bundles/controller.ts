@@ -61,6 +61,7 @@ export class BundleController implements Feature {
     const { secrets, configMaps, scope, watching } = cluster;
     const home = scope.clusterResourceNamespace;
     const bundles = (this.#bundles = cluster.declare([kinds.Bundle], true));
+    context.trust.gateOnList(bundles);
     this.#namespaces = new Cache(watching, kinds.Namespace, { metadataOnly: true }, withLabels);
     this.#homeConfigMaps = new Cache(watching, kinds.ConfigMap, { namespace: home, metadataOnly: true }, nameOnly);
     this.#targets = new BundleTargets(context);

@@ -1,14 +1,17 @@
 /** Reads all that a decision about a Certificate depends on. */
 import { keystoreFormats } from '../../api/keystores.ts';
 import type { Cluster } from '../../cluster/cluster.ts';
+import { memoryOf } from '../../core/ca/memory.ts';
 import type { Input, IssuerState, Passwords } from '../../core/certificate/input.ts';
 import { issuerRefOf, secretKeyOf, specOf, type Certificate } from '../../core/references.ts';
 import type { Desired } from '../../core/request/desired.ts';
-import { readCurrent } from '../../core/secret/current.ts';
+import { holderIn } from '../../core/secret/claim.ts';
+import { readCurrent, type Secret } from '../../core/secret/current.ts';
 import { passwordOf } from '../../core/secret/keystores.ts';
 import type { OpenIssuer } from '../../issuance/open-issuers.ts';
+import type { Cert } from '../../pki/cert.ts';
 import { refTo, type ObjectRef } from '../../runtime/refs.ts';
-import { keyOf } from '../../runtime/store.ts';
+import { keyOf, refOf } from '../../runtime/store.ts';
 import type { Context } from '../feature.ts';
 import { requestOf, specHash } from './order-book.ts';
 import type { OrderKeeper, Orders } from './orders.ts';
@@ -41,6 +44,24 @@ async function readPasswords({ secrets }: Cluster, desired: Desired): Promise<Pa
   return passwords;
 }
 
+async function isRevoked({ cluster, revocations }: Context, issuer: ObjectRef, leaf: Cert): Promise<boolean> {
+  const caKey = cluster.caSecretOf(cluster.issuers.get(issuer));
+  return caKey !== undefined && (await revocations.lists(caKey, leaf));
+}
+
+/** When a CA's Secret is lost with all our marks, as with a folder's state: a few of the Secrets that it gave its roots to. */
+async function unclaimedBeside(cluster: Cluster, secretKey: string): Promise<Secret[]> {
+  const { namespace } = refOf(secretKey);
+  const names = cluster.signingWith(secretKey).flatMap((issuer) => {
+    const near = cluster.signedBy(refTo(issuer)).filter(({ metadata }) => metadata.namespace === namespace);
+    return memoryOf(issuer)
+      ? []
+      : [specOf(issuer)?.trustSecretName, ...near.slice(0, 8).map(({ spec }) => spec?.secretName)];
+  });
+  const found = await Promise.all(names.map(async (name) => name && cluster.secrets.read(keyOf({ namespace, name }))));
+  return found.flatMap((secret) => (secret && !holderIn(secret) ? [secret] : []));
+}
+
 export async function observe(
   context: Context,
   keeper: OrderKeeper,
@@ -52,9 +73,11 @@ export async function observe(
   const passwords = desired.spec.keystores && (await readPasswords(cluster, desired));
   const current = readCurrent(await cluster.secrets.read(secretKey));
   const orders = cluster.remoteDriverOf(issuerRef) ? await keeper.read(ref) : { name: '', book: {} };
+  const revoked = current.leaf && !current.record ? await isRevoked(context, issuerRef, current.leaf) : undefined;
+  const beside = desired.isCA && !current.secret ? await unclaimedBeside(cluster, secretKey) : undefined;
   // The issuer is read last, so that nothing is signed with a key that a rotation has dropped meanwhile.
   const opened = await issuers.open(issuerRef);
-  const dependants = trust.dependants({ secretKey, issuers: cluster.signingWith(secretKey).map(refTo) });
+  const dependants = trust.dependants({ secretKey, beside, issuers: cluster.signingWith(secretKey).map(refTo) });
   const [issuer, policy, revision] = [
     issuerState(desired, opened),
     specOf(opened.issuer)?.policy,
@@ -68,6 +91,7 @@ export async function observe(
     passwords,
     policy,
     revision,
+    revoked,
     out: cluster.scope.out,
     ...time.read(),
   };

@@ -57,6 +57,7 @@ export class InjectionController implements Feature {
       ...cluster.writing(key).flatMap(({ metadata }) => from(sourceId({ type: 'Certificate', key: keyOf(metadata) }))),
     ];
     this.#objects = objects;
+    context.trust.gateOnList(objects);
     this.watches = [
       watch(objects, 'live', ({ ref, source }) => source !== 'own-write' && [ref]),
       watch(
