@@ -33,10 +33,13 @@ export function issuerRefOf({
   spec?: { issuerRef?: Partial<ObjectRef> };
 }): ObjectRef {
   const { kind, group: written, name } = spec?.issuerRef ?? {};
-  const ref = { group: written === certManager ? certManager : group, name: String(name) };
-  return kind === kinds.ClusterIssuer.kind
-    ? { ...ref, kind }
-    : { ...ref, kind: kinds.Issuer.kind, namespace: metadata.namespace };
+  const isClusterWide = kind === kinds.ClusterIssuer.kind;
+  return {
+    group: written === certManager ? certManager : group,
+    kind: isClusterWide ? kind : kinds.Issuer.kind,
+    namespace: isClusterWide ? undefined : metadata.namespace,
+    name: String(name),
+  };
 }
 
 /** Of a Certificate or an issuer, in either group. */

@@ -20,6 +20,7 @@ export const asCompromised = (certs: Cert[]): Compromised =>
 
 /** In an order that does not depend on that of the lists. */
 export function mergeCompromised(lists: Compromised[], past: number): Compromised {
+  if (!lists.some((list) => list?.length)) return undefined;
   const all = lists.flatMap((list) => list ?? []).filter(({ until }) => past < until);
   all.sort((a, b) => b.until - a.until || (a.key < b.key ? -1 : 1));
   const distinct = all.filter(({ key }, index) => all.findIndex((other) => other.key === key) === index);

@@ -53,7 +53,7 @@ export const setHash = (certs: Cert[]): string => shortHash(certs.map(({ fingerp
 export function stage(generations: Generations, next: StagedPair, { crossSigned }: Input): Generations | CrossSign {
   const { active, former, longest } = generations;
   const signedUntil = active && longest ? validityOf(longest, next.since, active.leaf.notAfter).notAfter : 0;
-  const until = Math.max(signedUntil, ...(longest ? former.map((root) => root.until) : []));
+  const until = Math.max(signedUntil, ...(longest ? former.map((root) => (root.brought ? 0 : root.until)) : []));
   if (!next.leaf.isCA || until <= next.leaf.notAfter) return { ...generations, next };
   if (crossSigned?.twin) return { ...generations, next, former: [{ cert: crossSigned.twin, until }, ...former] };
   const template = { ...next.leaf, notAfter: until };
@@ -86,7 +86,10 @@ export function promote(generations: Generations, next: Pair, input: Input): Gen
   if (!key || !leaf?.isCA || !next.leaf.isCA || leaf.pathLength !== undefined) return promoted([]);
 
   // Every older root is reached through the cross certificate, so it ends with the last of them to end.
-  const older = [...former.filter(({ cert }) => !sameSigner(cert, next.leaf)), ...generations.crosses];
+  const older = [
+    ...former.filter(({ cert, brought }) => !brought && !sameSigner(cert, next.leaf)),
+    ...generations.crosses,
+  ];
   const until = Math.max(...older.map((kept) => kept.until));
   if (crossSigned?.cross) return promoted([{ cert: crossSigned.cross, until }, ...generations.crosses]);
   const template = { ...next.leaf, names: [], notAfter: Math.max(...older.map(({ cert }) => cert.notAfter)) };

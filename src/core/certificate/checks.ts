@@ -115,7 +115,7 @@ const notYetValid: Check = ({ current, now, stepped }, leaf) => {
 };
 
 const compromisedKey: Check = (input, leaf) =>
-  input.revoked || isCompromised(knownCompromised(input), leaf)
+  (input.revoked && !input.current.record) || isCompromised(knownCompromised(input), leaf)
     ? damaged('KeyCompromised', 'The Secret was given a key that had been revoked or declared compromised.')
     : undefined;
 

@@ -12,7 +12,8 @@ import { isCondemned } from './key-choice.ts';
 /** For a certificate that takes the place of the last. */
 export function nextRevision(input: Input, leaf: Cert): SecretRecord {
   const { desired, current, revision } = input;
-  const condemned = current.leaf && !isKeyOf(current.leaf, leaf) && isCondemned(input) ? [current.leaf] : [];
+  const condemned =
+    current.leaf && (input.revoked || (!isKeyOf(current.leaf, leaf) && isCondemned(input))) ? [current.leaf] : [];
   return {
     compromised: mergeCompromised([current.lastRecord?.compromised, asCompromised(condemned)], surelyPast(input)),
     fingerprint: leaf.fingerprint,

@@ -55,7 +55,10 @@ export interface Current {
   altered: boolean;
 }
 
-export const fromBase64 = (base64 = ''): string => legacyHookDecode(Buffer.from(base64, 'base64'));
+const decode = (base64: string): string => legacyHookDecode(Buffer.from(base64, 'base64'));
+/** A Secret's small files are read several times over in one run. */
+const decoded = recent(128, decode);
+export const fromBase64 = (base64 = ''): string => (base64.length < 8192 ? decoded(base64) : decode(base64));
 export const fileText = (secret: Secret | undefined, file: string): string => fromBase64(secret?.data?.[file]);
 
 /** Where the issuer knows no roots, ca.crt is not ours. */
