@@ -56,7 +56,12 @@ export class Judge {
     this.#copies = this.#copies.filter(({ end }) => now < end);
     this.counts.copies++;
     if (member.role === 'root') this.#noteRoot(copy, was);
-    if (altered || this.clockIsWrong) return this.touched(key);
+    // One that cannot be reissued loses a compromised root all the same.
+    const isCutOff =
+      !copy.anchor &&
+      was['tls.crt'] === files['tls.crt'] &&
+      this.verifier.read(was['ca.crt']).some((root) => this.#givenUp.has(root.key));
+    if (altered || isCutOff || this.clockIsWrong) return this.touched(key);
 
     if (chain.length > 8 && !member.family.mayOverflow) this.fail(`${key} has a chain of ${chain.length}`);
     if (last && reissued) this.checkAlive(key, last);
