@@ -199,6 +199,14 @@ describe('a root that is gone', () => {
     });
   });
 
+  it("with its key, under someone else's, is replaced in stages", async () => {
+    const world = await simulate([...pki(), api]);
+    const before = world.files('api');
+    await world.overwrite('root', { 'tls.key': opensslCA()['tls.key'] });
+    expect([world.files('api')['tls.crt'], world.certs('api', 'ca.crt').length]).toEqual([before['tls.crt'], 2]);
+    expect(world.condition('root', 'Rotating').reason).toBe('RootReplaced');
+  });
+
   it('is not distrusted by a --compromised of long ago', async () => {
     const world = await simulate([...pki(), api]);
     await world.request('root', 'rotate-compromised');

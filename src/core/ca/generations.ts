@@ -76,6 +76,8 @@ export function promote(generations: Generations, next: Pair, input: Input): Gen
   ].filter(({ cert }) => cert.fingerprint !== next.leaf.fingerprint);
   const promoted = (crosses: Kept[]): Generations => ({
     ...{ ...generations, next: undefined, adopted: undefined },
+    // Without its key, the old root cannot vouch for the new one, which then has to spread first.
+    signedLast: generations.signedLast ?? (key ? undefined : leaf),
     active: next,
     former: next.leaf.isCA ? former : former.slice(0, mostFormerLeaves),
     crosses,

@@ -1,44 +1,23 @@
-/**
- * Reads the generations of a root from its Secret, and puts back what that has lost. A root is recovered only if
- * something names it that no tenant can write: the record, an issuer, or a Secret in the CA's own namespace.
- */
+/** Reads the generations of a root from its Secret, whatever state that is in. */
 import { distinctCerts, includesCert, type Cert } from '../../pki/cert.ts';
-import { anchorOf, crossesAbove, isKeyOf, isSelfSigned, signed } from '../../pki/chain.ts';
+import { crossesAbove, isKeyOf, isSelfSigned } from '../../pki/chain.ts';
 import type { Input } from '../certificate/input.ts';
-import { changedFields, subjectSummaryFields, summariseDesired } from '../request/summary.ts';
 import type { SecretRecord } from '../secret/record.ts';
 import { isCompromised } from './compromise.ts';
+import { finder, unlisted, untilExpiry, withCounts, withEvidence } from './evidence.ts';
 import { retirement, setHash, type Generations, type Kept } from './generations.ts';
-import { certsOf, editionIn, fingerprintIn, rootTexts, shortPrint, unpack } from './memory.ts';
-import type { Find, RootMemory } from './memory.ts';
-import { betterInformed, knownCompromised } from './witnesses.ts';
-
-/** Beyond this many, the roots that came with an adopted CA are not listed one by one. */
-const mostListed = 16;
-
-const untilExpiry = (cert: Cert): Kept => ({ cert, until: cert.notAfter });
-
-/** Whoever holds them may supply the bytes of a certificate that is named. */
-const finder =
-  ({ current, dependants }: Input): Find =>
-  (print) => {
-    const isIt = ({ fingerprint }: Cert): boolean => fingerprint === print;
-    const remembered = (): Cert[] =>
-      dependants.witnesses().flatMap((seen) => certsOf([...rootTexts(seen), ...(seen.crosses ?? [])]));
-    return [...current.roots, ...current.crosses].find(isIt) ?? remembered().find(isIt) ?? dependants.find(print);
-  };
+import { knownCompromised } from './witnesses.ts';
 
 /** The record has one hash for them all. If ca.crt is damaged, a copy below has the same. */
 function broughtRoots({ current, dependants }: Input, record: SecretRecord): Kept[] {
   if (!record.brought) return [];
   const listed = new Set([record, record.staged, ...(record.former ?? [])].map((one) => one?.fingerprint));
-  const unlisted = (roots: Cert[]): Cert[] =>
-    roots.filter((root) => !listed.has(root.fingerprint) && isSelfSigned(root));
+  const beyond = (roots: Cert[]): Cert[] => roots.filter((root) => !listed.has(root.fingerprint) && isSelfSigned(root));
   // Taking some of them out of a ca.crt that is otherwise whole is how their owner distrusts them.
   const isWhole = [...listed].every(
     (print) => !print || current.roots.some(({ fingerprint }) => fingerprint === print),
   );
-  const lists = [current.roots, ...(!isWhole ? dependants.copies().map(({ roots }) => roots) : [])].map(unlisted);
+  const lists = [current.roots, ...(!isWhole ? dependants.copies().map(({ roots }) => roots) : [])].map(beyond);
   const found = lists.find((roots) => setHash(roots) === record.brought) ?? lists[0] ?? [];
   return found.map((cert) => ({ ...untilExpiry(cert), brought: true }));
 }
@@ -73,8 +52,7 @@ function unrecorded(input: Input, leaf: Cert | undefined, last: Generations): Ge
   ];
   const seen = [leaf, current.next.leaf, ...known.map(({ cert }) => cert)].filter((cert) => cert !== undefined);
   const others = distinctCerts(current.roots).filter((root) => !includesCert(seen, root) && isSelfSigned(root));
-  const isBrought = (root: Cert): boolean => others.length > mostListed && !leaf?.subject.equals(root.subject);
-  const former = [...known, ...others.map((cert) => ({ ...untilExpiry(cert), brought: isBrought(cert) }))];
+  const former = [...known, ...unlisted(others, leaf)];
   return {
     ...{ lineage: last.lineage, purge: last.purge, replaced: last.replaced, signedLast: last.active?.leaf },
     active: leaf && { leaf },
@@ -92,99 +70,6 @@ function fromSecret(input: Input): Generations {
     return { ...last, active: last.active ?? (found && { leaf: found }) };
   // The ca.crt of something that is no root says nothing about this one.
   return (found ?? !leaf) ? unrecorded(input, found, last) : last;
-}
-
-/** What an issuer saw, as it would have to be kept if another root signed from now on. */
-function testimony(input: Input, seen: RootMemory, isExact: boolean): Kept[] {
-  const find = finder(input);
-  const signedUntil =
-    seen.counted && seen.longest ? Math.max(input.now, input.stepped?.latest ?? 0) + seen.longest : Infinity;
-  const named = seen.roots.map((root, index) => {
-    const until = index === 0 ? signedUntil : seen.retires?.[shortPrint(fingerprintIn(root))];
-    return { root, until: (isExact ? until : undefined) ?? Infinity };
-  });
-  return [...named, ...(seen.former ?? [])].flatMap(({ root, until }) => {
-    const cert = unpack(root, find);
-    return cert?.isCA && isSelfSigned(cert) ? [{ cert, until: Math.min(until, cert.notAfter) }] : [];
-  });
-}
-
-function withEvidence(input: Input, own: Generations): Generations {
-  const { desired, current, dependants, now } = input;
-  const witnesses = betterInformed(input);
-  const [best] = witnesses;
-  if (!best && current.lastRecord) return own;
-  const find = finder(input);
-  const isNamesake = (root: Cert): boolean =>
-    desired.subject.length > 0 &&
-    !changedFields(summariseDesired(desired), undefined, root).some((field) => subjectSummaryFields.includes(field));
-  const neighbours = (current.lastRecord ? [] : dependants.copies()).flatMap((copy) => {
-    if (copy.unmarked) return [{ ...copy, roots: copy.roots.filter(isNamesake) }];
-    return copy.neighbour ? [copy] : [];
-  });
-  const signedLast =
-    unpack(best?.roots[0], find) ??
-    own.signedLast ??
-    neighbours.flatMap(({ chain: [leaf, ...chain], roots }) => (leaf && anchorOf(leaf, chain, roots, now)) ?? [])[0] ??
-    (current.secret ? undefined : neighbours.flatMap(({ roots }) => roots)[0]);
-  // With the same root signing on, only the record knew when the others may go.
-  const goesOn = signedLast && current.key && isKeyOf(current.key, signedLast);
-  const named = witnesses.flatMap((seen) => testimony(input, seen, !goesOn || current.record !== undefined));
-  const others = distinctCerts(neighbours.flatMap(({ roots }) => roots)).filter(
-    (root) => root.isCA && isSelfSigned(root) && !named.some(({ cert }) => cert.fingerprint === root.fingerprint),
-  );
-  const isBrought = (root: Cert): boolean => others.length > mostListed && !signedLast?.subject.equals(root.subject);
-  const former = [
-    ...named,
-    ...own.former,
-    ...others.map((cert) => ({ ...untilExpiry(cert), brought: isBrought(cert) })),
-  ];
-
-  const remembered = witnesses.flatMap(({ crosses = [] }) => crosses.flatMap((text) => unpack(text, find) ?? []));
-  const vouched = (cross: Cert): boolean => cross.isCA && former.some(({ cert }) => signed(cert, cross));
-  const supplied =
-    former.length > 0 ? distinctCerts(dependants.copies().flatMap(({ chain }) => chain.slice(1))).filter(vouched) : [];
-  const activeAgain = former.find(({ cert }) => current.key && isKeyOf(current.key, cert))?.cert;
-  const isWhole = own.active && (!current.key || isKeyOf(current.key, own.active.leaf));
-  const active = (isWhole ?? !activeAgain) ? own.active : activeAgain && { leaf: activeAgain };
-  return {
-    ...{ ...own, former, signedLast, active },
-    isBack: best?.since !== undefined && named.some(({ cert }) => cert.fingerprint === active?.leaf.fingerprint),
-    crosses: [...own.crosses, ...[...remembered, ...supplied].map(untilExpiry)],
-    // A root that has had a successor, or has lost its record, may have signed more than is written down.
-    adopted: own.adopted === true || (active !== undefined && (!current.record || !goesOn)),
-    lineage: (best && editionIn(best) !== undefined ? best.lineage : undefined) ?? own.lineage,
-    purge: best && editionIn(best) !== undefined ? best.purge : own.purge,
-  };
-}
-
-/** Counts what its issuers have signed, also those that sign with a copy of the Secret. */
-function withCounts({ dependants, now }: Input, generations: Generations): Generations {
-  const { active, former, crosses } = generations;
-  const signsWith = (seen: RootMemory, { fingerprint }: Cert): boolean =>
-    fingerprintIn(seen.roots[0] ?? '') === fingerprint;
-  const counters = active ? [...dependants.witnesses(), ...dependants.mirrors(active.leaf)] : [];
-  const counts = counters.flatMap((seen) =>
-    active && seen.secret && signsWith(seen, active.leaf) ? [seen.longest ?? 0] : [],
-  );
-  const neededUntil = ({ cert, until, brought }: Kept): number => {
-    const needs = (brought ? [] : dependants.mirrors(cert)).map((seen) => {
-      if (signsWith(seen, cert)) return now < until ? until : cert.notAfter;
-      return seen.former?.find(({ root }) => fingerprintIn(root) === cert.fingerprint)?.until ?? 0;
-    });
-    return Math.max(until, Math.min(Math.max(0, ...needs), cert.notAfter));
-  };
-  const longer = former.map((kept) => ({ ...kept, until: neededUntil(kept) }));
-  const raised = Math.max(
-    0,
-    ...longer.flatMap(({ until }, index) => (until > (former[index]?.until ?? 0) ? [until] : [])),
-  );
-  return {
-    ...generations,
-    former: longer,
-    crosses: crosses.map(({ cert, until }) => ({ cert, until: Math.max(until, raised) })),
-    longest: Math.max(generations.longest ?? 0, ...counts) || undefined,
-  };
 }
 
 /** Each certificate once, with the latest time that is given for it. */
