@@ -14,7 +14,7 @@ const only = { pki: [], runtime: [], keys: ['pki'], stores: ['api', 'runtime'], 
 
 const pure = ['core', 'compat'];
 /** All that they may take from Node and from the runtime. */
-const harmless = /^(node:(crypto|util)|runtime\/(store|refs|reconcile|merge-patch)\.ts)$/;
+const harmless = /^(node:(crypto|util)|runtime\/(store|refs|reconcile|merge-patch|time)\.ts)$/;
 /** What signs or draws at random. */
 const impure = /^(sign|signCert|signCrl|signRequest|withSignature|generateKey\w*|random\w*|webcrypto)$/;
 

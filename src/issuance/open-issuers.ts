@@ -21,7 +21,7 @@ import { configure } from '../issuers/drivers.ts';
 import type { LocalContext, Opening } from '../issuers/issuer.ts';
 import { describeCert } from '../pki/cert.ts';
 import { isSelfSigned } from '../pki/chain.ts';
-import type { Stepped } from '../runtime/clock-steps.ts';
+import type { Stepped } from '../runtime/time.ts';
 import { RefMap, refTo, type ApiObject, type ObjectRef } from '../runtime/refs.ts';
 import { Signal } from '../runtime/signal.ts';
 import { failedWith } from '../runtime/store.ts';

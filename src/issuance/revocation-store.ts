@@ -14,7 +14,7 @@ import type { Revocation } from '../issuers/issuer.ts';
 import type { Cert } from '../pki/cert.ts';
 import { crlsToPem, maySignCrls, signCrl, type Crl, type CrlSigner } from '../pki/crl.ts';
 import { Batches } from '../runtime/batches.ts';
-import { surelyPast } from '../runtime/clock-steps.ts';
+import { surelyPast } from '../runtime/time.ts';
 import { failedWith, keyOf, refOf, type Ref } from '../runtime/store.ts';
 import { pageRef, RevocationSecrets, type StoredPage } from './revocation-secrets.ts';
 

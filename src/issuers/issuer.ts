@@ -13,7 +13,7 @@ import type { CrlSigner } from '../pki/crl.ts';
 import type { Name } from '../pki/names.ts';
 import type { Template } from '../pki/sign.ts';
 import type { SigningKey } from '../pki/signature.ts';
-import type { Time } from '../runtime/clock-steps.ts';
+import type { Time } from '../runtime/time.ts';
 import type { ObjectRef } from '../runtime/refs.ts';
 import type { Ref } from '../runtime/store.ts';
 import type { Settings } from './settings.ts';

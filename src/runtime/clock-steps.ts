@@ -1,23 +1,7 @@
 import type { Cancel, Clock } from './clock.ts';
 import type { Log } from './log.ts';
 import { Signal } from './signal.ts';
-
-/** The wall clock was set a short while ago, and any of its readings since may be the wrong one. */
-export interface Stepped {
-  /** The lowest and the highest of the readings on either side of a step. */
-  earliest: number;
-  latest: number;
-  /** When it is believed again. */
-  until: number;
-}
-
-export interface Time {
-  now: number;
-  stepped?: Stepped;
-}
-
-/** The time that has passed for certain. Whatever cannot be undone goes by this one. */
-export const surelyPast = ({ now, stepped }: Time): number => Math.min(now, stepped?.earliest ?? now);
+import type { Stepped, Time } from './time.ts';
 
 /** A time daemon slews by less. */
 const smallestStep = 2_000;

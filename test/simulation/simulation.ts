@@ -1,5 +1,4 @@
 /** One seed: a random PKI, a run of events, accidents and faults, and the real controllers. */
-import assert from 'node:assert';
 import { day, hour, iso, minute, second } from '../../src/api/time.ts';
 import { isReady } from '../../src/core/status/conditions.ts';
 import { keyOf } from '../../src/runtime/store.ts';

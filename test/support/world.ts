@@ -50,7 +50,10 @@ class WallClock {
 
   step(by) {
     this.#offset += by;
-    for (const timer of this.#timers) [timer.cancel(), this.#arm(timer)];
+    for (const timer of this.#timers) {
+      timer.cancel();
+      this.#arm(timer);
+    }
   }
 
   #arm(timer) {

@@ -4,7 +4,7 @@ import { iso, second } from '../../api/time.ts';
 import { describeCert, distinctCerts, includesCert, type Cert } from '../../pki/cert.ts';
 import { crossesAbove, isKeyOf, isSelfSigned, pathFrom, signed } from '../../pki/chain.ts';
 import type { PrivateKey } from '../../pki/private-key.ts';
-import { surelyPast, type Time } from '../../runtime/clock-steps.ts';
+import { surelyPast, type Time } from '../../runtime/time.ts';
 import { encodingFault, type Current } from '../secret/current.ts';
 import type { Compromised } from './compromise.ts';
 

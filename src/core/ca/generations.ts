@@ -6,7 +6,7 @@ import { parseDuration } from '../../api/time.ts';
 import { distinctCerts, type Cert } from '../../pki/cert.ts';
 import { sameSigner, signed } from '../../pki/chain.ts';
 import { sameSubject } from '../../pki/subject.ts';
-import { surelyPast } from '../../runtime/clock-steps.ts';
+import { surelyPast } from '../../runtime/time.ts';
 import { keyOf } from '../../runtime/store.ts';
 import type { Contents, CrossSign, Input, Pair } from '../certificate/input.ts';
 import { validityOf } from '../certificate/schedule.ts';

@@ -3,7 +3,7 @@ import type { Diagnostic, Reason } from '../../api/reasons.ts';
 import { iso } from '../../api/time.ts';
 import { includesCert, type Cert } from '../../pki/cert.ts';
 import { anchorOf, isKeyOf, isSelfSigned } from '../../pki/chain.ts';
-import { surelyPast } from '../../runtime/clock-steps.ts';
+import { surelyPast } from '../../runtime/time.ts';
 import { causesOf } from '../certificate/checks.ts';
 import type { Contents, Input, Pair, Plan } from '../certificate/input.ts';
 import { isHasty } from '../certificate/renewal-info.ts';

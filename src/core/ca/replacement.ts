@@ -1,7 +1,7 @@
 /** What an issuer makes of a new reading of its CA: which roots it goes on trusting, and whether the CA was replaced. */
 import { distinctCerts, includesCert, type Cert } from '../../pki/cert.ts';
 import { crossesAbove, isSelfSigned, sameSigner } from '../../pki/chain.ts';
-import { surelyPast, type Time } from '../../runtime/clock-steps.ts';
+import { surelyPast, type Time } from '../../runtime/time.ts';
 import type { ObjectRef } from '../../runtime/refs.ts';
 import type { Dependants } from '../certificate/input.ts';
 import { shortHash } from '../request/summary.ts';

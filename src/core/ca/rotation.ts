@@ -4,7 +4,7 @@ import { iso } from '../../api/time.ts';
 import { firstFew } from '../../api/words.ts';
 import { includesCert, type Cert } from '../../pki/cert.ts';
 import { isKeyOf } from '../../pki/chain.ts';
-import { surelyPast } from '../../runtime/clock-steps.ts';
+import { surelyPast } from '../../runtime/time.ts';
 import { describeRef } from '../../runtime/refs.ts';
 import { causesOf, renames, specChanges } from '../certificate/checks.ts';
 import type { Contents, CrossSign, Input, Pair, Plan } from '../certificate/input.ts';

@@ -1,6 +1,6 @@
 /** What the issuers of a CA can tell its Certificate, when the Secret cannot be believed by itself. */
 import type { Request } from '../../api/annotations.ts';
-import { surelyPast } from '../../runtime/clock-steps.ts';
+import { surelyPast } from '../../runtime/time.ts';
 import type { Input } from '../certificate/input.ts';
 import { shortHash } from '../request/summary.ts';
 import { mergeCompromised, type Compromised } from './compromise.ts';

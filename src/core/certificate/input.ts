@@ -5,7 +5,7 @@ import type { Diagnostic } from '../../api/reasons.ts';
 import type { Cert } from '../../pki/cert.ts';
 import type { PrivateKey } from '../../pki/private-key.ts';
 import type { Template } from '../../pki/sign.ts';
-import type { Time } from '../../runtime/clock-steps.ts';
+import type { Time } from '../../runtime/time.ts';
 import type { ObjectRef } from '../../runtime/refs.ts';
 import type { Authority } from '../ca/authority.ts';
 import type { RootMemory } from '../ca/memory.ts';

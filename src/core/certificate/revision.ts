@@ -1,7 +1,7 @@
 /** The part of the record that every kind of issuer shares. */
 import type { Cert } from '../../pki/cert.ts';
 import { isKeyOf } from '../../pki/chain.ts';
-import { surelyPast } from '../../runtime/clock-steps.ts';
+import { surelyPast } from '../../runtime/time.ts';
 import { asCompromised, mergeCompromised } from '../ca/compromise.ts';
 import { keptRequest, summariseDesired } from '../request/summary.ts';
 import type { SecretRecord } from '../secret/record.ts';

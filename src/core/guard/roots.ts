@@ -3,7 +3,7 @@ import { warning, type Diagnostic } from '../../api/reasons.ts';
 import { describeCert, distinctCerts, includesCert, readCerts, type Cert } from '../../pki/cert.ts';
 import { isSelfSigned } from '../../pki/chain.ts';
 import { holdsKey } from '../../pki/holds-key.ts';
-import { surelyPast } from '../../runtime/clock-steps.ts';
+import { surelyPast } from '../../runtime/time.ts';
 import type { Resource } from '../../runtime/store.ts';
 import { isCompromised } from '../ca/compromise.ts';
 import { certsOf } from '../ca/memory.ts';

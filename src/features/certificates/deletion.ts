@@ -11,7 +11,7 @@ import { readCurrent, type Secret } from '../../core/secret/current.ts';
 import { backoff, backoffFields, backoffIn, failAgain, type Backoff } from '../../core/status/backoff.ts';
 import { blocked } from '../../core/status/outcome.ts';
 import type { Signer } from '../../issuers/issuer.ts';
-import { surelyPast } from '../../runtime/clock-steps.ts';
+import { surelyPast } from '../../runtime/time.ts';
 import type { Next } from '../../runtime/reconcile.ts';
 import { RefMap, refTo, type ObjectRef } from '../../runtime/refs.ts';
 import { failedWith } from '../../runtime/store.ts';

@@ -8,7 +8,7 @@ import { conditionOf, type ConditionState } from '../../core/status/conditions.t
 import type { OpenIssuer } from '../../issuance/open-issuers.ts';
 import { Fault } from '../../issuers/fault.ts';
 import type { Signer } from '../../issuers/issuer.ts';
-import { surelyPast } from '../../runtime/clock-steps.ts';
+import { surelyPast } from '../../runtime/time.ts';
 import { messageOf } from '../../runtime/log.ts';
 import { refTo } from '../../runtime/refs.ts';
 import { failedWith } from '../../runtime/store.ts';
