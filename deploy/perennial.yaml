@@ -53,6 +53,8 @@ rules:
       - events
     verbs:
       - create
+      - patch
+      - list
   - apiGroups:
       - perennial.dev
     resources:
@@ -166,6 +168,19 @@ rules:
       - get
       - list
       - watch
+  - apiGroups:
+      - ""
+    resources:
+      - services
+      - pods
+    verbs:
+      - get
+  - apiGroups:
+      - discovery.k8s.io
+    resources:
+      - endpointslices
+    verbs:
+      - list
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

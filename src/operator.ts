@@ -6,7 +6,7 @@ import { Cluster, type Scope } from './cluster/cluster.ts';
 import { Trust } from './cluster/trust.ts';
 import type { Guard } from './core/guard/guard.ts';
 import { withGroup } from './core/references.ts';
-import type { Context } from './features/feature.ts';
+import { Served, type Context } from './features/feature.ts';
 import { startFeatures, type FeatureOptions } from './features/features.ts';
 import type { RequestToken } from './issuance/driver-context.ts';
 import { Issuance } from './issuance/issuance.ts';
@@ -23,6 +23,7 @@ import type { Log } from './runtime/log.ts';
 import { Queue } from './runtime/queue.ts';
 import { priorities } from './runtime/reconcile.ts';
 import { Rewinds } from './runtime/rewinds.ts';
+import { Standing } from './runtime/standing.ts';
 import type { Store } from './runtime/store.ts';
 import type { WatchContext } from './runtime/watcher.ts';
 
@@ -52,6 +53,8 @@ export interface Operator {
   trust: Trust;
   queue: Queue;
   time: ClockSteps;
+  standing: Standing;
+  served: Served;
   /** Resolves when the caches have synced and the controllers run. */
   start(): Promise<void>;
   /** Resolves when all that can be done now has been. */
@@ -68,6 +71,7 @@ export function createOperator(options: OperatorOptions): Operator {
   const { steady = options.clock ?? steadyClock(), out } = options;
   const queue = new Queue(clock, log, () => steady.now());
   const events = new Events({ store, clock, log, queue }, 'perennial', withGroup);
+  const standing = new Standing({ store, steady }, events);
   const pulses: WatchContext['pulses'] = new Set();
   const [time, rewinds] = [new ClockSteps(clock, steady, log), new Rewinds(log)];
   time.onUpdate(() => queue.wakeAll());
@@ -81,7 +85,7 @@ export function createOperator(options: OperatorOptions): Operator {
   const { signal } = running;
   setMaxListeners(0, signal);
 
-  const base = { signal, store, clock, time, queue, events, cluster, trust };
+  const base = { signal, store, clock, time, log, queue, events, standing, cluster, trust };
   const settings = { ...defaultSettings, ...options.settings };
   const remotes = new RemoteIssuers({ ...base, settings, requestToken: options.requestToken });
   const issuing = { ...base, remotes, revocations: new RevocationStore(base) };
@@ -89,8 +93,9 @@ export function createOperator(options: OperatorOptions): Operator {
   const inTurn: Context['makeKey'] = (type, { metadata }, priority) =>
     generateKey(type, { tenant: metadata.namespace, rank: priorities.indexOf(priority), signal });
   const { makeKey = inTurn } = options;
+  const served = new Served();
   const features = startFeatures(
-    { ...issuing, issuers, issuance: new Issuance({ ...issuing, issuers }), makeKey },
+    { ...issuing, issuers, issuance: new Issuance({ ...issuing, issuers }), makeKey, served },
     options,
   );
 
@@ -99,13 +104,21 @@ export function createOperator(options: OperatorOptions): Operator {
     trust,
     queue,
     time,
+    standing,
+    served,
     async start() {
       // With no timer due, nothing else would look at the clock.
       const looking = options.clock ? undefined : setInterval(() => time.read(), second).unref();
       signal.addEventListener('abort', () => clearInterval(looking));
       await cluster.start(signal);
       for (const feature of features) await feature.synced?.();
-      if (!signal.aborted) queue.start();
+      if (signal.aborted) return;
+      queue.start();
+      // Those that stay are ignored once they are old.
+      queue
+        .idle()
+        .then(() => (signal.aborted ? undefined : standing.sweep(namespace)))
+        .catch(() => undefined);
     },
     faults() {
       const { watchTimeout = Infinity } = options;
@@ -119,13 +132,13 @@ export function createOperator(options: OperatorOptions): Operator {
     },
     async settled() {
       await queue.idle();
-      await events.flush();
+      await Promise.all([events.flush(), standing.flush()]);
     },
     async stop() {
       running.abort();
       await queue.stop();
       time.stop();
-      await events.flush();
+      await Promise.all([events.flush(), standing.stop()]);
     },
   };
 }

@@ -21,6 +21,10 @@ injection: true
 ingressAnnotations: true
 # Lets the operator patch every Deployment, StatefulSet and DaemonSet.
 restarts: false
+# Lets it look up Services and their Pods, for spec.probes.
+probes: true
+# Lets probes connect to any address but a link-local one, for whoever may write a Certificate.
+probeAddresses: false
 # Lets it make Services and routes, to answer ACME's HTTP-01 challenges.
 http01: false
 

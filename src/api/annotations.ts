@@ -9,12 +9,16 @@ export const revokeFinalizer = `${group}/revoke`;
 /** The type of the Secret that holds an order in progress. It is for no one else to read. */
 export const orderSecretType = `${group}/order`;
 
+/** The type of the Secret whose key vouches for what servers have issued. */
+export const recordKeyType = `${group}/record-key`;
+
 export const annotations = {
   // Set by people.
   paused: `${group}/paused`,
   rotation: `${group}/rotation`,
   kubeconfig: `${group}/kubeconfig-server`,
   policy: `${group}/policy`,
+  probes: `${group}/probes`,
   inject: `${group}/inject-ca-from`,
   restart: `${group}/restart-on-renewal`,
   // Set by Perennial on a workload, and on its Pod template.
@@ -43,6 +47,9 @@ export type Request = (typeof requests)[number];
 
 export const requestAnnotation = (request: Request): string => `${group}/${request}`;
 
+/** On an issuer, followed by a serial number in hex. */
+export const revokeSerialPrefix = `${group}/revoke-serial.`;
+
 /** What each annotation that people set is on, and what it does. */
 export const annotationMeanings: Record<string, [on: string, effect: string]> = {
   [annotations.paused]: ['Certificate', '`"true"` leaves its Secret alone. Status still tells the truth.'],
@@ -55,11 +62,19 @@ export const annotationMeanings: Record<string, [on: string, effect: string]> = 
         requestAnnotation(request),
         [
           'Certificate',
-          `What the command sets. Each new value is acted on once.${request === 'revoke' ? ' It may end with a reason.' : ''}`,
+          `What the command sets. Each new value is acted on once.${request === 'revoke' ? ' With the word `all`, it covers earlier certificates. It may end with a reason.' : ''}`,
         ],
       ]),
   ),
+  [`${revokeSerialPrefix}HEX`]: [
+    'Issuer, ClusterIssuer',
+    'What `revoke --serial` sets. It may end with a reason. The operator adds ` => ` and the result.',
+  ],
   [annotations.policy]: ["cert-manager's issuers", '`spec.policy`, as JSON.'],
+  [annotations.probes]: [
+    'Certificate',
+    "`spec.probes`, as JSON, for cert-manager's and for those that an Ingress makes.",
+  ],
   [annotations.inject]: [
     'Webhook configuration, CRD, APIService',
     '`NAMESPACE/CERTIFICATE`. Keeps `caBundle` current.',
@@ -82,6 +97,9 @@ export const revocationReasons = {
   privilegeWithdrawn: 9,
 } as const;
 export type RevocationReason = keyof typeof revocationReasons;
+
+/** Whether the value of the request "revoke" asks for the earlier certificates too. */
+export const revokesAll = (value = ''): boolean => value.split(' ').includes('all');
 
 export const revocationReasonIn = (text: string): RevocationReason | undefined =>
   (Object.keys(revocationReasons) as RevocationReason[]).find(

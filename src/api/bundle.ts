@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { certManager } from './cert-manager.ts';
 import { certificateFields } from './certificate.ts';
-import { conditions, dataKey, namespaceName, objectName } from './fields.ts';
+import { conditions, dataKey, namespaceName, objectName, timestamp } from './fields.ts';
 import { asciiPassword, pkcs12Profile } from './keystores.ts';
 import { group } from './kinds.ts';
 import { choice } from './server-fields.ts';
@@ -125,7 +125,9 @@ export type BundleSpec = z.infer<typeof bundleSpec>;
 
 export const bundleStatus = z
   .object({
-    conditions: conditions('Ready, which holds when every source reads and every target is current.'),
+    conditions: conditions('Ready, which holds when every source reads and every target is current, and Expiring.'),
+    notAfter: timestamp('When the first of the certificates ends that a person has to replace.'),
+    nextStepTime: timestamp('When the warning of that begins.'),
     certificates: z.int().describe('How many it holds.').optional(),
     namespaces: z.int().describe('How many are selected.').optional(),
     digest: z.string().describe('The SHA-256 of the PEM that was last put together from good sources.').optional(),

@@ -7,7 +7,7 @@ import { conditions, timestamp } from './fields.ts';
 import { issuerSpec, issuerStatus } from './issuer.ts';
 import { requestSpec } from './signing-request.ts';
 
-const onlyOurs = ['deletionPolicy', 'rotation', 'cfssl', 'trustSecretName', 'policy'];
+const onlyOurs = ['deletionPolicy', 'rotation', 'probes', 'cfssl', 'trustSecretName', 'policy'];
 const checks = [
   'x-kubernetes-validations',
   'pattern',

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { cel, conditions, duration, labelValue, objectName, templateKey, timestamp } from './fields.ts';
 import { keystores } from './keystores.ts';
 import { group } from './kinds.ts';
+import { probeList } from './probes.ts';
 
 export const mostNames = 1000;
 
@@ -184,6 +185,7 @@ export const certificateFields = {
     .describe(`Metadata to keep on the Secret. Keys under ${group}/ are reserved.`)
     .optional(),
   keystores: keystores.optional(),
+  probes: probeList.optional(),
   additionalOutputFormats: z
     .array(
       z.strictObject({
@@ -235,10 +237,13 @@ export type CertificateSpec = z.infer<typeof certificateSpec>;
 
 export const certificateStatus = z
   .object({
-    conditions: conditions('Ready, Issuing, Rotating, and with deletionPolicy Revoke, Revocable.'),
+    conditions: conditions(
+      'Ready, Issuing and Rotating. Served with probes, Revocable with deletionPolicy Revoke, Renewable when the next renewal will fail, and RevokedAll after that request.',
+    ),
     notBefore: timestamp('When the certificate in the Secret became valid.'),
     notAfter: timestamp('When it expires.'),
     renewalTime: timestamp('When it is renewed. Absent if renewal is disabled.'),
+    nextStepTime: timestamp('When the operator has to look at it again, other than to renew it.'),
     revision: z.int().describe('Counts the certificates that the Secret has held, from 1.').optional(),
     serialNumber: z.string().describe('Its serial number, in lower-case hex.').optional(),
     fingerprint: z.string().describe('Its SHA-256, in lower-case hex.').optional(),

@@ -80,8 +80,11 @@ export type IssuerSpec = z.infer<typeof issuerSpec>;
 
 export const issuerStatus = z
   .object({
-    conditions: conditions('Ready, Expiring for a CA, Published with a trustSecretName, and RevocationsFilling.'),
+    conditions: conditions(
+      'Ready, Expiring for a CA, and Published with a trustSecretName. Anchored, Recorded, RevocationsFilling and Spreading only when there is something to say.',
+    ),
     notAfter: timestamp('When the CA, or one above it, expires.'),
+    nextStepTime: timestamp('When the operator has to have looked at it again.'),
     acme: z
       .object({ uri: z.string().describe('The URL of the account.').optional() })
       .describe('For an acme issuer.')

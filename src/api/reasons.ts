@@ -39,7 +39,13 @@ export const reasonGroups = [
     ['CASecretMissing', 'CAUnreadable', 'CAKeyEncrypted', 'CAKeyMismatch', 'CADamaged'],
   ],
   ["An issuer's CA may not sign.", ['NotACA', 'CACannotSign', 'CAExpired', 'CANotYetValid', 'CACompromised']],
-  ["Nothing renews an issuer's CA, and its end is near.", ['CAExpiring']],
+  ["Nothing renews an issuer's CA or a Bundle's root, and its end is near.", ['CAExpiring']],
+  ["An issuer's CA leads to no root.", ['RootMissing']],
+  [
+    'What the probed servers send: the current certificate, not known yet, or something else.',
+    ['Served', 'Probing', 'NotServed'],
+  ],
+  ['A probe is not allowed, or does not read.', ['ProbeRefused']],
   [
     "An issuer's server has not answered yet, is down, is not trusted, says no, or sends something else.",
     ['Connecting', 'ServerUnreachable', 'ServerUntrusted', 'ServerRefused', 'BadReply'],
@@ -64,6 +70,15 @@ export const reasonGroups = [
     ['KeystorePassword', 'SourceBroken'],
   ],
   ['Events on a webhook configuration, CRD, APIService or workload.', ['Injected', 'NotInjected', 'Restarted']],
+  [
+    "A workload's old Pods stay: until a person acts, or because its rollout makes no progress.",
+    ['RestartNeeded', 'RolloutStuck'],
+  ],
+  ['The work on an object keeps ending in an error, or `--on-change` does.', ['WorkFailing', 'OnChangeFailed']],
+  [
+    'Only in reports: no operator runs, it has not seen this spec, it has missed a time, or a kind cannot be read.',
+    ['NoOperator', 'Unhandled', 'Overdue', 'NotChecked'],
+  ],
   ['Why a tree is not Ready.', ['NameTaken', 'EntriesNotReady']],
   ['What a tree, an Ingress or a Gateway did to its Certificates.', ['Created', 'Updated', 'Deleted']],
 ] as const;

@@ -40,3 +40,9 @@ export function roughly(length: number): string {
   const unit = ['d', 'h', 'm'].find((name) => length >= 2 * (units[name] ?? 0)) ?? 's';
   return `${Math.round(length / (units[unit] ?? second))}${unit}`;
 }
+
+export function relative(time: string | number | undefined, now: number): string {
+  const ahead = new Date(time ?? NaN).getTime() - now;
+  if (Number.isNaN(ahead)) return '-';
+  return ahead >= 0 ? `in ${roughly(ahead)}` : `${roughly(-ahead)} ago`;
+}

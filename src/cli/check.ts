@@ -1,5 +1,7 @@
 import type { Command } from 'commander';
 import { counted } from '../api/words.ts';
+import { ingressKinds, spellingOf } from '../features/ingresses/plan.ts';
+import { misspeltOn } from '../features/ingresses/spelling.ts';
 import { withExamples } from './examples.ts';
 import { readPaths } from './manifests.ts';
 import { homesOf, withHome } from './target.ts';
@@ -10,7 +12,10 @@ async function check(
   { strict, allowMissing }: { strict?: boolean; allowMissing?: boolean },
   command: Command,
 ): Promise<void> {
-  const { declared, errors, notices } = readPaths(paths, true);
+  const { declared: all, errors, notices } = readPaths(paths, true, ingressKinds);
+  const declared = all.filter(
+    ({ kind, object }) => !ingressKinds.includes(kind) || (spellingOf(object) ?? misspeltOn(object).length > 0),
+  );
   const { findings } = new (await import('../reports/lint.ts')).Lint(declared, homesOf(command), Date.now());
   // An object that does not read may well be the one that seems to be missing.
   const lenient = allowMissing ?? errors.length > 0;

@@ -2,6 +2,7 @@
 import { existsSync } from 'node:fs';
 import { certManagerKinds } from '../api/cert-manager.ts';
 import { validate } from '../features/validate.ts';
+import type { Kind } from '../runtime/store.ts';
 import { InputFolder, type Listing } from '../stores/directory/input-folder.ts';
 import { standardInput, type Manifest } from '../stores/directory/manifests.ts';
 
@@ -17,5 +18,7 @@ export function listPaths(paths: string[]): Listing {
   };
 }
 
-export const readPaths = (paths: string[], keepLines = false): Manifest =>
-  new InputFolder('', '', { validate, served: Object.values(certManagerKinds), keepLines }).read(listPaths(paths));
+export const readPaths = (paths: string[], keepLines = false, foreign?: Kind[]): Manifest =>
+  new InputFolder('', '', { validate, served: Object.values(certManagerKinds), keepLines, foreign }).read(
+    listPaths(paths),
+  );

@@ -7,6 +7,8 @@ export function addRenew(program: Command): void {
     program.command('renew').description('ask the operator to renew a Certificate now'),
   )
     .argument('<name>', 'the Certificate')
-    .action((name: string, options: RequestOptions) => leaveRequest(name, 'renew', options, command));
+    .action(
+      async (name: string, options: RequestOptions) => void (await leaveRequest(name, 'renew', options, command)),
+    );
   withExamples(command, 'perennial renew api -n shop', 'perennial renew web --out certs');
 }

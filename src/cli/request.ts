@@ -8,7 +8,7 @@ import { issuerRefOf, kindOf, type Certificate } from '../core/references.ts';
 import { readDesired, type Desired } from '../core/request/desired.ts';
 import { conditionOf } from '../core/status/conditions.ts';
 import { selfSignedCannotRevoke } from '../issuers/self-signed/driver.ts';
-import { affectedBy, type Affected } from '../reports/affected.ts';
+import { affectedBy, workloadsBelow, type Affected } from '../reports/affected.ts';
 import { isFields } from '../runtime/merge-patch.ts';
 import { describeRef, refTo } from '../runtime/refs.ts';
 import {
@@ -25,6 +25,8 @@ import { confirm, isInteractive, print } from './terminal.ts';
 export interface RequestOptions extends TargetOptions {
   dryRun?: boolean;
   yes?: boolean;
+  /** For a revocation. */
+  all?: boolean;
 }
 
 export const withRequestFlags = (command: Command): Command =>
@@ -101,6 +103,17 @@ const questions: Partial<Record<Request, string>> = {
   'rotate-compromised': 'Declare its key compromised',
 };
 
+function describeWorkloads({ objects, unread }: Affected): string[] {
+  return [
+    ...(objects.length > 0 ? ['Promote also waits for these workloads to roll out with the new root:'] : []),
+    ...objects.slice(0, 20).map((object) => `  ${object}`),
+    ...(objects.length > 20 ? [`  and ${objects.length - 20} more`] : []),
+    ...(unread.length > 0
+      ? [`Promote may also wait for workloads that cannot be listed from here: ${unread.join(', ')}.`]
+      : []),
+  ];
+}
+
 function describeAffected({ objects, unread }: Affected, most: number): string[] {
   return [
     'Affected:',
@@ -110,13 +123,21 @@ function describeAffected({ objects, unread }: Affected, most: number): string[]
   ];
 }
 
+export interface Left {
+  target: Target;
+  certificate: Certificate;
+  desired: Desired;
+  /** Of the annotation. */
+  value: string;
+}
+
 export async function leaveRequest(
   name: string,
   request: Request,
   options: RequestOptions,
   command: Command,
   reason?: RevocationReason,
-): Promise<void> {
+): Promise<Left | undefined> {
   const target = await openTarget(options);
   const certificate = await findCertificate(target, name);
   const ref = refTo(certificate);
@@ -129,11 +150,14 @@ export async function leaveRequest(
   const keepsKey =
     desired.spec.privateKey?.rotationPolicy === 'Never' && request !== 'rotate-compromised' && request !== 'revoke';
   const noun = nouns[request] ?? 'rotation';
+  const waits = selfSigned && !desired.immediate && (request === 'rotate' || request === 'renew');
   const outlook = [
     ...(desired.paused
       ? [`It is paused, so nothing happens until the annotation ${annotations.paused} is removed. Then:`]
       : []),
     ...consequences(desired, certificate, request, selfSigned),
+    ...(options.all ? ['So are its earlier certificates that have not expired.'] : []),
+    ...(waits ? describeWorkloads(await workloadsBelow(target, certificate, homesOf(command))) : []),
     ...(keepsKey ? ['It keeps its key, because privateKey.rotationPolicy is Never.'] : []),
   ];
   const question = !options.yes && isInteractive() && questions[request];
@@ -142,12 +166,13 @@ export async function leaveRequest(
     const affected = describeAffected(await affectedBy(target, certificate, reach), options.dryRun ? Infinity : 15);
     print([`${label}: this is what a ${noun} would do.`, ...outlook, ...affected]);
   }
-  if (options.dryRun) return print(['Nothing was changed, because of --dry-run.']);
+  if (options.dryRun) return void print(['Nothing was changed, because of --dry-run.']);
   if (question && !(await confirm(`${question}? This cannot be undone.`)))
     throw new Error(`${label}: nothing was changed. Answer "yes", or pass --yes.`);
 
-  const value = [new Date().toISOString(), reason ?? []].flat().join(' ');
+  const value = [new Date().toISOString(), options.all ? 'all' : [], reason ?? []].flat().join(' ');
   const metadata = { annotations: { [requestAnnotation(request)]: value } };
   await target.patch(kindOf(ref), { namespace: ref.namespace, name: ref.name }, { metadata });
   print([`${label}: ${noun} requested.`, ...(question ? [] : outlook)]);
+  return { target, certificate, desired, value };
 }

@@ -20,9 +20,9 @@ export function addRotate(program: Command): void {
       ).conflicts('now'),
     )
     .addOption(yesFlag())
-    .action((name: string, { now, compromised, ...options }: RotateOptions) => {
+    .action(async (name: string, { now, compromised, ...options }: RotateOptions) => {
       const planned = now ? 'rotate-now' : 'rotate';
-      return leaveRequest(name, compromised ? 'rotate-compromised' : planned, options, command);
+      await leaveRequest(name, compromised ? 'rotate-compromised' : planned, options, command);
     });
   withExamples(command, 'perennial rotate root -n shop', 'perennial rotate root --now --out certs');
 }

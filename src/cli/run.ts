@@ -1,5 +1,5 @@
-import { setFlagsFromString } from 'node:v8';
 import { InvalidArgumentError, Option, type Command } from 'commander';
+import { setFlagsFromString } from 'node:v8';
 import { parseDuration, second } from '../api/time.ts';
 import type { Hosting } from '../hosting/hosting.ts';
 import type { Log } from '../runtime/log.ts';
@@ -7,10 +7,10 @@ import { modeCure, parseMode } from '../stores/directory/access.ts';
 import { findOwner, ownerCure, ownerPattern } from '../stores/directory/accounts.ts';
 import type { Owner } from '../stores/directory/files.ts';
 import { parseAddress, type Address } from './address.ts';
+import { serveMetrics } from './endpoints.ts';
 import { withExamples } from './examples.ts';
 import { settingsFrom, switched, withIssuerFlags, type IssuerFlags } from './issuer-flags.ts';
 import { createLog, type LogFormat } from './logger.ts';
-import { serveProbes } from './probes.ts';
 import { homesOf, parseNamespace, withCluster, type TargetOptions } from './target.ts';
 
 export interface RunOptions extends TargetOptions, IssuerFlags {
@@ -27,6 +27,7 @@ export interface RunOptions extends TargetOptions, IssuerFlags {
   defaultIssuerKind?: string;
   defaultIssuerGroup?: string;
   bundles: boolean;
+  probeAddresses: boolean;
   injection: boolean;
   ingressAnnotations: boolean;
   watchTimeout?: number;
@@ -113,6 +114,7 @@ async function run(options: RunOptions, command: Command): Promise<void> {
       settings: await settingsFrom(options, log, cluster),
       restarts: options.restarts && restarts,
       bundles: options.bundles,
+      probes: { addresses: options.probeAddresses || !cluster },
       injection: options.injection,
       ingresses: options.ingressAnnotations,
       certManager: options.serveCertManager
@@ -127,7 +129,8 @@ async function run(options: RunOptions, command: Command): Promise<void> {
         group: options.defaultIssuerGroup,
       },
     }),
-    created: (operator, ready) => serveProbes(options.metricsAddress, operator, ready, log),
+    created: (operator, ready, onChangeFault) =>
+      serveMetrics(options.metricsAddress, { ...operator, onChangeFault }, ready, log),
   };
   try {
     if (dir === undefined || out === undefined)
@@ -168,6 +171,9 @@ export function addRun(program: Command): void {
     .addOption(switched('--bundles', 'serve Bundles', true))
     .addOption(switched('--injection', 'keep caBundle current where an annotation asks for it', true))
     .addOption(switched('--ingress-annotations', 'make Certificates for annotated Ingresses and Gateways', true))
+    .addOption(
+      switched('--probe-addresses', 'on a cluster, let probes reach more than the Pods of their namespace', false),
+    )
     .option('--metrics-address <host:port>', 'serve /metrics, /healthz and /readyz', parseAddress)
     .addOption(
       new Option('--log-format <format>', 'default: text on a terminal, otherwise json').choices(['text', 'json']),

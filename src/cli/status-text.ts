@@ -1,10 +1,10 @@
 /** The forest on a terminal. */
+import { relative } from '../api/time.ts';
 import { firstFew } from '../api/words.ts';
-import { describeRest, sharesOf, type Branch, type Forest, type Level, type Notice } from '../reports/forest.ts';
-import { relative } from '../reports/health.ts';
+import { describeRest, sharesOf, type Branch, type Forest, type Notice, type Tone } from '../reports/forest.ts';
 import { paint, width, wrap, type Colour } from './terminal.ts';
 
-const colourOf: Record<Level, Colour> = { fault: 'red', warning: 'yellow', rotating: 'yellow', fine: 'green' };
+const colourOf: Record<Tone, Colour> = { fault: 'red', warning: 'yellow', rotating: 'yellow', fine: 'green' };
 const barWidth = 15;
 const columns = (bar: string, expires: string, renews: string, state: string): string =>
   `  ${bar}  ${expires.padEnd(9)} ${renews.padEnd(9)} ${state}`;
@@ -28,7 +28,7 @@ interface Row {
 }
 
 /** Each level shows fewer than the one above it, so that the whole stays near a screenful. */
-function rowsOf(branches: Branch[], most: number, indent?: string): Row[] {
+function rowsOf(branches: Branch[], most: number, stale: boolean, indent?: string): Row[] {
   const shown = branches.length > most + 1 ? branches.slice(0, most) : branches;
   const rest = branches.slice(shown.length);
   const leadOf = (last: boolean): string => (indent === undefined ? '' : indent + (last ? '└─ ' : '├─ '));
@@ -36,14 +36,14 @@ function rowsOf(branches: Branch[], most: number, indent?: string): Row[] {
     const last = index === branches.length - 1;
     const below = indent === undefined ? '' : indent + (last ? '   ' : '│  ');
     const fewer = Math.max(Math.ceil(most / (shown.length > 2 ? 4 : 1)), 2);
-    return [{ lead: leadOf(last), name: branch.name, branch }, ...rowsOf(branch.children, fewer, below)];
+    return [{ lead: leadOf(last), name: branch.name, branch }, ...rowsOf(branch.children, fewer, stale, below)];
   });
-  return rest.length > 0 ? [...rows, { lead: leadOf(true), name: `… ${describeRest(rest)}` }] : rows;
+  return rest.length > 0 ? [...rows, { lead: leadOf(true), name: `… ${describeRest(rest, stale)}` }] : rows;
 }
 
-function tree({ tops, now }: Forest, all: boolean): string[] {
+function tree({ tops, stale, now }: Forest, all: boolean): string[] {
   const size = tops.reduce((sum, top) => sum + top.size, 0);
-  const rows = rowsOf(tops, all || size <= screenful ? Infinity : 8);
+  const rows = rowsOf(tops, all || size <= screenful ? Infinity : 8, stale);
   const longest = rows.reduce(
     (most, { lead, name, branch }) => Math.max(most, branch ? lead.length + name.length : 0),
     4,
@@ -82,10 +82,12 @@ export function statusText(forest: Forest, all: boolean): string[] {
       all,
     ),
   );
-  const rows = tree(forest, all);
+  const rows = forest.tops.length > 0 ? tree(forest, all) : [];
   const hints = [
     ...(problems?.length ? ['"perennial explain NAME" finds the cause.'] : []),
-    ...(rows.some((row) => row.includes('… ')) ? ['--all shows every one.'] : []),
+    ...([...rows, ...(problems ?? [])].some((row) => row.startsWith('And ') || row.includes('… '))
+      ? ['--all shows every one.']
+      : []),
   ];
   const parts = [problems ?? [], rows, rotations ?? [], wrap([forest.summary, ...hints].join(' '))];
   return parts.filter((part) => part.length > 0).flatMap((part, index) => (index > 0 ? ['', ...part] : part));

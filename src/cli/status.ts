@@ -1,15 +1,11 @@
-import { setTimeout as delay } from 'node:timers/promises';
 import { Option, type Command } from 'commander';
-import { certManagerKinds } from '../api/cert-manager.ts';
+import { setTimeout as delay } from 'node:timers/promises';
 import { kinds } from '../api/kinds.ts';
-import { asOurs } from '../compat/cert-manager/translate.ts';
-import { conditionOf } from '../core/status/conditions.ts';
+import { isProblem } from '../core/status/health.ts';
 import { forestOf, type Forest } from '../reports/forest.ts';
-import { faultOf } from '../reports/health.ts';
 import { pageOf } from '../reports/page.ts';
-import { listed } from '../reports/reader.ts';
+import { allDiagnoses, survey, type Diagnosis } from '../reports/survey.ts';
 import type { ApiObject } from '../runtime/refs.ts';
-import { failedWith, keyOf } from '../runtime/store.ts';
 import { withExamples } from './examples.ts';
 import { statusText } from './status-text.ts';
 import { homesOf, openTarget, withHome, withTarget, type Target, type TargetOptions } from './target.ts';
@@ -19,47 +15,44 @@ interface StatusOptions extends TargetOptions {
   allNamespaces?: boolean;
   all?: boolean;
   watch?: boolean;
+  strict?: boolean;
   output?: 'json' | 'html';
 }
 
 interface Look {
   items: ApiObject[];
   forest: Forest;
+  diagnoses: Diagnosis[];
+  /** What is wrong in the manifests. */
   errors: string[];
+  unchecked: string[];
 }
 
 async function look(target: Target, namespace: string | undefined, command: Command): Promise<Look> {
-  const ours = await target.list(kinds.Certificate, namespace).catch((error: unknown) => {
-    throw failedWith(error, 'NotFound')
-      ? new Error('The cluster has no CRDs for Perennial. Run "perennial crds | kubectl apply -f -".')
-      : error;
-  });
-  const [theirs = [], trees = []] = await Promise.all(
-    [certManagerKinds.Certificate, kinds.CertificateTree].map((kind) => target.list(kind, namespace).catch(() => [])),
-  );
-  const issuers = await listed(target, namespace, 'Issuer', 'ClusterIssuer');
-  // Only those that we serve have this condition. A cluster may well have cert-manager for the rest.
-  const items = [...ours, ...theirs.filter((certificate) => conditionOf(certificate, 'Rotating'))];
-  const now = Date.now();
-  // A tree that is refused has no Certificates to show it by.
-  const treeFaults = trees.flatMap((tree) => {
-    const fault = faultOf(tree, now);
-    return fault ? [`CertificateTree ${keyOf(tree.metadata)}: ${fault.reason}: ${fault.message}`] : [];
-  });
-  const forest = forestOf({
-    certificates: items.map(asOurs),
-    issuers,
-    homes: homesOf(command),
-    qualified: !namespace,
-    now,
-  });
-  return { items, forest, errors: [...target.errors(), ...treeFaults] };
+  const homes = homesOf(command);
+  const found = await survey(target, { namespace, homes, now: Date.now() });
+  const forest = forestOf({ ...found, homes, qualified: !namespace, refused: target.errors().length });
+  return { ...found, forest, diagnoses: allDiagnoses(found), errors: target.errors() };
 }
 
-function render({ items, forest, errors }: Look, { output, all = false }: StatusOptions): string {
-  if (output === 'html') return pageOf(forest, errors);
-  if (output === 'json') return `${JSON.stringify({ apiVersion: 'v1', kind: 'List', metadata: {}, items }, null, 2)}\n`;
-  return items.length > 0 ? `${statusText(forest, all).join('\n')}\n` : '';
+const noteOn = ({ unchecked }: Look): string =>
+  unchecked.length > 0 ? `Not checked, for want of the right to list them: ${unchecked.join(', ')}.` : '';
+
+function render(seen: Look, { output, all = false }: StatusOptions): string {
+  const { items, forest, diagnoses, errors, unchecked } = seen;
+  if (output === 'html') return pageOf(forest, errors, noteOn(seen));
+  if (output === 'json') {
+    const health = { ok: !fails(seen, true), concerns: diagnoses, manifestErrors: errors, unchecked };
+    return `${JSON.stringify({ apiVersion: 'v1', kind: 'List', metadata: {}, items, health }, null, 2)}\n`;
+  }
+  if (items.length + forest.notices.length === 0) return '';
+  return `${[...statusText(forest, all), ...(unchecked.length > 0 ? wrap(noteOn(seen)) : [])].join('\n')}\n`;
+}
+
+function fails({ diagnoses, errors }: Look, strict = false): boolean {
+  const counts = ({ kind, level }: Diagnosis): boolean =>
+    level === 'fault' && (kind === kinds.Certificate.kind || kind === kinds.CertificateTree.kind);
+  return errors.length > 0 || diagnoses.some(strict ? isProblem : counts);
 }
 
 /** A terminal is drawn anew each second. Anything else gets the whole again when something has changed. */
@@ -72,7 +65,7 @@ async function follow(next: () => Promise<Look>, options: StatusOptions): Promis
     const state = JSON.stringify([
       seen.items.map(({ metadata, status }) => [metadata.name, status]),
       seen.errors,
-      seen.forest.summary,
+      seen.diagnoses,
     ]);
     if (inPlace) {
       const errors = seen.errors.flatMap((error) => wrap(error).map((line) => paint(line, 'red')));
@@ -95,8 +88,8 @@ async function status(options: StatusOptions, command: Command): Promise<void> {
   const namespace = options.allNamespaces ? undefined : target.namespace;
   if (options.watch) return follow(() => look(target, namespace, command), options);
   const seen = await look(target, namespace, command);
-  const { items, errors, forest } = seen;
-  if (errors.length > 0 || items.some((certificate) => faultOf(certificate, forest.now))) process.exitCode = 1;
+  const { items, errors } = seen;
+  if (fails(seen, options.strict)) process.exitCode = 1;
   errors.flatMap((error) => wrap(error)).forEach(tell);
   if (items.length === 0 && !options.output)
     tell(`No Certificates${namespace ? ` in the namespace ${namespace}. Try -A` : ''}.`);
@@ -112,12 +105,18 @@ export function addStatus(program: Command): void {
     .addOption(new Option('-A, --all-namespaces', 'show every namespace').conflicts('namespace'))
     .option('--all', 'do not fold long lists')
     .option('-w, --watch', 'follow it')
+    .addOption(new Option('--strict', 'exit with 1 for a warning too, and for a fault of any kind').conflicts('watch'))
     .addOption(
-      new Option('-o, --output <format>', 'a Kubernetes List of Certificates, or one page with a timeline').choices([
-        'json',
-        'html',
-      ]),
+      new Option(
+        '-o, --output <format>',
+        'a Kubernetes List of Certificates with all concerns, or one page with a timeline',
+      ).choices(['json', 'html']),
     )
     .action(status);
-  withExamples(command, 'perennial status -A --watch', 'perennial status --out certs -o html > pki.html');
+  withExamples(
+    command,
+    'perennial status -A --strict',
+    'perennial status -A --watch',
+    'perennial status --out certs -o html > pki.html',
+  );
 }

@@ -10,7 +10,17 @@ import type { Reader } from '../reports/reader.ts';
 import { Cache } from '../runtime/cache.ts';
 import { steadyClock } from '../runtime/clock.ts';
 import { typed, type ApiObject } from '../runtime/refs.ts';
-import { keyOf, listAll, refOf, selects, type Fields, type Kind, type Ref, type Resource } from '../runtime/store.ts';
+import {
+  keyOf,
+  listAll,
+  refOf,
+  selects,
+  type Fields,
+  type Kind,
+  type Ref,
+  type Resource,
+  type Selection,
+} from '../runtime/store.ts';
 import { Lock } from '../stores/directory/lock.ts';
 import { SecretFiles } from '../stores/directory/secret-files.ts';
 import { StateFiles } from '../stores/directory/state-files.ts';
@@ -73,7 +83,11 @@ function folderTarget(out: string, namespace = 'default'): Target {
   return {
     namespace,
     errors: () => state.readList('errors'),
-    isLocked: () => Lock.isHeld(state.root),
+    folder: {
+      isLocked: () => Lock.isHeld(state.root),
+      isResident: () => state.readList('resident').length > 0,
+      onChangeFault: () => state.readList('on-change')[0],
+    },
     list: async (kind, only) =>
       state
         .all(kind)
@@ -102,23 +116,24 @@ export async function openTarget(options: TargetOptions, following = false): Pro
     ...{ apiVersion: kind.apiVersion, kind: kind.kind, ...object },
     metadata: { ...object.metadata, managedFields: undefined },
   });
-  const list = async (kind: Kind, namespace: string | undefined): Promise<ApiObject[]> => {
+  const list: Reader['list'] = async (kind, namespace, label) => {
     const objects: ApiObject[] = [];
-    await listAll(store, kind, { namespace }, (object) => objects.push(slim(kind, object)));
+    await listAll(store, kind, { namespace, label }, (object) => objects.push(slim(kind, object)));
     return objects;
   };
-  const caches = new Map<Kind, Promise<Cache<ApiObject>>>();
-  const follow = async (kind: Kind, namespace: string | undefined): Promise<Cache<ApiObject>> => {
+  const caches = new Map<string, Promise<Cache<ApiObject>>>();
+  const follow = async (kind: Kind, selection: Selection): Promise<Cache<ApiObject>> => {
     // A cache would try for ever, where a command has to say what is wrong.
-    await store.list(kind, { namespace }, { limit: 1 });
+    await store.list(kind, selection, { limit: 1 });
     const context = { store, clock: steadyClock(), random: Math.random, log: { info: tell, warn: tell, error: tell } };
-    const cache = new Cache(context, kind, { namespace }, (object) => slim(kind, object));
+    const cache = new Cache(context, kind, selection, (object) => slim(kind, object));
     await cache.start(new AbortController().signal);
     return cache;
   };
-  const followed = async (kind: Kind, namespace: string | undefined): Promise<ApiObject[]> => {
-    const cache = caches.get(kind) ?? follow(kind, namespace);
-    caches.set(kind, cache);
+  const followed: Reader['list'] = async (kind, namespace, label) => {
+    const id = [kind.apiVersion, kind.kind, namespace].join();
+    const cache = caches.get(id) ?? follow(kind, { namespace, label });
+    caches.set(id, cache);
     return [...(await cache).values()];
   };
   return {

@@ -5,8 +5,8 @@ import { kinds } from '../api/kinds.ts';
 import type { Diagnostic } from '../api/reasons.ts';
 import { certManagerDialect } from '../compat/cert-manager/dialect.ts';
 import type { Guard } from '../core/guard/guard.ts';
-import { caSecretKeyOf, homeOf, issuerRefOf, secretKeyOf, specOf } from '../core/references.ts';
 import type { Certificate, Homes } from '../core/references.ts';
+import { caSecretKeyOf, homeOf, issuerRefOf, secretKeyOf, specOf } from '../core/references.ts';
 import { isHeldBy, refuseClaim, type Claim } from '../core/secret/claim.ts';
 import type { Secret } from '../core/secret/current.ts';
 import { targetDigest, type Target } from '../core/secret/targets.ts';
@@ -17,8 +17,10 @@ import type { ClockSteps } from '../runtime/clock-steps.ts';
 import type { Clock } from '../runtime/clock.ts';
 import { Collection, type ObjectUpdate } from '../runtime/collection.ts';
 import type { Events } from '../runtime/events.ts';
+import type { Log } from '../runtime/log.ts';
 import { refId, typed, type ApiObject, type ObjectRef } from '../runtime/refs.ts';
 import { Signal } from '../runtime/signal.ts';
+import { Standing } from '../runtime/standing.ts';
 import { keyOf, type Kind, type Resource, type Selection } from '../runtime/store.ts';
 import type { WatchContext } from '../runtime/watcher.ts';
 import { translating } from './cert-manager/adapter.ts';
@@ -40,7 +42,9 @@ export interface ClusterContext {
   signal: AbortSignal;
   clock: Clock;
   time: ClockSteps;
+  log: Log;
   events: Events;
+  standing: Standing;
   cluster: Cluster;
 }
 

@@ -1,7 +1,9 @@
 /** What a feature is, and what it is given. Adding one takes a folder here, its schema, and a row in `features.ts`. */
 import { needsReconcile } from '../cluster/status.ts';
 import type { RotationGate } from '../cluster/trust.ts';
+import type { Certificate } from '../core/references.ts';
 import type { Desired } from '../core/request/desired.ts';
+import type { ConditionState } from '../core/status/conditions.ts';
 import type { Issuance } from '../issuance/issuance.ts';
 import type { IssuingContext, OpenIssuers } from '../issuance/open-issuers.ts';
 import type { PrivateKey } from '../pki/private-key.ts';
@@ -10,10 +12,18 @@ import type { Collection } from '../runtime/collection.ts';
 import type { Queue } from '../runtime/queue.ts';
 import type { Controller, Priority } from '../runtime/reconcile.ts';
 import { refTo, type Identified, type ObjectRef } from '../runtime/refs.ts';
-import type { Source } from '../runtime/signal.ts';
+import { Signal, type Source } from '../runtime/signal.ts';
 import type { Store } from '../runtime/store.ts';
 
+/** Between the probes, which find out what is served, and whoever writes a Certificate's status. It tells of a change. */
+export class Served extends Signal<ObjectRef> {
+  of: (certificate: Certificate) => ConditionState | undefined = () => undefined;
+  /** If there are probes, runs `before`, and then has each take a look. */
+  lookNow: (before: () => Promise<unknown>) => Promise<void> = () => Promise.resolve();
+}
+
 export interface Context extends IssuingContext {
+  served: Served;
   store: Store;
   queue: Queue;
   issuers: OpenIssuers;

@@ -1,3 +1,5 @@
+import { warning } from '../api/reasons.ts';
+import type { Controller } from '../runtime/reconcile.ts';
 import { BundleController } from './bundles/controller.ts';
 import { CertificateController } from './certificates/controller.ts';
 import type { Context, Feature } from './feature.ts';
@@ -5,12 +7,15 @@ import { IngressController } from './ingresses/controller.ts';
 import type { DefaultIssuer } from './ingresses/plan.ts';
 import { InjectionController } from './injection/controller.ts';
 import { IssuerController } from './issuers/controller.ts';
+import { ProbeController } from './probes/controller.ts';
+import type { ProbeSettings } from './probes/prober.ts';
 import { defaultRestarts, RestartController, type RestartSettings } from './restarts/controller.ts';
 import { RequestController } from './signing-requests/controller.ts';
 import { TreeController } from './trees/controller.ts';
 
 export interface FeatureOptions {
   restarts?: Partial<RestartSettings> | false;
+  probes?: ProbeSettings | false;
   bundles?: boolean;
   injection?: boolean;
   /** The annotations on Ingresses and Gateways. */
@@ -21,12 +26,27 @@ export interface FeatureOptions {
   apiServerCa?: string;
 }
 
+/** When the store is down, every job fails, and a few say as much as all. */
+const mostFailing = 50;
+
+/** An error may be what keeps the status from being written. */
+function warnOfErrors({ queue, standing }: Context, features: Controller[]): void {
+  queue.troubled.onUpdate(({ controller, ref, message }) => {
+    const topic = `work ${features.indexOf(controller)}`;
+    if (message === undefined) return standing.end(ref, topic);
+    if (standing.all.filter(({ reason }) => reason === 'WorkFailing').length >= mostFailing) return;
+    const object = { apiVersion: ref.group ? `${ref.group}/v1` : 'v1', kind: ref.kind, metadata: ref };
+    standing.raise(object, topic, warning('WorkFailing', `The work on it keeps failing: ${message}`));
+  });
+}
+
 export function startFeatures(context: Context, options: FeatureOptions): Feature[] {
   const { cluster, queue, trust } = context;
   const features: Feature[] = [
     new CertificateController(context),
     new IssuerController(context),
     new TreeController(context),
+    options.probes !== false && new ProbeController(context, options.probes ?? { addresses: false }),
     options.bundles !== false && new BundleController(context),
     options.injection !== false && new InjectionController(context, options.apiServerCa),
     options.ingresses !== false && new IngressController(context, options.defaultIssuer ?? {}),
@@ -39,5 +59,6 @@ export function startFeatures(context: Context, options: FeatureOptions): Featur
     if (feature.laggards) trust.addGate(feature.laggards);
   }
   queue.ran.onUpdate((ref) => trust.changed(ref));
+  warnOfErrors(context, features);
   return features;
 }

@@ -9,8 +9,8 @@ import { validate } from '../features/validate.ts';
 import { createOperator, type Operator } from '../operator.ts';
 import { RealClock, sleep, steadyClock } from '../runtime/clock.ts';
 import { refTo, type ApiObject } from '../runtime/refs.ts';
-import { Folder } from '../stores/directory/folder.ts';
 import type { FileAccess } from '../stores/directory/access.ts';
+import { Folder } from '../stores/directory/folder.ts';
 import type { SecretRules } from '../stores/directory/secret-rules.ts';
 import type { Hosting } from './hosting.ts';
 
@@ -50,7 +50,19 @@ export async function runOnFolder(options: FolderOptions, hosting: Hosting): Pro
   const configured = await hosting.configure();
   const served = configured.certManager ? Object.values(certManagerKinds) : [];
   const clock = new RealClock();
-  const folder = await Folder.open({ served, dir, out, owner, keyMode, onChange, validate, rules, clock, log });
+  const folder = await Folder.open({
+    served,
+    dir,
+    out,
+    owner,
+    keyMode,
+    onChange,
+    once: options.once,
+    validate,
+    rules,
+    clock,
+    log,
+  });
   const { clusterResourceNamespace } = options;
   const operator = createOperator({ ...configured, store: folder.store, out, log, clusterResourceNamespace });
   // However the process ends, it leaves no lock, no old key and no running command behind.
@@ -58,7 +70,11 @@ export async function runOnFolder(options: FolderOptions, hosting: Hosting): Pro
   process.once('exit', close);
   signal.addEventListener('abort', () => void operator.stop());
   try {
-    await hosting.created?.(operator, () => true);
+    await hosting.created?.(
+      operator,
+      () => true,
+      () => folder.onChangeFault,
+    );
     if (!signal.aborted) await operator.start();
     hosting.ready?.();
     if (!options.once) {
@@ -70,8 +86,16 @@ export async function runOnFolder(options: FolderOptions, hosting: Hosting): Pro
     if (!signal.aborted && folder.store.applyDeferred()) await operator.settled();
     for (const steady = steadyClock(); isOrdering(operator) && !signal.aborted; await operator.settled())
       await sleep(steady, 100, signal);
+    let announced = true;
+    // Servers are probed after they have been told.
+    await operator.served.lookNow(() => {
+      const announcing = folder.announce(signal).then((done) => (announced = done));
+      operator.queue.hold(announcing.catch(() => undefined));
+      return announcing;
+    });
+    await operator.settled();
     await operator.stop();
-    const announced = await folder.announce(signal);
+    announced = (await folder.announce(signal)) && announced;
     const faults = operator.cluster.declared().flatMap(faultsOf);
     for (const fault of faults) log.error(fault);
     return announced && faults.length + folder.errors.length + operator.queue.failing === 0;

@@ -9,7 +9,7 @@ export interface Hosting {
   /** `cluster` is absent on a folder. */
   configure(cluster?: Store): Promise<Partial<OperatorOptions>>;
   /** Before it starts. */
-  created?(operator: Operator, ready: () => boolean): Promise<void>;
+  created?(operator: Operator, ready: () => boolean, onChangeFault?: () => string | undefined): Promise<void>;
   /** It runs, or stands by for the Lease. */
   ready?(): void;
 }

@@ -117,6 +117,8 @@ export function guarded(connection: Connection, { faultOf }: Guard, onFault: (fa
     sign: guard(connection.sign.bind(connection)),
 
     revoke: connection.revoke && guard(connection.revoke.bind(connection)),
+    revokeSerial: connection.revokeSerial && guard(connection.revokeSerial.bind(connection)),
+    seal: connection.seal,
     cleanUp: connection.cleanUp && guard(connection.cleanUp.bind(connection), false),
     renewalInfo: connection.renewalInfo && guard(connection.renewalInfo.bind(connection), false),
   };

@@ -1,7 +1,7 @@
 /** The one way from a request to a chain. Policy, lanes and the record of durations are here, whoever asks. */
 import type { CrossSign, Input } from '../core/certificate/input.ts';
 import { validityOf } from '../core/certificate/schedule.ts';
-import { specOf } from '../core/references.ts';
+import { issuerRefOf, specOf } from '../core/references.ts';
 import type { Usages } from '../core/request/desired.ts';
 import { denialOf, type Denial } from '../core/request/policy.ts';
 import type { Undated } from '../core/request/request.ts';
@@ -12,7 +12,8 @@ import { isKeyOf, signed } from '../pki/chain.ts';
 import { signRequest } from '../pki/csr.ts';
 import { signCert, type Template } from '../pki/sign.ts';
 import type { Lane } from '../runtime/reconcile.ts';
-import { refId, type ObjectRef } from '../runtime/refs.ts';
+import { refId, refTo, type ObjectRef } from '../runtime/refs.ts';
+import { logIssuance } from './issuance-log.ts';
 import type { IssuingContext, OpenIssuer, OpenIssuers } from './open-issuers.ts';
 
 export interface SigningRequest {
@@ -22,6 +23,8 @@ export interface SigningRequest {
   from: NonNullable<Job['certificate']> | Buffer;
   /** The usages inside that signing request. */
   carried?: Usages;
+  /** For the issuance log. Default: Requested. */
+  reason?: string;
 }
 
 /** `stale` says that the issuer had to be written to first: open it again, and ask again. */
@@ -58,9 +61,9 @@ export class Issuance {
 
   /** It takes the issuer as it was opened, so that the CA which signs is the one that the caller decided by. */
   async submit(request: SigningRequest, opened: OpenIssuer, requester: ObjectRef): Promise<Submitted> {
-    const { issuers, clock, signal } = this.context;
+    const { issuers, clock, log, signal } = this.context;
     const { ref, signer, blocker } = opened;
-    const { duration, from } = request;
+    const { duration, from, reason = 'Requested' } = request;
     const denied = this.review(request, opened, requester);
     if (denied) return { denied };
     if (!signer) return { failed: new Fault(blocker.reason, blocker.message) };
@@ -77,7 +80,9 @@ export class Issuance {
         certificate,
         csr: (names) => csrOf(request, names),
       });
-      if ('issued' in reply) await this.#accept(reply, template, ref, signer);
+      if (!('issued' in reply)) return reply;
+      logIssuance(log, 'signed', reply.issued, { issuer: ref, requester, reason });
+      await this.#accept(reply, template, ref, signer);
       return reply;
     } catch (error) {
       if (!(error instanceof Fault) || signal.aborted) throw error;
@@ -91,6 +96,13 @@ export class Issuance {
     if (!('purpose' in result)) return result;
     const { purpose, template, signer } = result;
     const cert = await signCert(template, { ...signer, key: inMemory(signer.key) });
+    const { desired } = input;
+    const deed = {
+      issuer: issuerRefOf(desired),
+      requester: refTo(desired),
+      reason: purpose === 'twin' ? 'RootExtended' : 'CrossSigned',
+    };
+    logIssuance(this.context.log, 'signed', cert, deed);
     return this.crossSigning({ ...input, crossSigned: { ...input.crossSigned, [purpose]: cert } }, step);
   }
 

@@ -10,9 +10,7 @@ import type { Authority } from '../core/ca/authority.ts';
 import { isCompromised } from '../core/ca/compromise.ts';
 import type { RootMemory } from '../core/ca/memory.ts';
 import { remember } from '../core/ca/replacement.ts';
-import { renewalDisabled } from '../core/certificate/schedule.ts';
 import { homeOf, secretKeyOf, withGroup, type Certificate } from '../core/references.ts';
-import { readDesired } from '../core/request/desired.ts';
 import { shortHash } from '../core/request/summary.ts';
 import { readCurrent, type Secret } from '../core/secret/current.ts';
 import { withRecord } from '../core/secret/render.ts';
@@ -21,13 +19,13 @@ import { configure } from '../issuers/drivers.ts';
 import type { LocalContext, Opening } from '../issuers/issuer.ts';
 import { describeCert } from '../pki/cert.ts';
 import { isSelfSigned } from '../pki/chain.ts';
-import type { Stepped } from '../runtime/time.ts';
 import { RefMap, refTo, type ApiObject, type ObjectRef } from '../runtime/refs.ts';
 import { Signal } from '../runtime/signal.ts';
 import { failedWith } from '../runtime/store.ts';
+import type { Stepped } from '../runtime/time.ts';
 import { Memories } from './memories.ts';
 import type { RemoteIssuers } from './remote-issuers.ts';
-import { awaitedRepair } from './repair.ts';
+import { awaitedRepair, willRenew, willRepair } from './repair.ts';
 import type { RevocationStore } from './revocation-store.ts';
 
 export type OpenIssuer = Opening & {
@@ -41,6 +39,10 @@ export type OpenIssuer = Opening & {
   until: number;
   /** Why what it remembers of its CA is not stored. */
   unrecorded?: Diagnostic;
+  /** It cannot sign, and the Certificate of its CA is about to see to that. */
+  mending?: boolean;
+  /** What has yet to take up the root that replaced another. */
+  laggards?: ObjectRef[];
 };
 
 interface Inputs {
@@ -63,6 +65,7 @@ interface Derived {
   times?: number[];
   ledger?: Ledger;
   unrecorded?: Diagnostic;
+  laggards?: ObjectRef[];
 }
 
 interface Entry {
@@ -99,10 +102,12 @@ export class OpenIssuers {
     const { cluster, time } = context;
     this.#memories = new Memories(context);
     time.onUpdate(() => cluster.issuers.values().forEach((issuer) => this.stale.emit(refTo(issuer))));
-    // An issuer may be waiting for the Certificate of its CA, which has just said that it cannot help.
-    cluster.certificates.onUpdate(({ after }) => {
-      for (const ref of after ? cluster.signingWith(secretKeyOf(after)).map(refTo) : [])
-        if (this.#entries.get(ref)?.opened.blocker?.reason === 'CADamaged') this.stale.emit(ref);
+    // What an issuer says depends on whether the Certificate of its CA can help.
+    cluster.certificates.onUpdate(({ before, after }) => {
+      for (const ref of after ? cluster.signingWith(secretKeyOf(after)).map(refTo) : []) {
+        const turned = before && after && willRenew(before) !== willRenew(after);
+        if (turned || this.#entries.get(ref)?.opened.blocker) this.stale.emit(ref);
+      }
     });
     context.remotes.news.onUpdate((ref) => this.#expire(ref));
   }
@@ -159,24 +164,27 @@ export class OpenIssuers {
     return { issuer, keys, secrets, keepers: remote ? [] : cluster.writing(keys[0] ?? '') };
   }
 
-  #identify(ref: ObjectRef, { issuer }: Inputs, { opening, times = [], unrecorded }: Derived, now: number): OpenIssuer {
+  #identify(ref: ObjectRef, { issuer, keepers }: Inputs, derived: Derived, now: number): OpenIssuer {
+    const { opening, times = [], unrecorded, laggards } = derived;
     const { cluster, remotes } = this.context;
     const { blocker, signer } = opening;
     const { uid, generation, annotations: notes } = issuer?.metadata ?? {};
     const link = cluster.remoteDriverOf(ref) && remotes.inputsOf(ref);
     // The policy may be an annotation, which does not count as a generation.
     const policy = notes?.[annotations.policy];
+    const mending = blocker && !blocker.warning && keepers.some((keeper) => willRepair(cluster, keeper));
     const identity = shortHash([
       uid,
       generation,
       blocker,
+      mending,
       fingerprintOf(signer?.authority),
       link,
       policy,
       signer?.cannotRevoke,
     ]);
     const until = Math.min(blocker?.until ?? Infinity, ...times.filter((time) => time > now));
-    return { ...opening, ref, issuer, identity, inputs: link ?? identity, until, unrecorded };
+    return { ...opening, ref, issuer, identity, inputs: link ?? identity, until, unrecorded, mending, laggards };
   }
 
   /** Opens the driver, and adds to its CA the roots that the issuer remembers. */
@@ -212,18 +220,18 @@ export class OpenIssuers {
     trust.waitFor(remembered.laggards, ref, () => this.#expire(ref));
     const memory = { ...remembered.memory, instead: found.remote ? remotes.insteadOf(ref) : undefined };
     const holder = found.remote ? undefined : cluster.holding(secret);
-    const keeper = holder && readDesired(holder).value;
+
     const authority: Authority = {
       ...remembered.authority,
       lineage: found.lineage ?? `issuer:${storedKey(ref)}`,
-      managed: keeper && !keeper.paused && !renewalDisabled(keeper),
+      managed: holder && willRenew(holder),
       immediate: issuer.metadata.annotations?.[annotations.rotation] === 'immediate',
     };
     const ends = [...found.path, ...found.chain, ...found.roots].map(({ notAfter }) => notAfter);
     const pending = this.#memories.isDue(issuer, memory, now) ? () => this.#memories.store(issuer, memory) : undefined;
     const unrecorded = this.#memories.faultOf(issuer);
     return {
-      ...{ pending, unrecorded, opening: { signer: { ...opening.signer, authority } } },
+      ...{ pending, unrecorded, laggards: remembered.laggards, opening: { signer: { ...opening.signer, authority } } },
       times: [...ends, ...(memory.former ?? []).map(({ until }) => until), unrecorded?.until ?? Infinity],
       ledger: this.#ledger(issuer, holder && secret, found, memory),
     };

@@ -16,6 +16,7 @@ import { RefMap, type ApiObject, type ObjectRef } from '../runtime/refs.ts';
 import { Signal } from '../runtime/signal.ts';
 import type { Resource } from '../runtime/store.ts';
 import { guarded, guardFor, type RemoteContext } from './driver-context.ts';
+import { recordSeal } from './record-key.ts';
 
 interface Declared {
   issuer: ApiObject;
@@ -179,6 +180,9 @@ export class RemoteIssuers {
     const guard = guardFor(this.context, issuer, secrets);
     const connection = await driver
       .connect(config, guard.context)
+      .then(async (made) =>
+        made.revoke && !made.seal ? Object.assign(made, { seal: await recordSeal(this.context, issuer) }) : made,
+      )
       .catch((error: unknown) => Promise.reject(guard.faultOf(error)));
     return (link.connection = guarded(connection, guard, ({ reason }) => {
       if (link.blocker || !troubling.includes(reason)) return;

@@ -2,6 +2,7 @@
 import type { Diagnostic, Reason } from '../api/reasons.ts';
 import type { Cluster } from '../cluster/cluster.ts';
 import { isAbout, isBehind, type RootMemory } from '../core/ca/memory.ts';
+import { renewalDisabled } from '../core/certificate/schedule.ts';
 import { issuerRefOf, type Certificate } from '../core/references.ts';
 import { readDesired } from '../core/request/desired.ts';
 import type { Current } from '../core/secret/current.ts';
@@ -18,14 +19,24 @@ const stuck: Reason[] = [
     'SecretUnreadable',
     'IssuerCycle',
   ] as const),
+  ...(['CAKeyUnreadable', 'KeyPolicyConflict'] as const),
   ...(['WriteRefused', 'TooLarge', 'WriteAltered', 'PolicyDenied', 'RequestRefused', 'IssuerNotFound'] as const),
 ];
 
-function willRepair(cluster: Cluster, certificate: Certificate): boolean {
+function isStuck(certificate: Certificate): boolean {
   const desired = readDesired(certificate).value;
   const reason = conditionOf(certificate, 'Issuing')?.reason;
-  if (!desired || desired.paused || certificate.metadata.deletionTimestamp || stuck.some((one) => one === reason))
-    return false;
+  return !desired || desired.paused || !!certificate.metadata.deletionTimestamp || stuck.some((one) => one === reason);
+}
+
+export function willRenew(certificate: Certificate): boolean {
+  const desired = readDesired(certificate).value;
+  return !!desired && !renewalDisabled(desired) && !isStuck(certificate) && !conditionOf(certificate, 'Renewable');
+}
+
+export function willRepair(cluster: Cluster, certificate: Certificate): boolean {
+  const reason = conditionOf(certificate, 'Issuing')?.reason;
+  if (isStuck(certificate)) return false;
   // A CA above it may be waiting for a repair of its own. Anything else may be down for long.
   const above = cluster.caSecretOf(cluster.issuers.get(issuerRefOf(certificate)));
   return reason !== 'IssuerNotReady' || cluster.writing(above ?? '').length > 0;

@@ -5,17 +5,17 @@ import { counted } from '../api/words.ts';
 import type { ClusterContext } from '../cluster/cluster.ts';
 import { specOf } from '../core/references.ts';
 import { entryCount, listFilling, listFull, mostEntries } from '../core/revocation/capacity.ts';
-import { crlFor, crlsToPublish, entryFor, lastCrlFor, lostEntries, regularCrls } from '../core/revocation/crls.ts';
 import type { Crls, Publishing } from '../core/revocation/crls.ts';
+import { crlFor, crlsToPublish, entryFor, lastCrlFor, lostEntries, regularCrls } from '../core/revocation/crls.ts';
 import { crlsIn, joinPages, serialId, signerId, type Entry } from '../core/revocation/list.ts';
 import { nextPages, type Additions } from '../core/revocation/pages.ts';
 import { Fault } from '../issuers/fault.ts';
-import type { Revocation } from '../issuers/issuer.ts';
+import type { SerialRevocation } from '../issuers/issuer.ts';
 import type { Cert } from '../pki/cert.ts';
 import { crlsToPem, maySignCrls, signCrl, type Crl, type CrlSigner } from '../pki/crl.ts';
 import { Batches } from '../runtime/batches.ts';
-import { surelyPast } from '../runtime/time.ts';
 import { failedWith, keyOf, refOf, type Ref } from '../runtime/store.ts';
+import { surelyPast } from '../runtime/time.ts';
 import { pageRef, RevocationSecrets, type StoredPage } from './revocation-secrets.ts';
 
 /** With neither `entry` nor `last`, it asks only that what was lost is put back. */
@@ -39,7 +39,7 @@ export class RevocationStore {
   }
 
   /** `ca` is the Secret of the CA. It resolves when the entry is stored, which under load takes seconds. */
-  async add(ca: Ref, signer: CrlSigner, { leaf, reason }: Revocation): Promise<void> {
+  async add(ca: Ref, signer: CrlSigner, { leaf, reason }: SerialRevocation): Promise<void> {
     const entry = entryFor(leaf, revocationReasons[reason], surelyPast(this.context.time.read()));
     const refused = await this.#submit(keyOf(ca), { signer, entry }).catch((error: unknown) => {
       if (!failedWith(error, 'NamespaceTerminating')) throw error;

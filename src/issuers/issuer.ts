@@ -4,18 +4,19 @@ import type { IssuerStatus } from '../api/issuer.ts';
 import type { Diagnostic } from '../api/reasons.ts';
 import type { SecretRef } from '../api/server-fields.ts';
 import type { Authority } from '../core/ca/authority.ts';
-import type { Pair } from '../core/certificate/input.ts';
 import type { RenewalWindow } from '../core/certificate/renewal-info.ts';
 import type { Desired } from '../core/request/desired.ts';
+import type { Seal } from '../core/revocation/earlier.ts';
 import type { Secret } from '../core/secret/current.ts';
 import type { Cert } from '../pki/cert.ts';
 import type { CrlSigner } from '../pki/crl.ts';
 import type { Name } from '../pki/names.ts';
+import { PrivateKey } from '../pki/private-key.ts';
 import type { Template } from '../pki/sign.ts';
 import type { SigningKey } from '../pki/signature.ts';
-import type { Time } from '../runtime/time.ts';
 import type { ObjectRef } from '../runtime/refs.ts';
 import type { Ref } from '../runtime/store.ts';
+import type { Time } from '../runtime/time.ts';
 import type { Settings } from './settings.ts';
 
 export type Driver<Config> = LocalDriver<Config> | RemoteDriver<Config>;
@@ -35,7 +36,7 @@ export interface LocalContext extends Time {
   /** In the order in which it named them. */
   secrets: (Secret | undefined)[];
   /** Puts a certificate on the list of the CA in a Secret. */
-  listRevoked(secretName: string, signer: CrlSigner, revocation: Revocation): Promise<void>;
+  listRevoked(secretName: string, signer: CrlSigner, revocation: SerialRevocation): Promise<void>;
 }
 
 export type Opening = { signer: Signer; blocker?: undefined } | { signer?: undefined; blocker: Diagnostic };
@@ -83,6 +84,10 @@ export interface Signer {
   cleanUp?(certificate: ObjectRef, state: string): Promise<void>;
   /** Resolves also if it was revoked before. */
   revoke?(revocation: Revocation): Promise<void>;
+  /** The same for one that the present CA signed. The caller has made sure of whose it is. */
+  revokeSerial?(revocation: SerialRevocation): Promise<void>;
+  /** Vouches for the note of a certificate. Without it, the operator's own key does. */
+  seal?: Seal;
   /** When the CA would like a certificate to be renewed, and when to ask again. */
   renewalInfo?(leaf: Cert): Promise<{ window?: RenewalWindow; askAgainAt: number }>;
 }
@@ -131,7 +136,17 @@ export interface Pending {
   pending: { wakeAt: number; state: string; message: string };
 }
 
-export interface Revocation extends Pair {
+export interface SerialRevocation {
+  /** Without `notBefore`, its dates are not known, and `notAfter` is the latest that it can end. */
+  leaf: Pick<Cert, 'serialNumber' | 'notAfter'> & { notBefore?: number };
+  reason: RevocationReason;
+  authority?: Authority;
+}
+
+export interface Revocation {
+  leaf: Cert;
+  /** Absent for one that has left its Secret. */
+  key?: PrivateKey;
   reason: RevocationReason;
   authority?: Authority;
   /** The record in the Secret says that this server issued it. */

@@ -25,6 +25,8 @@ export interface OperatorOptions {
   ambientCredentials?: { Issuer: boolean; ClusterIssuer: boolean };
   /** Whether to roll the workloads that opt in. Default: true. */
   restarts?: boolean;
+  /** As the flag --probe-addresses. */
+  probeAddresses?: boolean;
   /** As the flag --serve-cert-manager. */
   serveCertManager?: boolean;
   /** Default: the console. */
@@ -46,6 +48,7 @@ async function run(options: OperatorOptions, signal: AbortSignal, ready: () => v
     http01 && (await new (await import('../issuers/acme/http01/responder.ts')).Responder().listen(http01));
   const configure: Hosting['configure'] = async (store) => ({
     restarts: options.restarts === false ? false : undefined,
+    probes: { addresses: options.probeAddresses ?? !store },
     certManager: options.serveCertManager ? {} : undefined,
     certManagerResourceNamespace: options.clusterResourceNamespace,
     settings: {

@@ -105,7 +105,7 @@ export async function ensureCertificates(options: EnsureOptions): Promise<Ensure
 
   const problems: string[] = [];
   const log = { info: () => undefined, warn: () => undefined, error: (message: string) => problems.push(message) };
-  const operator = createOperator({ store, clock, log, namespace, restarts: false });
+  const operator = createOperator({ store, clock, log, namespace, restarts: false, probes: false });
   // In the order of their first writes, which puts a CA before what it signs.
   const written = new Set<string>();
   operator.cluster.secrets.onUpdate(({ key, source }) => source === 'own-write' && written.add(key));

@@ -4,6 +4,7 @@ import { certManagerKinds } from '../api/cert-manager.ts';
 import { kinds } from '../api/kinds.ts';
 import { check } from '../api/problems.ts';
 import { asOurs } from '../compat/cert-manager/translate.ts';
+import type { Certificate, Homes } from '../core/references.ts';
 import {
   caSecretKeyOf,
   homeOf,
@@ -13,9 +14,9 @@ import {
   specOf,
   withGroup,
 } from '../core/references.ts';
-import type { Certificate, Homes } from '../core/references.ts';
 import { matches } from '../features/bundles/plan.ts';
-import { refId, refTo, type ApiObject } from '../runtime/refs.ts';
+import { optsIn, usedBy, workloadKinds } from '../features/restarts/workload.ts';
+import { describeRef, refId, refTo, type ApiObject } from '../runtime/refs.ts';
 import { failedWith, keyOf, refOf, type Kind } from '../runtime/store.ts';
 import type { Reader } from './reader.ts';
 
@@ -40,15 +41,46 @@ function grouped<T>(objects: T[], keyOfOne: (object: T) => string | undefined): 
   return (key) => groups.get(key) ?? [];
 }
 
-export async function affectedBy(reader: Reader, top: Certificate, reach: Reach): Promise<Affected> {
-  const { homes, changesRoots, revokes } = reach;
-  const unread = new Set<string>();
-  const listOne = (kind: Kind): Promise<ApiObject[]> =>
+interface Reached extends Affected {
+  /** The keys of the Secrets that change, and the names of the Bundles. */
+  secrets: Set<string>;
+  bundles: string[];
+}
+
+/** In every namespace, or failing that in one. */
+const lister =
+  (reader: Reader, namespace: string | undefined, unread: Set<string>) =>
+  (kind: Kind): Promise<ApiObject[]> =>
     reader.list(kind, undefined).catch((error: unknown) => {
       if (failedWith(error, 'NotFound')) return [];
       unread.add(`${kind.kind}s`);
-      return kind.namespaced ? reader.list(kind, top.metadata.namespace).catch(() => []) : [];
+      return kind.namespaced ? reader.list(kind, namespace).catch(() => []) : [];
     });
+
+/** Those that opted in to restarts, and use a file that gets the next root. */
+export async function workloadsBelow(reader: Reader, root: Certificate, homes: Homes): Promise<Affected> {
+  const unread = new Set<string>();
+  const workloads = (await Promise.all(workloadKinds.map(lister(reader, root.metadata.namespace, unread))))
+    .flat()
+    .filter(optsIn);
+  const reached =
+    workloads.length > 0 && (await affectedBy(reader, root, { homes, changesRoots: true, revokes: false }));
+  const isBelow = (workload: ApiObject): boolean =>
+    usedBy(workload).some((use) => {
+      const [kind, name = ''] = use.split('/');
+      const key = keyOf({ namespace: workload.metadata.namespace, name });
+      return reached && (reached.bundles.includes(name) || (kind === 'Secret' && reached.secrets.has(key)));
+    });
+  return {
+    objects: workloads.filter(isBelow).map((workload) => describeRef(refTo(workload))),
+    unread: [...unread].sort(),
+  };
+}
+
+export async function affectedBy(reader: Reader, top: Certificate, reach: Reach): Promise<Reached> {
+  const { homes, changesRoots, revokes } = reach;
+  const unread = new Set<string>();
+  const listOne = lister(reader, top.metadata.namespace, unread);
   const list = async (...all: Kind[]): Promise<ApiObject[]> => (await Promise.all(all.map(listOne))).flat().map(asOurs);
   const [certificates, issuers, bundles] = await Promise.all([
     top.spec?.isCA ? list(kinds.Certificate, certManagerKinds.Certificate) : [],
@@ -94,6 +126,11 @@ export async function affectedBy(reader: Reader, top: Certificate, reach: Reach)
       issuerRefsOf(issuerRef, homes).find((one) => issuers.some((issuer) => refId(refTo(issuer)) === refId(one)));
     return changesRoots && ref !== undefined && signers.has(refId(ref));
   };
-  const bundled = bundles.filter((bundle) => sources(bundle).some(reads)).map((bundle) => withGroup(refTo(bundle)));
-  return { objects: [...objects, ...bundled], unread: [...unread].sort() };
+  const bundled = bundles.filter((bundle) => sources(bundle).some(reads)).map(refTo);
+  return {
+    objects: [...objects, ...bundled.map(withGroup)],
+    unread: [...unread].sort(),
+    secrets,
+    bundles: bundled.map(({ name }) => name),
+  };
 }

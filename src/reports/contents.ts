@@ -1,8 +1,8 @@
 /** What files of certificates hold, and whether they belong together. Of a private key, only its type gets out of here. */
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { createPrivateKey } from 'node:crypto';
 import { rootCertificates } from 'node:tls';
-import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
-import { iso } from '../api/time.ts';
+import { iso, relative } from '../api/time.ts';
 import { certFromBase64, describeCert, includesCert, readCerts, validAt, type Cert } from '../pki/cert.ts';
 import { anchorOf, isKeyOf, isSelfSigned, pathFrom, signed } from '../pki/chain.ts';
 import { forbidden } from '../pki/constraints.ts';
@@ -13,7 +13,6 @@ import { readPem, toPem } from '../pki/pem.ts';
 import { PrivateKey, readPrivateKey } from '../pki/private-key.ts';
 import { describeKey } from '../pki/public-key.ts';
 import { formatSubject, readSubject } from '../pki/subject.ts';
-import { relative } from './health.ts';
 
 type Item =
   { cert: Cert } | { request: ParsedRequest } | { crl: Crl } | { key: PrivateKey } | { other: string; fault?: boolean };
@@ -161,16 +160,21 @@ function checkChain(leaf: Cert, chain: Cert[], given: Cert[], now: number): Insp
   return refusal ? not(refusal.why) : [{ holds: true, text: `The chain verifies, up to ${describeCert(anchor)}.` }];
 }
 
-/** In a Secret, a file's name gives its role. Anything else is named by its path, and `ca.crt` and `tls.key` are options. */
+/** In a Secret, a file's name gives its role. Anything else is named by its path, and `ca.crt` and `tls.key` are options. One with no name is not shown. */
 export function inspect(files: { name: string; role: string; items: Item[] }[], now: number): Inspection {
-  const parts = files.flatMap(({ name, items }) =>
-    items.length === 0
-      ? [{ heading: `${name}: not looked into`, fields: {} }]
-      : items.map((item, index) => {
-          const [what, fields] = describe(item, now);
-          return { heading: `${name}${items.length > 1 ? `, ${index + 1} of ${items.length}` : ''}: ${what}`, fields };
-        }),
-  );
+  const parts = files
+    .filter(({ name }) => name)
+    .flatMap(({ name, items }) =>
+      items.length === 0
+        ? [{ heading: `${name}: not looked into`, fields: {} }]
+        : items.map((item, index) => {
+            const [what, fields] = describe(item, now);
+            return {
+              heading: `${name}${items.length > 1 ? `, ${index + 1} of ${items.length}` : ''}: ${what}`,
+              fields,
+            };
+          }),
+    );
   const of = (...roles: string[]): Item[] =>
     files.filter(({ role }) => roles.includes(role)).flatMap(({ items }) => items);
   const certsIn = (items: Item[]): Cert[] => items.flatMap((item) => ('cert' in item ? [item.cert] : []));

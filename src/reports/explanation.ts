@@ -2,18 +2,30 @@
 import * as z from 'zod';
 import { kinds } from '../api/kinds.ts';
 import { didYouMean, suggest } from '../api/problems.ts';
-import { iso, minute } from '../api/time.ts';
-import { caSecretKeyOf, issuerRefOf, secretKeyOf, type Certificate, type Homes } from '../core/references.ts';
+import { iso, relative } from '../api/time.ts';
+import { asOurs } from '../compat/cert-manager/translate.ts';
+import { caSecretKeyOf, issuerRefOf, kindOf, secretKeyOf, type Certificate, type Homes } from '../core/references.ts';
 import { readCurrent, type Secret } from '../core/secret/current.ts';
 import { readJson } from '../core/secret/record.ts';
 import { conditionOf, isReady } from '../core/status/conditions.ts';
+import {
+  blockerOf,
+  concernsOf,
+  faultOf,
+  isProblem,
+  missedTime,
+  onChangeConcern,
+  rotationOf,
+  type Concern,
+  type Remark,
+} from '../core/status/health.ts';
 import { findOrder, readOrderBook } from '../features/certificates/order-book.ts';
 import { isKeyOf } from '../pki/chain.ts';
-import { leaseKind } from '../runtime/leader.ts';
 import { describeRef, RefMap, refTo, sameRef, type ApiObject, type ObjectRef } from '../runtime/refs.ts';
-import { refOf, type Kind, type Ref, type Resource } from '../runtime/store.ts';
-import { blockerOf, faultOf, missedTime, relative, rotationOf, type Remark } from './health.ts';
+import { keyOf, refOf, type Kind, type Ref } from '../runtime/store.ts';
+import { absenceOf } from './liveness.ts';
 import { listed, type Reader } from './reader.ts';
+import { diagnosesOf } from './survey.ts';
 
 export interface Explanation {
   /** From the Certificate down to the object at fault. */
@@ -25,13 +37,20 @@ export interface Explanation {
   well: boolean;
   /** Whether an operator is running, if that is in doubt. */
   operator?: string;
+  /** What else `status` says of the objects on its way. */
+  warnings?: string[];
 }
 
 type Conclusion = Omit<Explanation, 'chain'>;
 
 /** A message ends with its cure, which starts with one of these. */
 const startOfCure =
-  /(?<=[.?] )(?=(?:Add|Ask|Change|Check|Choose|Correct|Create|Decrypt|Delete|Did|Fill|Fix|Give|If|Issue it|Make|Move|Put|Remove|Rename|Replace|Restore|Say|Set|Shorten|Split|Start|Stop|Store|To|Use|Wait|Write)\b)/;
+  /(?<=[.?] )(?=(?:Add|Ask|Change|Check|Choose|Correct|Create|Decrypt|Delete|Did|Fill|Fix|Give|If|Issue it|Make|Move|Put|Remove|Rename|Replace|Restore|Resume|Say|See|Set|Shorten|Split|Start|Stop|Store|To|Use|Wait|Write)\b)/;
+export function causeAndCure(message: string): { cause: string; cure?: string } {
+  const [cause = '', ...cure] = message.replace(/ The next try is at \S+$/, '').split(startOfCure);
+  return { cause: cause.trim(), cure: cure.join('') || undefined };
+}
+
 /** For the messages that are a server's words, or a wait. */
 const cures: Partial<Record<string, string>> = {
   ServerUnreachable: 'Start the server, or correct its address in the issuer.',
@@ -55,6 +74,7 @@ const order = z.object({
 export class Explainer {
   readonly #chain: string[] = [];
   readonly #seen = new RefMap<true>();
+  readonly #told = new Set<string>();
 
   constructor(
     private readonly reader: Reader,
@@ -65,7 +85,32 @@ export class Explainer {
   async explain(certificate: Certificate): Promise<Explanation> {
     const found = await this.#certificate(certificate);
     const operator = found.cure === startOperator ? undefined : await this.#absence(certificate);
-    return { ...found, chain: this.#chain, operator };
+    const ref = issuerRefOf(certificate);
+    const issuer = await this.#get(kindOf(ref), ref);
+    const others = diagnosesOf([certificate, ...(issuer ? [asOurs(issuer)] : [])], this.now).filter(
+      ({ level, reason }) => level === 'warning' && reason !== 'Overdue' && !this.#told.has(reason),
+    );
+    const hook = this.reader.folder?.onChangeFault();
+    const warnings = [
+      ...others.map((one) => `${one.kind} ${keyOf(one)}: ${one.message}`),
+      ...(hook ? [onChangeConcern(hook).message] : []),
+    ];
+    if (found.well) this.#chain.push(`${describeRef(ref)} signs it.`, `Secret ${secretKeyOf(certificate)} holds it.`);
+    return { ...found, chain: this.#chain, operator, warnings };
+  }
+
+  /** For any other kind: the first thing that `status` says of it. */
+  async explainOther(object: ApiObject, standing: Concern[], hasStatus: boolean): Promise<Explanation> {
+    const [first, ...more] = [...(hasStatus ? concernsOf(object, this.now) : []), ...standing].filter(isProblem);
+    const state = first
+      ? `${first.level === 'fault' ? 'is not Ready' : 'has a warning'} (${first.reason})`
+      : 'has no known problem';
+    return {
+      ...(first ? this.#end(first, object) : { well: true, next: 'It is looked at again when something changes.' }),
+      chain: [`${describeRef(refTo(object))} ${state}.`],
+      warnings: more.map(({ message }) => message),
+      operator: await this.#absence(object),
+    };
   }
 
   /** Absent if it may not be read, and null if it does not exist. */
@@ -81,12 +126,13 @@ export class Explainer {
   }
 
   #end({ reason, message }: Remark, object: Certificate | undefined, hint?: string): Conclusion {
-    const [cause = '', ...cure] = message.replace(/ The next try is at \S+$/, '').split(startOfCure);
+    this.#told.add(reason);
+    const { cause, cure } = causeAndCure(message);
     const time = object?.status?.nextAttemptTime;
     const then = waits.includes(reason) ? 'It goes on by itself.' : 'It is tried again as soon as that changes.';
     return {
-      cause: cause.trim(),
-      cure: [hint, cure.join('') || cures[reason]].filter(Boolean).join(' ') || undefined,
+      cause,
+      cure: [hint, cure ?? cures[reason]].filter(Boolean).join(' ') || undefined,
       next: time ? `It is tried again at ${this.#at(time)}.` : then,
       well: false,
     };
@@ -121,7 +167,11 @@ export class Explainer {
     const [fault, blocker] = [faultOf(certificate, this.now), blockerOf(certificate)];
     const secret = isReady(certificate) ? await this.#get(kinds.Secret, refOf(secretKey)) : undefined;
     const neglect = this.#neglect(certificate, secret);
-    const remark = blocker ?? fault;
+    const [doom, unserved] = ['Renewable', 'Served'].map((type) =>
+      [conditionOf(certificate, type)].find((one) => one?.status === 'False'),
+    );
+    const isPassing = blocker && !fault && ['Staged', 'ChainFull'].includes(blocker.reason);
+    const remark = (isPassing ? doom : undefined) ?? blocker ?? fault ?? doom ?? unserved;
     const is = (state: string): unknown => this.#chain.push(`${describeRef(ref)} is ${state}.`);
     this.#seen.set(ref, true);
     if (neglect) {
@@ -134,7 +184,11 @@ export class Explainer {
     }
 
     const { reason } = remark;
-    is(`${fault ? 'not Ready' : 'Ready, and its next issue is held up'} (${reason})`);
+    let outlook = remark === doom ? 'its next renewal will fail' : 'its next issue is held up';
+    if (remark === unserved) outlook = 'not what its servers send';
+    is(`${fault ? 'not Ready' : `Ready, and ${outlook}`} (${reason})`);
+    this.#told.add(reason);
+    if (remark === unserved) return { ...this.#end(remark, undefined), next: 'It is probed again at its interval.' };
     if (['IssuerNotFound', 'IssuerNotReady', 'IssuerExpiring'].includes(reason))
       return this.#issuer(certificate, remark);
     if (reason === 'OrderPending') await this.#order(ref, remark);
@@ -186,18 +240,9 @@ export class Explainer {
     return above.well ? { ...this.#end(fault, issuer), ...(fault === remark && { next: above.next }) } : above;
   }
 
-  async #absence({ metadata }: Certificate): Promise<string | undefined> {
-    const idle = 'None is running on this folder, so nothing happens until one does.';
-    if (this.reader.isLocked) return (await this.reader.isLocked()) ? undefined : idle;
-    const homes = [metadata.namespace, this.homes.clusterResourceNamespace];
-    const found = await Promise.all(homes.map((namespace) => this.#get(leaseKind, { namespace, name: 'perennial' })));
-    const leases = found.filter((lease) => !!lease);
-    const held = ({ spec }: Resource): boolean => {
-      const { holderIdentity, renewTime = '' } = (spec ?? {}) as Partial<Record<string, string>>;
-      return !!holderIdentity && this.now < Date.parse(renewTime) + minute;
-    };
-    if (leases.length === 0 || leases.some(held)) return undefined;
-    return 'Nobody holds the Lease, so none is running, unless it runs without --leader-elect.';
+  async #absence(object: Certificate): Promise<string | undefined> {
+    const absence = await absenceOf(this.reader, { ...object.metadata, homes: this.homes, now: this.now }, [object]);
+    return absence && `${absence}, so nothing happens until one runs.`;
   }
 }
 

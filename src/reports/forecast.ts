@@ -173,7 +173,7 @@ export async function forecast(premises: Premises): Promise<Forecast> {
   const failures: string[] = [];
   const operator = createOperator({
     ...{ store, clock, ...homes, certManager: {}, makeKey: thriftyKeys(), drivers: await standIns(() => clock.now()) },
-    ...{ bundles: false, injection: false, ingresses: false, restarts: false },
+    ...{ bundles: false, injection: false, ingresses: false, restarts: false, probes: false },
     log: { info: () => undefined, warn: () => undefined, error: (message) => failures.push(message) },
   });
   const observer = new Observer(operator, store, clock, premises);

@@ -2,19 +2,20 @@
 import { issuerTypeNames } from '../api/issuer.ts';
 import { counted } from '../api/words.ts';
 import { caSecretKeyOf, issuerRefOf, secretKeyOf, specOf, type Certificate, type Homes } from '../core/references.ts';
+import { blockerOf, concernsOf, isProblem, rotationOf, type Concern, type Remark } from '../core/status/health.ts';
 import { refId, refTo, type ApiObject } from '../runtime/refs.ts';
 import { keyOf, type Ref } from '../runtime/store.ts';
-import { blockerOf, faultOf, missedTime, rotationOf, type Remark } from './health.ts';
+import { diagnosesOf, operatorKind, type Diagnosis } from './survey.ts';
 
-/** In the order of urgency. */
-export const levels = ['fault', 'warning', 'rotating', 'fine'] as const;
-export type Level = (typeof levels)[number];
+const tones = ['fault', 'warning', 'rotating', 'fine'] as const;
+/** The level of a concern as it is shown, or that there is none. */
+export type Tone = (typeof tones)[number];
 
 /** A Certificate, or an issuer whose CA is not among the Certificates. */
 export interface Branch {
   name: string;
-  level: Level;
-  remark?: Remark;
+  level: Tone;
+  concerns: Concern[];
   /** NaN where there is none. */
   notBefore: number;
   renewal: number;
@@ -24,13 +25,13 @@ export interface Branch {
   children: Branch[];
   /** Over it and all below: the Certificates, the most urgent level, and the next renewal. */
   size: number;
-  worst: Level;
+  worst: Tone;
   soonest: number;
 }
 
 /** One thing to say about one object or many. */
 export interface Notice extends Remark {
-  level: Level;
+  level: Tone;
   names: string[];
 }
 
@@ -38,41 +39,41 @@ export interface Forest {
   tops: Branch[];
   notices: Notice[];
   summary: string;
+  /** No operator may have seen to the statuses. */
+  stale: boolean;
   now: number;
 }
 
 export interface Inventory {
   certificates: Certificate[];
   issuers: ApiObject[];
+  others?: ApiObject[];
+  loose?: Diagnosis[];
+  /** How many errors the manifests have. */
+  refused?: number;
   homes: Homes;
   /** Whether names need their namespace. */
   qualified: boolean;
   now: number;
 }
 
-const rank = (level: Level): number => levels.indexOf(level);
+const rank = (level: Tone): number => tones.indexOf(level);
+const toneOf = ({ level }: Concern): Tone => (level === 'waiting' ? 'rotating' : level);
 
-function judge(object: Certificate, now: number): Pick<Branch, 'level' | 'remark'> {
-  const [fault, blocker, rotation] = [faultOf(object, now), blockerOf(object), rotationOf(object)];
-  const missed = missedTime(object, now);
-  if (fault) return { level: 'fault', remark: fault };
-  const message = `It was due at ${missed ?? ''}. Is the operator running?`;
-  if (missed) return { level: 'warning', remark: { reason: 'Overdue', message } };
-  if (blocker && blocker.reason !== rotation?.reason) return { level: 'warning', remark: blocker };
-  return rotation ? { level: 'rotating', remark: rotation } : { level: 'fine' };
+function stateOf(object: Certificate, [first]: Concern[]): string {
+  if (!first) return 'Ready';
+  if (first.level === 'fault') return 'not Ready';
+  if (first.level === 'waiting') return first.reason === rotationOf(object)?.reason ? first.reason : 'waiting';
+  return first.reason === 'Overdue' || blockerOf(object) ? 'held up' : 'at risk';
 }
 
 function branchOf(name: string, object: Certificate | undefined, isCertificate: boolean, now: number): Branch {
   const { notBefore = '', renewalTime = '', notAfter = '' } = object?.status ?? {};
-  const health: ReturnType<typeof judge> = object ? judge(object, now) : { level: 'fine' };
+  const concerns = object ? concernsOf(object, now) : [];
+  const level = concerns[0] ? toneOf(concerns[0]) : 'fine';
   const times = { notBefore: Date.parse(notBefore), renewal: Date.parse(renewalTime), notAfter: Date.parse(notAfter) };
-  const sums = {
-    size: Number(isCertificate),
-    worst: health.level,
-    soonest: times.renewal || times.notAfter || Infinity,
-  };
-  const states = { fault: 'not Ready', warning: 'held up', rotating: health.remark?.reason ?? '', fine: 'Ready' };
-  return { name, state: object ? states[health.level] : '', children: [], ...health, ...times, ...sums };
+  const sums = { size: Number(isCertificate), worst: level, soonest: times.renewal || times.notAfter || Infinity };
+  return { name, level, concerns, state: object ? stateOf(object, concerns) : '', children: [], ...times, ...sums };
 }
 
 function sumAndSort(branches: Branch[]): Branch[] {
@@ -88,20 +89,42 @@ function sumAndSort(branches: Branch[]): Branch[] {
   );
 }
 
+type Said = [name: string, concern: Concern];
+
+const saidIn = (branches: Branch[]): Said[] =>
+  branches.flatMap(({ name, concerns, children }) => [
+    ...concerns.map((one): Said => [name, one]),
+    ...saidIn(children),
+  ]);
+
 /** A thousand Certificates that wait for one issuer are one notice, which comes after that issuer's. */
-function noticesOf(tops: Branch[]): Notice[] {
+function noticesOf(said: Said[]): Notice[] {
   const notices = new Map<string, Notice>();
-  const visit = ({ name, level, remark, children }: Branch, above: string): void => {
-    const id = `${above} ${level} ${remark?.reason ?? ''} ${remark?.message.replace(/Secret \S+|\d{4}-\S+Z/g, '') ?? ''}`;
-    const { reason = '', message = '' } = remark ?? {};
-    if (remark && !notices.get(id)?.names.push(name)) notices.set(id, { reason, message, level, names: [name] });
-    for (const child of children) visit(child, name);
-  };
-  for (const top of tops) visit(top, '');
+  for (const [name, concern] of said) {
+    const { level, reason, message } = concern;
+    const id = `${level} ${reason} ${message.replace(/Secret \S+|\d{4}-\S+Z/g, '')}`;
+    if (!notices.get(id)?.names.push(name)) notices.set(id, { reason, message, level: toneOf(concern), names: [name] });
+  }
   return [...notices.values()].sort((a, b) => rank(a.level) - rank(b.level));
 }
 
-export function forestOf({ certificates, issuers, homes, qualified, now }: Inventory): Forest {
+function summaryOf(branches: Branch[], others: number, stale: boolean): string {
+  const count = (state: string): number => branches.filter((branch) => branch.state === state).length;
+  const waiting = branches.filter(({ level }) => level === 'rotating').length;
+  const troubled = ['not Ready', 'held up', 'at risk'].map((state) => [state, count(state)] as const);
+  const parts = [...troubled, ['rotating', waiting - count('waiting')], ['waiting', count('waiting')]] as const;
+  const isWell = !stale && others === 0 && troubled.every(([, number]) => number === 0);
+  const certificates = [
+    counted(branches.length, 'Certificate'),
+    ...(isWell ? ['all Ready'] : []),
+    ...parts.flatMap(([what, number]) => (number > 0 ? [`${number.toLocaleString('en')} ${what}`] : [])),
+  ];
+  const more = others > 0 ? ` ${counted(others, 'problem')} elsewhere.` : '';
+  return `${stale ? 'The statuses may be old. ' : ''}${certificates.join(', ')}.${more}`;
+}
+
+export function forestOf(inventory: Inventory): Forest {
+  const { certificates, issuers, others = [], loose = [], refused = 0, homes, qualified, now } = inventory;
   const nameOf = (ref: Ref): string => (qualified ? keyOf(ref) : ref.name);
   const byId = new Map(issuers.map((issuer) => [refId(refTo(issuer)), issuer]));
   const issuerOf = (certificate: Certificate): ApiObject | undefined => byId.get(refId(issuerRefOf(certificate)));
@@ -124,7 +147,8 @@ export function forestOf({ certificates, issuers, homes, qualified, now }: Inven
     else if (keeper) branches.get(keeper)?.children.push(branch);
     else {
       const type =
-        issuerTypeNames.find((name) => spec?.[name]) ?? (branch.remark?.reason === 'IssuerNotFound' && 'not found');
+        issuerTypeNames.find((name) => spec?.[name]) ??
+        (branch.concerns.some(({ reason }) => reason === 'IssuerNotFound') && 'not found');
       const top =
         tops.get(refId(ref)) ?? branchOf(`${ref.kind} ${nameOf(ref)}${type ? ` (${type})` : ''}`, issuer, false, now);
       tops.set(refId(ref), top);
@@ -132,20 +156,38 @@ export function forestOf({ certificates, issuers, homes, qualified, now }: Inven
     }
   }
 
-  const count = (level: Level): number => [...branches.values()].filter((branch) => branch.level === level).length;
-  const parts = { 'not Ready': count('fault'), 'held up': count('warning'), rotating: count('rotating') };
-  const exceptions = Object.entries(parts).flatMap(([what, number]) =>
-    number > 0 ? [`${number.toLocaleString('en')} ${what}`] : [],
-  );
-  const summary = `${[counted(certificates.length, 'Certificate'), ...(count('fault') ? [] : ['all Ready']), ...exceptions].join(', ')}.`;
   const sorted = sumAndSort([...tops.values()]);
-  return { tops: sorted, notices: noticesOf(sorted), summary, now };
+  const say = (one: Diagnosis): Said => [`${one.kind} ${nameOf(one)}`.trim(), one];
+  const first = loose.filter(({ kind }) => kind === operatorKind);
+  const stale = first.filter(({ reason }) => reason === 'NoOperator' || reason === 'Overdue').length;
+  const unshown = issuers.filter((issuer) => !tops.has(refId(refTo(issuer))));
+  const rest = [...diagnosesOf([...unshown, ...others], now), ...loose.filter(({ kind }) => kind !== operatorKind)];
+  // The operator's notice names what is overdue.
+  const said = [...saidIn(sorted), ...rest.map(say)].filter(([, { reason }]) => !stale || reason !== 'Overdue');
+  const elsewhere =
+    [
+      ...first,
+      ...diagnosesOf(
+        issuers.filter((issuer) => !unshown.includes(issuer)),
+        now,
+      ),
+      ...rest,
+    ].filter(isProblem).length -
+    stale +
+    refused;
+  return {
+    ...{ tops: sorted, stale: stale > 0, now },
+    notices: [...noticesOf(first.map(say)), ...noticesOf(said)],
+    summary: summaryOf([...branches.values()], elsewhere, stale > 0),
+  };
 }
 
 /** Stands for the branches that are not shown. */
-export function describeRest(rest: Branch[]): string {
+export function describeRest(rest: Branch[], stale: boolean): string {
   const size = rest.reduce((sum, branch) => sum + branch.size, 0);
-  const state = { fault: 'not all Ready', warning: 'some held up' }[rest[0]?.worst as string] ?? 'all Ready';
+  const state =
+    { fault: 'not all Ready', warning: 'some with a warning' }[rest[0]?.worst as string] ??
+    (stale ? 'last seen Ready' : 'all Ready');
   return `${size.toLocaleString('en')} more, ${state}`;
 }
 

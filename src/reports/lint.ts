@@ -2,12 +2,14 @@
 import { bundleSpec, type BundleSource } from '../api/bundle.ts';
 import { keystoreFormats } from '../api/keystores.ts';
 import { kinds } from '../api/kinds.ts';
-import { check, describeProblem, didYouMean, suggest, type Path } from '../api/problems.ts';
+import { check, describeProblem, describeProblems, didYouMean, suggest, type Path } from '../api/problems.ts';
 import { day, minute, parseDuration, roughly } from '../api/time.ts';
 import { asOurs } from '../compat/cert-manager/translate.ts';
 import { readAuthority } from '../core/ca/authority.ts';
+import { missingRoot } from '../core/ca/upkeep.ts';
 import type { IssuerState } from '../core/certificate/input.ts';
 import { renewalTime } from '../core/certificate/schedule.ts';
+import type { Certificate, Homes } from '../core/references.ts';
 import {
   caSecretKeyOf,
   homeOf,
@@ -17,10 +19,11 @@ import {
   secretKeyOf,
   specOf,
 } from '../core/references.ts';
-import type { Certificate, Homes } from '../core/references.ts';
 import { readDesired, type Desired } from '../core/request/desired.ts';
 import { refusalOf } from '../core/request/request.ts';
 import { readCurrent } from '../core/secret/current.ts';
+import { ingressKinds } from '../features/ingresses/plan.ts';
+import { probesOf } from '../features/probes/plan.ts';
 import { expandTree } from '../features/trees/plan.ts';
 import { acmeRefusal } from '../issuers/acme/selection.ts';
 import { builtInDrivers, configure } from '../issuers/drivers.ts';
@@ -28,6 +31,7 @@ import { describeRef, objectRef, RefMap, refTo, typed, type ApiObject } from '..
 import { keyOf, refOf, type Kind, type Resource } from '../runtime/store.ts';
 import { accessProblems } from '../stores/directory/access.ts';
 import { otherIssuer } from './explanation.ts';
+import { readIngress } from './lint-ingress.ts';
 
 export interface Manifest {
   kind: Kind;
@@ -49,6 +53,8 @@ interface Entry {
   object: Certificate;
   valid: boolean;
   placeOf(path: Path): string;
+  /** The Ingress or Gateway that makes it. */
+  maker?: string;
 }
 
 const keyPair = 'Key pair';
@@ -83,8 +89,12 @@ export class Lint {
     private readonly homes: Homes,
     private readonly now: number,
   ) {
-    for (const source of sources) this.#access(source);
-    const entries = sources.flatMap(entriesOf);
+    for (const source of sources) if (!ingressKinds.includes(source.kind)) this.#access(source);
+    const isIngress = ({ kind }: Manifest): boolean => ingressKinds.includes(kind);
+    const entries = [
+      ...sources.filter((source) => !isIngress(source)).flatMap(entriesOf),
+      ...sources.filter(isIngress).flatMap((source) => this.#ingress(source)),
+    ];
     for (const entry of entries) this.#register(entry);
     for (const entry of entries.filter(({ valid }) => valid)) {
       if (entry.object.kind === kinds.Certificate.kind) this.#certificate(entry);
@@ -94,7 +104,20 @@ export class Lint {
   }
 
   #say(entry: Entry, level: Finding['level'], path: Path, message: string): void {
-    this.findings.push({ place: entry.placeOf(path), level, message: `${labelOf(entry)}: ${message}` });
+    this.findings.push({
+      place: entry.placeOf(path),
+      level,
+      message: `${entry.maker ? `${entry.maker}: its ` : ''}${labelOf(entry)}: ${message}`,
+    });
+  }
+
+  #ingress({ kind, object, place, placeOf = () => place }: Manifest): Entry[] {
+    const maker = describeRef(objectRef(kind, object.metadata));
+    const { problems, certificates, issuerAt } = readIngress(object);
+    for (const { path, level, message } of problems)
+      this.findings.push({ place: placeOf(path), level, message: `${maker}: ${message}` });
+    const at = ([field]: Path): string => placeOf(field === 'issuerRef' ? issuerAt : ['spec']);
+    return certificates.map((made) => ({ object: made, valid: true, maker, placeOf: at }));
   }
 
   /** An owner that this machine lacks may exist where the folder is. */
@@ -108,6 +131,10 @@ export class Lint {
   #register(entry: Entry): void {
     const { object } = entry;
     const twin = this.#declared.get(refTo(object));
+    if (twin && entry.maker) {
+      const fault = `It is also ${twin.maker ? `made by ${twin.maker}` : 'declared'} at ${twin.placeOf([])}, and only one counts.`;
+      return this.#say(entry, 'warning', [], `${fault} Remove the annotation, or choose another Secret.`);
+    }
     if (twin) return this.#say(entry, 'error', [], `It is also declared at ${twin.placeOf([])}. Rename one of them.`);
     this.#declared.set(refTo(object), entry);
     const trust = object.kind.endsWith('Issuer') && specOf(object)?.trustSecretName;
@@ -166,6 +193,8 @@ export class Lint {
       const fault = `is written by ${labelOf(keeper)}, which is not a CA`;
       this.#say(entry, 'error', path, `${field} ${fault}. Set isCA: true there.`);
     } else if (!keeper && state.kind === 'unavailable') this.#say(entry, 'error', path, state.blocker.message);
+    const rootless = !keeper && state.kind === 'ca' && missingRoot(state.authority);
+    if (rootless) this.#say(entry, 'warning', path, rootless.message);
   }
 
   /** As far as manifests can tell. A CA that a Certificate is yet to make is `unavailable`. */
@@ -184,6 +213,8 @@ export class Lint {
     const { value: desired } = readDesired(entry.object);
     if (!desired) return;
     const { namespace } = desired.metadata;
+    const { problems } = probesOf(entry.object);
+    if (problems) this.#say(entry, 'error', [], describeProblems(problems));
     for (const format of keystoreFormats) {
       const { create, passwordSecretRef: ref } = desired.spec.keystores?.[format] ?? {};
       if (create && ref) this.#credential(entry, ['keystores', format], keyOf({ namespace, name: ref.name }));

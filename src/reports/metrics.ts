@@ -3,11 +3,21 @@ import { group, kinds } from '../api/kinds.ts';
 import type { Cluster } from '../cluster/cluster.ts';
 import type { Certificate } from '../core/references.ts';
 import { conditionOf, isReady } from '../core/status/conditions.ts';
+import { onChangeConcern } from '../core/status/health.ts';
 import { onMeasure } from '../runtime/measures.ts';
 import type { Queue } from '../runtime/queue.ts';
 import { priorities } from '../runtime/reconcile.ts';
 import type { ApiObject } from '../runtime/refs.ts';
+import { Standing } from '../runtime/standing.ts';
 import type { Kind } from '../runtime/store.ts';
+import { about, diagnosesOf, ofOperator } from './survey.ts';
+
+export interface Measured {
+  cluster: Cluster;
+  queue: Queue;
+  standing: Standing;
+  onChangeFault?: () => string | undefined;
+}
 
 type Series = [labels: Record<string, string>, value: number];
 type Reading = (object: Certificate) => Series[];
@@ -19,6 +29,11 @@ const timeIn =
     return seconds === undefined ? [] : [[{}, seconds]];
   };
 const ready: Reading = (object) => [[{}, Number(isReady(object))]];
+const expiring: Reading = (object) => [[{}, Number(conditionOf(object, 'Expiring')?.status === 'True')]];
+const served: Reading = (certificate) => {
+  const status = conditionOf(certificate, 'Served')?.status;
+  return status ? [[{}, Number(status !== 'False')]] : [];
+};
 const rotationStep: Reading = (certificate) => {
   const { status, reason = '' } = conditionOf(certificate, 'Rotating') ?? {};
   return status === 'True' ? [[{ step: reason }, 1]] : [];
@@ -51,6 +66,7 @@ function addObjects(registry: Registry, cluster: Cluster): void {
   gauge('certificate_expiration_timestamp_seconds', 'When the certificate expires.', leaves, timeIn('notAfter'));
   gauge('certificate_renewal_timestamp_seconds', 'When the certificate is renewed.', leaves, timeIn('renewalTime'));
   gauge('certificate_rotation_step', '1 while it is Staged, Promoted or ChainFull.', leaves, rotationStep, ['step']);
+  gauge('certificate_served', 'With probes: 0 once a server has lacked the certificate for its grace.', leaves, served);
   gauge('issuer_ready', '1 if the issuer can sign. A ClusterIssuer has no namespace.', signers, ready);
   gauge(
     'issuer_expiration_timestamp_seconds',
@@ -58,11 +74,30 @@ function addObjects(registry: Registry, cluster: Cluster): void {
     signers,
     timeIn('notAfter'),
   );
-  gauge('issuer_expiring', '1 if its CA ends soon, and nothing renews that.', signers, (issuer) => [
-    [{}, Number(conditionOf(issuer, 'Expiring')?.status === 'True')],
-  ]);
+  gauge('issuer_expiring', '1 if its CA ends soon, and nothing renews that.', signers, expiring);
   gauge('tree_ready', '1 if the CertificateTree is Ready.', [kinds.CertificateTree], ready);
   gauge('bundle_ready', '1 if the Bundle is Ready.', [kinds.Bundle], ready);
+  gauge(
+    'bundle_expiration_timestamp_seconds',
+    'When the first of its roots ends that nothing renews.',
+    [kinds.Bundle],
+    timeIn('notAfter'),
+  );
+  gauge('bundle_expiring', '1 if that is soon.', [kinds.Bundle], expiring);
+}
+
+/** What `status` says. A replica that stands by has no caches, and so no series. */
+function addConcerns(registry: Registry, { cluster, standing, onChangeFault }: Measured): void {
+  const help = '1 for each thing that `status` says of an object. The level is "fault", "warning" or "waiting".';
+  addGauge(registry, 'perennial_concern', help, ['kind', 'namespace', 'name', 'level', 'reason'], () => {
+    const fault = onChangeFault?.();
+    const all = [
+      ...diagnosesOf(cluster.declared(), Date.now()),
+      ...standing.all.map(({ object, reason, message }) => about(object, { level: 'warning', reason, message })),
+      ...(fault ? [ofOperator(onChangeConcern(fault))] : []),
+    ];
+    return all.map(({ kind, namespace = '', name, level, reason }) => [{ kind, namespace, name, level, reason }, 1]);
+  });
 }
 
 /** No label here names an object or a server, so these series are few, and none can go stale. */
@@ -137,9 +172,11 @@ function addCertManagerNames(registry: Registry, { certificates }: Cluster): voi
   gauge('ready_status', '1 for the status that the condition Ready has.', readiness, ['condition']);
 }
 
-export function metricsOf({ cluster, queue }: { cluster: Cluster; queue: Queue }): Registry {
+export function metricsOf(measured: Measured): Registry {
+  const { cluster, queue } = measured;
   const registry = new Registry();
   addObjects(registry, cluster);
+  addConcerns(registry, measured);
   addActivity(registry, queue);
   if (cluster.standby) addCertManagerNames(registry, cluster);
   collectDefaultMetrics({ register: registry, eventLoopMonitoringPrecision: 1000 });

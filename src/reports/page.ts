@@ -1,8 +1,8 @@
 /** The forest as one page that loads nothing and runs no script. */
-import { day, hour, iso, minute } from '../api/time.ts';
+import { day, hour, iso, minute, relative } from '../api/time.ts';
 import { firstFew } from '../api/words.ts';
 import { describeRest, sharesOf, type Branch, type Forest, type Notice } from './forest.ts';
-import { relative } from './health.ts';
+import { operatorKind } from './survey.ts';
 
 const text = (value: string): string =>
   value.replace(/[&<>"'\p{Cc}\p{Bidi_Control}]/gu, (mark) => (/[&<>"']/.test(mark) ? `&#${mark.charCodeAt(0)};` : ' '));
@@ -57,7 +57,7 @@ function notices(heading: string, all: Notice[]): string {
     : '';
 }
 
-export function pageOf({ tops, notices: all, summary, now }: Forest, errors: string[]): string {
+export function pageOf({ tops, notices: all, summary, stale, now }: Forest, errors: string[], note = ''): string {
   const latest = (branches: Branch[]): number =>
     branches.reduce((most, { notAfter, children }) => Math.max(most, notAfter || 0, latest(children)), 0);
   // Logarithmic, or a root of ten years would leave no room to see a leaf of ten days.
@@ -86,7 +86,13 @@ export function pageOf({ tops, notices: all, summary, now }: Forest, errors: str
     ].join('');
   };
   const list = (branches: Branch[]): string =>
-    branches.length > 0 ? folded(branches, (some) => `<ul>${some.map(row).join('\n')}</ul>`, describeRest) : '';
+    branches.length > 0
+      ? folded(
+          branches,
+          (some) => `<ul>${some.map(row).join('\n')}</ul>`,
+          (rest) => describeRest(rest, stale),
+        )
+      : '';
   const manifests = errors.map((message): Notice => ({
     level: 'fault',
     names: ['Manifests'],
@@ -94,14 +100,17 @@ export function pageOf({ tops, notices: all, summary, now }: Forest, errors: str
     message,
   }));
 
+  const problems = all.filter(({ level }) => level !== 'rotating');
+  const isFirst = ({ names }: Notice): boolean => names[0] === operatorKind;
+
   return `<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <title>Perennial: ${summary}</title><style>${style}\nbody { --ticks: ${grid}; }</style></head>
-<body><h1>${summary}</h1><p class="faint">As of ${iso(now)}. A bar on the timeline ends at expiry, and its mark is the renewal.</p>
-${notices('Problems', [...manifests, ...all.filter(({ level }) => level !== 'rotating')])}
+<body><h1>${summary}</h1><p class="faint">As of ${iso(now)}. A bar on the timeline ends at expiry, and its mark is the renewal. ${text(note)}</p>
+${notices('Problems', [...problems.filter(isFirst), ...manifests, ...problems.filter((one) => !isFirst(one))])}
 ${notices(
-  'Rotations',
+  'Under way',
   all.filter(({ level }) => level === 'rotating'),
 )}
 <h2>From root to leaf</h2>

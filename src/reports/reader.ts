@@ -2,16 +2,20 @@ import { certManagerKinds } from '../api/cert-manager.ts';
 import { kinds } from '../api/kinds.ts';
 import { asOurs } from '../compat/cert-manager/translate.ts';
 import type { ApiObject } from '../runtime/refs.ts';
-import type { Kind, Ref } from '../runtime/store.ts';
+import type { Kind, Ref, Selection } from '../runtime/store.ts';
 
 /** A cluster or an output folder, as a report reads it. */
 export interface Reader {
-  list(kind: Kind, namespace: string | undefined): Promise<ApiObject[]>;
+  list(kind: Kind, namespace: string | undefined, label?: Selection['label']): Promise<ApiObject[]>;
   get(kind: Kind, ref: Ref): Promise<ApiObject | undefined>;
   /** What is wrong in the manifests of a folder. */
   errors(): string[];
-  /** For a folder: whether an operator holds it. */
-  isLocked?(): Promise<boolean>;
+  folder?: {
+    isLocked(): Promise<boolean>;
+    /** The last operator was started without --once. */
+    isResident(): boolean;
+    onChangeFault(): string | undefined;
+  };
 }
 
 /** In both groups, as the controllers see them. Someone may be allowed to see only some kinds, so the others are left out. */

@@ -27,16 +27,17 @@ export class Events {
     private readonly describe = describeRef,
   ) {}
 
-  record(object: Identified, { reason, message, warning }: EventText): void {
-    const { clock, log } = this.context;
-    const { apiVersion, kind, metadata } = object;
+  log(object: Identified, { reason, message, warning }: EventText): void {
+    this.context.log[warning ? 'warn' : 'info'](`${this.describe(refTo(object))}: ${reason}: ${message}`);
+    if (warning) measure('warned', { kind: object.kind, reason });
+  }
 
-    log[warning ? 'warn' : 'info'](`${this.describe(refTo(object))}: ${reason}: ${message}`);
-    if (warning) measure('warned', { kind, reason });
+  eventOf({ apiVersion, kind, metadata }: Identified, { reason, message, warning }: EventText): Resource {
+    const { clock } = this.context;
     const { namespace, name, uid } = metadata;
     const time = new Date(clock.now()).toISOString().replace(/\.\d+/, '');
     const suffix = `${clock.now().toString(16)}${(this.#count++).toString(16)}`;
-    this.#waiting.push({
+    return {
       metadata: { name: `${name.slice(0, 200).replace(/[.-]+$/, '')}.${suffix}`, namespace: namespace ?? 'default' },
       involvedObject: { apiVersion, kind, name, namespace, uid },
       type: warning ? 'Warning' : 'Normal',
@@ -46,7 +47,12 @@ export class Events {
       firstTimestamp: time,
       lastTimestamp: time,
       count: 1,
-    });
+    };
+  }
+
+  record(object: Identified, text: EventText): void {
+    this.log(object, text);
+    this.#waiting.push(this.eventOf(object, text));
     const isNormal = ({ type }: Resource): boolean => type === 'Normal';
     if (this.#waiting.length > mostWaiting) this.#waiting.splice(Math.max(this.#waiting.findIndex(isNormal), 0), 1);
     this.#sending ??= this.#send();

@@ -34,6 +34,7 @@ interface Pool {
 
 export const sharedLane: Lane = { name: 'shared', workers: 32, together: 16, spare: 4, computes: true };
 const promptRetries = 5;
+const troubledAfter = 3;
 /** Every request has a time limit, so no run takes this long. */
 const stuckAfter = 10 * 60_000;
 /** An urgent run needs many turns of the event loop for its requests, so each turn is kept short. */
@@ -53,6 +54,8 @@ export class Queue {
   readonly #pools = new Map<string, Pool>();
   /** Tells of the object of each run that has ended. */
   readonly ran = new Signal<ObjectRef>();
+  /** Tells of a job that keeps ending in an error, with its message, and without one when that is over. */
+  readonly troubled = new Signal<{ controller: Controller; ref: ObjectRef; message?: string }>();
   #open = false;
   #running = 0;
   #waiting = 0;
@@ -232,6 +235,7 @@ export class Queue {
   async #reconcile(job: Job, priority: Priority): Promise<number | undefined> {
     try {
       const next = await job.controller.reconcile(job.ref, priority);
+      if (job.failures >= troubledAfter) this.troubled.emit({ controller: job.controller, ref: job.ref });
       job.failures = 0;
       return 'wakeAt' in next ? next.wakeAt : undefined;
     } catch (error) {
@@ -239,7 +243,11 @@ export class Queue {
       // Someone else wrote first. That is ordinary, and the next run reads what they wrote.
       if (failedWith(error, 'Conflict', 'NotFound') && job.failures <= promptRetries) {
         this.add(job.controller, job.ref, priority);
-      } else if (this.#open) this.log.error(`${describeRef(job.ref)}: ${messageOf(error)}`);
+      } else if (this.#open) {
+        this.log.error(`${describeRef(job.ref)}: ${messageOf(error)}`);
+        if (job.failures >= troubledAfter)
+          this.troubled.emit({ controller: job.controller, ref: job.ref, message: messageOf(error) });
+      }
       return this.clock.now() + doubling(job.failures, 250, 30_000);
     }
   }

@@ -68,7 +68,7 @@ export interface Resource extends Fields {
 
 export interface Selection {
   namespace?: string;
-  label?: { key: string; present: boolean };
+  label?: { key: string; present: boolean; value?: string };
   metadataOnly?: boolean;
 }
 
@@ -122,6 +122,7 @@ export const isFinalized = ({ metadata }: Resource): boolean =>
 
 export function selects({ namespace, label }: Selection, { metadata }: Resource): boolean {
   if (namespace !== undefined && metadata.namespace !== namespace) return false;
+  if (label?.value !== undefined) return metadata.labels?.[label.key] === label.value;
   return !label || (metadata.labels?.[label.key] !== undefined) === label.present;
 }
 

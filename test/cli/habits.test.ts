@@ -26,7 +26,7 @@ it('completes commands, flags, choices and the names of Certificates in bash', a
   const script = `perennial() { "${process.execPath}" "${command}" "$@"; }; source <(perennial completion bash)
     ${lines.map((line) => `COMP_WORDS=(perennial ${line}); COMP_CWORD=$((\${#COMP_WORDS[@]} - 1)); _perennial; echo "\${COMPREPLY[*]}"`).join('\n')}`;
   expect((await run('bash', ['-c', script])).stdout).toBe(
-    'renew revoke\n--context --cluster --compromised\njson html\napi root\n',
+    'renew revoke\n--context --cluster --cluster-resource-namespace --compromised\njson html\napi root\n',
   );
 });
 

@@ -330,7 +330,8 @@ describe('an order', () => {
   });
 
   it('is kept apart from that of a Certificate with a like name, in either group', async () => {
-    const acme = pebble.issuer([{ ...rfc2136Solver(bind), waitInsteadOfSelfCheck: '1h' }]);
+    // TSIG allows clocks to be five minutes apart.
+    const acme = pebble.issuer([{ ...rfc2136Solver(bind), waitInsteadOfSelfCheck: '4m' }]);
     const issuerRef = { name: 'acme', group: 'perennial.dev' };
     const leaf = (name, secretName) =>
       certificate(name, { issuerRef, secretName, dnsNames: [newName()], privateKey: { algorithm: 'ECDSA' } });
@@ -344,7 +345,7 @@ describe('an order', () => {
     expect(await books()).toHaveLength(3);
 
     await world.restart();
-    await world.skip('1h');
+    await world.skip('4m');
     await world.until(() => leaves.every(({ spec }) => world.get('Secret', spec.secretName)));
     for (const { spec } of leaves) expect(world.leaf(spec.secretName).subjectAltName).toBe(`DNS:${spec.dnsNames[0]}`);
     expect(placed).toHaveLength(3);

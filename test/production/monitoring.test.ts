@@ -32,6 +32,8 @@ it('counts what happens, and drops the series of what is gone', async () => {
     'perennial_issuances_total{reason="RotationRequested"} 1',
     'perennial_failures_total{kind="Certificate",reason="InvalidSpec"} 1',
     'perennial_queue_depth{priority="live"} 0',
+    'perennial_concern{kind="Certificate",namespace="default",name="wrong",level="fault",reason="InvalidSpec"} 1',
+    'perennial_concern{kind="Certificate",namespace="default",name="root",level="waiting",reason="Staged"} 1',
     'perennial_active 1',
   ])
     expect(lines).toContain(line);
@@ -70,6 +72,11 @@ it('raises each alert when it should, and not before', async () => {
       ['certificate', 'issuer', 'bundle'].map((kind) => [`perennial_${kind}_ready${of('api')}`, '0x10 1x20 0x40']),
     ),
     [`perennial_issuer_expiring${of('api')}`]: '0x30 1x40',
+    [`perennial_bundle_expiring${of('api')}`]: '0x30 1x40',
+    [`perennial_certificate_served${of('api')}`]: '1x44 0x30',
+    'perennial_concern{kind="Certificate",namespace="shop",name="api",level="warning",reason="PolicyDenied"}':
+      '_x30 1x40',
+    'perennial_concern{kind="Certificate",namespace="shop",name="root",level="waiting",reason="Staged"}': '1x70',
     'perennial_queue_depth{priority="bulk"}': '900x70',
     'perennial_queue_depth{priority="due"}': '5x10 0x5 5x60',
   };

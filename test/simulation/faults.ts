@@ -53,7 +53,7 @@ export class Faults {
     const write =
       (verb) =>
       async (kind, ...request) => {
-        if (kind === eventKind) return store.create(kind, ...request);
+        if (kind === eventKind) return store[verb](kind, ...request);
         if (process.dead) throw new StoreError('Unavailable', 'The process is dead.');
         const fault = this.random.chance(this.errorRate) && this.random.pick(['Conflict', 'Unavailable', 'lost reply']);
         if (fault && fault !== 'lost reply') throw new StoreError(fault, 'Injected.');

@@ -1,15 +1,19 @@
 /** The real operator on the memory store and a virtual clock. Every method returns once the operator has settled. */
 
 import { parseDuration } from '../../src/api/time.ts';
+import { isProblem } from '../../src/core/status/health.ts';
 import { createOperator } from '../../src/operator.ts';
+import { allDiagnoses, survey } from '../../src/reports/survey.ts';
 import { eventKind } from '../../src/runtime/events.ts';
 import { diff } from '../../src/runtime/merge-patch.ts';
+import { typed } from '../../src/runtime/refs.ts';
 import { keyOf, refOf, StoreError } from '../../src/runtime/store.ts';
 import { VirtualClock } from '../../src/runtime/virtual-clock.ts';
 import { MemoryStore } from '../../src/stores/memory/memory-store.ts';
 import { condition, decodeFiles, encodeFiles, kindOf, kinds } from './manifests.ts';
 import { certsOf } from './x509.ts';
 
+const homes = { clusterResourceNamespace: 'perennial', certManagerResourceNamespace: 'cert-manager' };
 const lengthOf = (time) => (typeof time === 'string' ? parseDuration(time) : time);
 const refIn = (kind, key) => (kinds[kind].namespaced ? { namespace: 'default', ...refOf(key) } : { name: key });
 
@@ -105,11 +109,13 @@ export class World {
             .finally(() => this.#connections.delete(fail));
         }),
       get: (...request) => this.store.get(...request),
-      create: async (kind, object) =>
-        kind === eventKind
-          ? this.events.push(object)
-          : this.store.create(kind, object).then(wrote(kind, object.metadata)),
-      patch: (kind, ref, patch, part) => this.store.patch(kind, ref, patch, part).then(wrote(kind, ref, part)),
+      create: async (kind, object) => {
+        if (kind !== eventKind) return this.store.create(kind, object).then(wrote(kind, object.metadata));
+        this.events.push(object);
+        return object.metadata.labels ? this.store.create(kind, object) : object;
+      },
+      patch: (kind, ref, patch, part) =>
+        this.store.patch(kind, ref, patch, part).then(kind === eventKind ? undefined : wrote(kind, ref, part)),
       delete: (kind, ref) => this.store.delete(kind, ref).then(wrote(kind, ref, 'deleted')),
     };
     const at = (level) => (message) => this.logs.push({ level, message, time: this.now });
@@ -230,6 +236,24 @@ export class World {
   leaf = (key) => this.certs(key)[0];
   eventsOf = (name) => this.events.filter(({ involvedObject }) => involvedObject.name === name);
   reasons = (name) => this.eventsOf(name).map(({ reason }) => reason);
+
+  /** The store as `status` and `explain` read it. */
+  get reader() {
+    const list = async (kind, namespace, label) =>
+      (await this.store.list(kind, { namespace, label })).items.map((object) => typed(kind, object));
+    return { list, get: (kind, ref) => this.store.get(kind, ref), errors: () => [] };
+  }
+
+  /** All that "status -A" says. */
+  async concerns(namespace) {
+    return allDiagnoses(await survey(this.reader, { namespace, homes, now: this.wall.now() }));
+  }
+
+  /** What "status --strict" fails for, as "KIND NAME REASON". */
+  async problems(namespace) {
+    const found = (await this.concerns(namespace)).filter(isProblem);
+    return found.map(({ kind, name, reason }) => [kind, name, reason].filter(Boolean).join(' ')).sort();
+  }
 
   async all(kind) {
     return (await this.store.list(kinds[kind], {})).items;

@@ -12,6 +12,7 @@ groups:
         expr: |
           perennial_certificate_expiration_timestamp_seconds - time()
             < (perennial_certificate_expiration_timestamp_seconds - perennial_certificate_renewal_timestamp_seconds) * 0.4
+          unless on (namespace, name) perennial_concern{kind="Certificate", level="waiting", reason=~"IssuerExpiring|ChainFull"}
         for: 2m
         labels: { severity: critical }
         annotations:
@@ -36,6 +37,27 @@ groups:
         for: 15m
         labels: { severity: warning }
         annotations: { summary: 'Bundle {{ $labels.name }} is not current.' }
+      - alert: PerennialBundleExpiring
+        expr: perennial_bundle_expiring == 1
+        for: 15m
+        labels: { severity: warning }
+        annotations: { summary: 'A root in Bundle {{ $labels.name }} ends soon, and nothing renews it.' }
+      - alert: PerennialCertificateNotServed
+        expr: perennial_certificate_served == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations: { summary: 'A server does not send Certificate {{ $labels.namespace }}/{{ $labels.name }}.' }
+      - alert: PerennialProblem
+        # Whatever else fails "perennial status --strict".
+        expr: |
+          perennial_concern{level="warning", reason!~"CAExpiring|NotServed|ProbeRefused"}
+            or perennial_concern{level="fault", kind="CertificateTree", reason!="EntriesNotReady"}
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          {
+            summary: '{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} needs attention: {{ $labels.reason }}.',
+          }
       - alert: PerennialQueueBehind
         expr: min_over_time(perennial_queue_depth{priority!="bulk"}[15m]) > 0
         for: 15m

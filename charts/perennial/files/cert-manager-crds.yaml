@@ -409,8 +409,9 @@ spec:
                     required:
                       - type
                       - status
-                  description: Ready, Issuing, Rotating, and with deletionPolicy Revoke,
-                    Revocable.
+                  description: Ready, Issuing and Rotating. Served with probes, Revocable with
+                    deletionPolicy Revoke, Renewable when the next renewal will
+                    fail, and RevokedAll after that request.
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type
@@ -426,6 +427,10 @@ spec:
                   type: string
                   format: date-time
                   description: When it is renewed. Absent if renewal is disabled.
+                nextStepTime:
+                  type: string
+                  format: date-time
+                  description: When the operator has to look at it again, other than to renew it.
                 revision:
                   type: integer
                   description: Counts the certificates that the Secret has held, from 1.
@@ -1071,8 +1076,9 @@ spec:
                     required:
                       - type
                       - status
-                  description: Ready, Expiring for a CA, Published with a trustSecretName, and
-                    RevocationsFilling.
+                  description: Ready, Expiring for a CA, and Published with a trustSecretName.
+                    Anchored, Recorded, RevocationsFilling and Spreading only
+                    when there is something to say.
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type
@@ -1080,6 +1086,10 @@ spec:
                   type: string
                   format: date-time
                   description: When the CA, or one above it, expires.
+                nextStepTime:
+                  type: string
+                  format: date-time
+                  description: When the operator has to have looked at it again.
                 acme:
                   type: object
                   properties:
@@ -1719,8 +1729,9 @@ spec:
                     required:
                       - type
                       - status
-                  description: Ready, Expiring for a CA, Published with a trustSecretName, and
-                    RevocationsFilling.
+                  description: Ready, Expiring for a CA, and Published with a trustSecretName.
+                    Anchored, Recorded, RevocationsFilling and Spreading only
+                    when there is something to say.
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type
@@ -1728,6 +1739,10 @@ spec:
                   type: string
                   format: date-time
                   description: When the CA, or one above it, expires.
+                nextStepTime:
+                  type: string
+                  format: date-time
+                  description: When the operator has to have looked at it again.
                 acme:
                   type: object
                   properties:

@@ -564,6 +564,69 @@ spec:
                           message: needs exactly one of password and passwordSecretRef.
                   description: The same key, chain and roots for Java. A change here rewrites
                     them, and reissues nothing.
+                probes:
+                  maxItems: 10
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      address:
+                        type: string
+                        maxLength: 260
+                        pattern: ^(?:\[([0-9A-Fa-f:.]+)\]|([-\w.]+)):([1-9][0-9]{0,4})$
+                        description: HOST:PORT. On a cluster, it needs "run --probe-addresses".
+                      service:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            description: A Service in this namespace.
+                          port:
+                            type: integer
+                            minimum: 1
+                            maximum: 65535
+                            description: Its port, as a number.
+                        required:
+                          - name
+                          - port
+                        description: Each ready Pod behind this Service.
+                      serverName:
+                        type: string
+                        maxLength: 253
+                        pattern: ^[-A-Za-z0-9_.]+$
+                        description: "The name to ask for (SNI). Default: the first DNS name."
+                      starttls:
+                        type: string
+                        enum:
+                          - postgres
+                        description: The protocol to speak before TLS.
+                      interval:
+                        type: string
+                        maxLength: 64
+                        description: "How often to connect. Default: 1m."
+                        x-kubernetes-validations:
+                          - rule: self.matches('^[+]?(0|(([0-9]+(?:[.][0-9]*)?|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h|d))+)$')
+                            message: is not a duration. Write "90d" or "2160h".
+                          - rule: "!self.matches('^(0|[0-9]{1,6}(ns|us|ms|s))$') || duration(self) >=
+                              duration('1s')"
+                            message: is too short. Write "1s" or more.
+                      grace:
+                        type: string
+                        maxLength: 64
+                        description: "How long a server may lack the current certificate. Default: 10m,
+                          or half of the time from renewal to expiry if that is
+                          less."
+                        x-kubernetes-validations:
+                          - rule: self.matches('^[+]?(0|(([0-9]+(?:[.][0-9]*)?|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h|d))+)$')
+                            message: is not a duration. Write "90d" or "2160h".
+                    description: A server that should send this certificate.
+                    x-kubernetes-validations:
+                      - rule: "(has(self.address) ? 1 : 0) + (has(self.service) ? 1 : 0) == 1"
+                        message: must have exactly one of address, service.
+                  description: Perennial connects to these by TLS, and the condition Served says
+                    whether they send the certificate.
                 additionalOutputFormats:
                   maxItems: 10
                   type: array
@@ -649,8 +712,9 @@ spec:
                       - reason
                       - message
                       - lastTransitionTime
-                  description: Ready, Issuing, Rotating, and with deletionPolicy Revoke,
-                    Revocable.
+                  description: Ready, Issuing and Rotating. Served with probes, Revocable with
+                    deletionPolicy Revoke, Renewable when the next renewal will
+                    fail, and RevokedAll after that request.
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type
@@ -666,6 +730,10 @@ spec:
                   type: string
                   format: date-time
                   description: When it is renewed. Absent if renewal is disabled.
+                nextStepTime:
+                  type: string
+                  format: date-time
+                  description: When the operator has to look at it again, other than to renew it.
                 revision:
                   type: integer
                   description: Counts the certificates that the Secret has held, from 1.
@@ -1774,8 +1842,9 @@ spec:
                       - reason
                       - message
                       - lastTransitionTime
-                  description: Ready, Expiring for a CA, Published with a trustSecretName, and
-                    RevocationsFilling.
+                  description: Ready, Expiring for a CA, and Published with a trustSecretName.
+                    Anchored, Recorded, RevocationsFilling and Spreading only
+                    when there is something to say.
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type
@@ -1783,6 +1852,10 @@ spec:
                   type: string
                   format: date-time
                   description: When the CA, or one above it, expires.
+                nextStepTime:
+                  type: string
+                  format: date-time
+                  description: When the operator has to have looked at it again.
                 acme:
                   type: object
                   properties:
@@ -2884,8 +2957,9 @@ spec:
                       - reason
                       - message
                       - lastTransitionTime
-                  description: Ready, Expiring for a CA, Published with a trustSecretName, and
-                    RevocationsFilling.
+                  description: Ready, Expiring for a CA, and Published with a trustSecretName.
+                    Anchored, Recorded, RevocationsFilling and Spreading only
+                    when there is something to say.
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type
@@ -2893,6 +2967,10 @@ spec:
                   type: string
                   format: date-time
                   description: When the CA, or one above it, expires.
+                nextStepTime:
+                  type: string
+                  format: date-time
+                  description: When the operator has to have looked at it again.
                 acme:
                   type: object
                   properties:
@@ -3464,6 +3542,69 @@ spec:
                               message: needs exactly one of password and passwordSecretRef.
                       description: The same key, chain and roots for Java. A change here rewrites
                         them, and reissues nothing.
+                    probes:
+                      maxItems: 10
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          address:
+                            type: string
+                            maxLength: 260
+                            pattern: ^(?:\[([0-9A-Fa-f:.]+)\]|([-\w.]+)):([1-9][0-9]{0,4})$
+                            description: HOST:PORT. On a cluster, it needs "run --probe-addresses".
+                          service:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                description: A Service in this namespace.
+                              port:
+                                type: integer
+                                minimum: 1
+                                maximum: 65535
+                                description: Its port, as a number.
+                            required:
+                              - name
+                              - port
+                            description: Each ready Pod behind this Service.
+                          serverName:
+                            type: string
+                            maxLength: 253
+                            pattern: ^[-A-Za-z0-9_.]+$
+                            description: "The name to ask for (SNI). Default: the first DNS name."
+                          starttls:
+                            type: string
+                            enum:
+                              - postgres
+                            description: The protocol to speak before TLS.
+                          interval:
+                            type: string
+                            maxLength: 64
+                            description: "How often to connect. Default: 1m."
+                            x-kubernetes-validations:
+                              - rule: self.matches('^[+]?(0|(([0-9]+(?:[.][0-9]*)?|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h|d))+)$')
+                                message: is not a duration. Write "90d" or "2160h".
+                              - rule: "!self.matches('^(0|[0-9]{1,6}(ns|us|ms|s))$') || duration(self) >=
+                                  duration('1s')"
+                                message: is too short. Write "1s" or more.
+                          grace:
+                            type: string
+                            maxLength: 64
+                            description: "How long a server may lack the current certificate. Default: 10m,
+                              or half of the time from renewal to expiry if that
+                              is less."
+                            x-kubernetes-validations:
+                              - rule: self.matches('^[+]?(0|(([0-9]+(?:[.][0-9]*)?|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h|d))+)$')
+                                message: is not a duration. Write "90d" or "2160h".
+                        description: A server that should send this certificate.
+                        x-kubernetes-validations:
+                          - rule: "(has(self.address) ? 1 : 0) + (has(self.service) ? 1 : 0) == 1"
+                            message: must have exactly one of address, service.
+                      description: Perennial connects to these by TLS, and the condition Served says
+                        whether they send the certificate.
                     additionalOutputFormats:
                       maxItems: 10
                       type: array
@@ -4013,6 +4154,69 @@ spec:
                                 message: needs exactly one of password and passwordSecretRef.
                         description: The same key, chain and roots for Java. A change here rewrites
                           them, and reissues nothing.
+                      probes:
+                        maxItems: 10
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            address:
+                              type: string
+                              maxLength: 260
+                              pattern: ^(?:\[([0-9A-Fa-f:.]+)\]|([-\w.]+)):([1-9][0-9]{0,4})$
+                              description: HOST:PORT. On a cluster, it needs "run --probe-addresses".
+                            service:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                  description: A Service in this namespace.
+                                port:
+                                  type: integer
+                                  minimum: 1
+                                  maximum: 65535
+                                  description: Its port, as a number.
+                              required:
+                                - name
+                                - port
+                              description: Each ready Pod behind this Service.
+                            serverName:
+                              type: string
+                              maxLength: 253
+                              pattern: ^[-A-Za-z0-9_.]+$
+                              description: "The name to ask for (SNI). Default: the first DNS name."
+                            starttls:
+                              type: string
+                              enum:
+                                - postgres
+                              description: The protocol to speak before TLS.
+                            interval:
+                              type: string
+                              maxLength: 64
+                              description: "How often to connect. Default: 1m."
+                              x-kubernetes-validations:
+                                - rule: self.matches('^[+]?(0|(([0-9]+(?:[.][0-9]*)?|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h|d))+)$')
+                                  message: is not a duration. Write "90d" or "2160h".
+                                - rule: "!self.matches('^(0|[0-9]{1,6}(ns|us|ms|s))$') || duration(self) >=
+                                    duration('1s')"
+                                  message: is too short. Write "1s" or more.
+                            grace:
+                              type: string
+                              maxLength: 64
+                              description: "How long a server may lack the current certificate. Default: 10m,
+                                or half of the time from renewal to expiry if
+                                that is less."
+                              x-kubernetes-validations:
+                                - rule: self.matches('^[+]?(0|(([0-9]+(?:[.][0-9]*)?|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h|d))+)$')
+                                  message: is not a duration. Write "90d" or "2160h".
+                          description: A server that should send this certificate.
+                          x-kubernetes-validations:
+                            - rule: "(has(self.address) ? 1 : 0) + (has(self.service) ? 1 : 0) == 1"
+                              message: must have exactly one of address, service.
+                        description: Perennial connects to these by TLS, and the condition Served says
+                          whether they send the certificate.
                       additionalOutputFormats:
                         maxItems: 10
                         type: array
@@ -4566,10 +4770,19 @@ spec:
                       - message
                       - lastTransitionTime
                   description: Ready, which holds when every source reads and every target is
-                    current.
+                    current, and Expiring.
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type
+                notAfter:
+                  type: string
+                  format: date-time
+                  description: When the first of the certificates ends that a person has to
+                    replace.
+                nextStepTime:
+                  type: string
+                  format: date-time
+                  description: When the warning of that begins.
                 certificates:
                   type: integer
                   description: How many it holds.

@@ -65,6 +65,9 @@ spec:
             {{- range $feature := list "bundles" "injection" "ingressAnnotations" "restarts" }}
             - --{{ kebabcase $feature }}={{ index $.Values $feature }}
             {{- end }}
+            {{- if .Values.probeAddresses }}
+            - --probe-addresses
+            {{- end }}
             {{- if .Values.http01 }}
             - --http01-address=[$(POD_IP)]:8089
             {{- end }}

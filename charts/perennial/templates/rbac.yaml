@@ -3,7 +3,7 @@
 {{- $clusterIssuers := ternary ", clusterissuers" "" $wide }}
 {{- $clusterStatus := ternary ", clusterissuers/status" "" $wide }}
 - { apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, patch, delete] }
-- { apiGroups: [""], resources: [events], verbs: [create] }
+- { apiGroups: [""], resources: [events], verbs: [create, patch, list] }
 - apiGroups: [perennial.dev]
   resources: [certificates, issuers, certificatetrees{{ $clusterIssuers }}]
   verbs: [get, list, watch]
@@ -37,6 +37,11 @@
 {{- if .Values.restarts }}
 # restarts
 - { apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [get, list, watch, patch] }
+{{- end }}
+{{- if .Values.probes }}
+# probes
+- { apiGroups: [""], resources: [services, pods], verbs: [get] }
+- { apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list] }
 {{- end }}
 {{- if .Values.http01 }}
 # http01

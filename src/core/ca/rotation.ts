@@ -1,11 +1,9 @@
 /** When a self-signed certificate takes each step of a rotation, and what it waits for in between. */
 import type { Diagnostic, Reason } from '../../api/reasons.ts';
 import { iso } from '../../api/time.ts';
-import { firstFew } from '../../api/words.ts';
 import { includesCert, type Cert } from '../../pki/cert.ts';
 import { isKeyOf } from '../../pki/chain.ts';
 import { surelyPast } from '../../runtime/time.ts';
-import { describeRef } from '../../runtime/refs.ts';
 import { causesOf, renames, specChanges } from '../certificate/checks.ts';
 import type { Contents, CrossSign, Input, Pair, Plan } from '../certificate/input.ts';
 import { mustKeepKey } from '../certificate/key-choice.ts';
@@ -15,8 +13,9 @@ import { nameFields } from '../request/desired.ts';
 import { changedFields, subjectSummaryFields, summariseDesired } from '../request/summary.ts';
 import type { SecretRecord } from '../secret/record.ts';
 import { asCompromised, mergeCompromised } from './compromise.ts';
-import { contentsOf, promote, retire, roomForCrosses, stage } from './generations.ts';
 import type { Generations, Kept, StagedPair } from './generations.ts';
+import { contentsOf, promote, retire, roomForCrosses, stage } from './generations.ts';
+import { describeLaggards, isWorkload } from './laggards.ts';
 import { readGenerations } from './recovery.ts';
 import { replacedRoot } from './replaced-root.ts';
 import { betterInformed, requested } from './witnesses.ts';
@@ -118,10 +117,15 @@ function promotion(input: Input, leaf: Cert, next: StagedPair, former: Kept[], s
   });
   const go = (message: string, warning?: true): Partial<Plan> => ({ step: { reason: 'Promoted', message, warning } });
   if (skip || desired.immediate) return go('The staged certificate is now in use, without waiting.');
-  if (now < earliest) return { rotating: waitFor(`for stageFor to pass, until ${iso(earliest)}`, earliest) };
   const laggards = dependants.laggards(next.leaf, [leaf, ...former.map(({ cert }) => cert)]);
+  if (now < earliest) {
+    // The rest catch up within moments.
+    const slow = laggards.filter(isWorkload);
+    const more = slow.length > 0 ? `, and for ${describeLaggards(slow)} to roll out with it` : '';
+    return { laggards: slow, rotating: waitFor(`for stageFor to pass, until ${iso(earliest)}${more}`, earliest) };
+  }
   if (laggards.length === 0) return go('The staged certificate is now in use.');
-  const who = firstFew(laggards.map(describeRef));
+  const who = describeLaggards(laggards);
   if (now < latest)
     return { laggards, rotating: waitFor(`for ${who} to hold it too, until ${iso(latest)} at the latest`, latest) };
   const late = 'Half of the time left has passed, so the staged certificate is now in use';

@@ -137,6 +137,13 @@ export function decide(input: Input, blockers: Blockers = {}): Step {
   };
 }
 
+/** What would keep the issuer from being asked, were it this time. */
+export function obstacleAt(now: number, input: Input, blockers: Blockers): Diagnostic | undefined {
+  const then = { ...input, now, stepped: undefined };
+  const asking = askIssuer(then, planOf(then), blockers);
+  return asking && 'action' in asking ? undefined : asking;
+}
+
 function contentsWith(input: Input, { cause, stage }: Issue, pair: Pair, chain: Cert[]): Contents | CrossSign {
   const { issuer } = input;
   if (issuer.kind === 'ca') return signedContents(input, issuer.authority, pair);

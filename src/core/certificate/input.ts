@@ -5,13 +5,13 @@ import type { Diagnostic } from '../../api/reasons.ts';
 import type { Cert } from '../../pki/cert.ts';
 import type { PrivateKey } from '../../pki/private-key.ts';
 import type { Template } from '../../pki/sign.ts';
-import type { Time } from '../../runtime/time.ts';
 import type { ObjectRef } from '../../runtime/refs.ts';
+import type { Time } from '../../runtime/time.ts';
 import type { Authority } from '../ca/authority.ts';
 import type { RootMemory } from '../ca/memory.ts';
 import type { Desired } from '../request/desired.ts';
 import type { Current } from '../secret/current.ts';
-import type { SecretRecord } from '../secret/record.ts';
+import type { Note, SecretRecord } from '../secret/record.ts';
 
 export type IssuerState =
   | { kind: 'self-signed' }
@@ -64,6 +64,8 @@ export interface Input extends Time {
   revision: number;
   /** The answers to the `CrossSign` steps that this same input gave. */
   crossSigned?: Partial<Record<CrossSign['purpose'], Cert>>;
+  /** For what has just been signed, and for what it replaces if that has none. */
+  notes?: Note[];
   /** The output folder, for the commands that messages give. */
   out?: string;
 }

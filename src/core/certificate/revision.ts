@@ -1,11 +1,14 @@
 /** The part of the record that every kind of issuer shares. */
+import { revokesAll } from '../../api/annotations.ts';
 import type { Cert } from '../../pki/cert.ts';
 import { isKeyOf } from '../../pki/chain.ts';
 import { surelyPast } from '../../runtime/time.ts';
 import { asCompromised, mergeCompromised } from '../ca/compromise.ts';
 import { keptRequest, summariseDesired } from '../request/summary.ts';
+import { notesFor } from '../revocation/earlier.ts';
 import type { SecretRecord } from '../secret/record.ts';
 import { isHandedOver } from '../secret/takeover.ts';
+import { isWithdrawn } from './checks.ts';
 import type { Input } from './input.ts';
 import { isCondemned } from './key-choice.ts';
 
@@ -21,11 +24,16 @@ export function nextRevision(input: Input, leaf: Cert): SecretRecord {
     issuer: desired.issuer,
     request: summariseDesired(desired),
     handled: allHandled({ desired, current }),
+    ...notesFor(input, leaf),
+    revokedAll: isWithdrawn(input) ? current.lastRecord?.revokedAll : undefined,
   };
 }
 
 export function allHandled({ desired, current }: Pick<Input, 'desired' | 'current'>): SecretRecord['handled'] {
-  const handled = { ...current.lastRecord?.handled, ...desired.requests };
+  const { lastRecord } = current;
+  // Earlier certificates do not go with a new one, so a request to revoke them stays open until it has been acted on.
+  const open = lastRecord && revokesAll(desired.requests.revoke) && { revoke: lastRecord.handled?.revoke };
+  const handled = { ...lastRecord?.handled, ...desired.requests, ...open };
   return Object.keys(handled).length > 0 ? handled : undefined;
 }
 
@@ -48,6 +56,10 @@ export function sameRevision(input: Input, leaf: Cert): SecretRecord {
       withdrawn: known.withdrawn,
       compromised: known.compromised,
       handled: known.handled,
+      signed: known.signed,
+      earlier: known.earlier,
+      unnoted: known.unnoted,
+      revokedAll: known.revokedAll,
       request,
     };
   const adopted = nextRevision(input, leaf);

@@ -91,12 +91,3 @@ export function refusalOf(input: Request, key: KeyType): Diagnostic | undefined 
   if (!authority || isCA || subject.length + names.length > 0) return undefined;
   return refuse('spec names nobody. Add dnsNames, ipAddresses, uris, emailAddresses, otherNames or a commonName.');
 }
-
-/** Why the issuer's policy will deny the next renewal. */
-export function comingDenial(input: Request): Diagnostic | undefined {
-  const { desired, current, policy } = input;
-  if (!policy) return undefined;
-  const kept = desired.spec.privateKey?.rotationPolicy === 'Never' ? current.key : undefined;
-  const refusal = refusalOf(input, kept?.type ?? desired.key);
-  return refusal?.reason === 'PolicyDenied' ? refusal : undefined;
-}

@@ -18,7 +18,12 @@ export interface Publishing {
   past: number;
 }
 
-export function entryFor({ serialNumber, notBefore, notAfter }: Cert, reason: number, past: number): Entry {
+export function entryFor(
+  leaf: Pick<Cert, 'serialNumber' | 'notAfter'> & { notBefore?: number },
+  reason: number,
+  past: number,
+): Entry {
+  const { serialNumber, notAfter, notBefore = past } = leaf;
   // RFC 5280 wants it on one regular CRL after its expiry. For a short certificate, that would be longer than its life.
   const until = notAfter + Math.min((notAfter - notBefore) / 10, 2 * refreshEvery);
   return { serialNumber, at: floorToSecond(past), reason, until };

@@ -5,6 +5,7 @@ import { anchorOf, isKeyOf, signed } from '../../pki/chain.ts';
 import type { Authority } from '../ca/authority.ts';
 import type { Input, Pair } from '../certificate/input.ts';
 import type { Current, Secret } from '../secret/current.ts';
+import type { SecretRecord } from '../secret/record.ts';
 import { withRecord } from '../secret/render.ts';
 
 /**
@@ -26,13 +27,19 @@ export const requestedReason = ({ desired }: Input): RevocationReason =>
   revocationReasonIn(desired.requests.revoke ?? '') ?? 'unspecified';
 
 /** The Secret once a request to revoke has been answered. From this, the certificate is reissued with a new key. */
-export function afterRevoking({ desired, current, issuer }: Input, revoked: boolean): Secret | undefined {
+export function afterRevoking(
+  { desired, current, issuer }: Input,
+  revoked: boolean,
+  more?: Partial<SecretRecord>,
+): Secret | undefined {
   const { secret, lastRecord, leaf } = current;
   if (!secret || !lastRecord || !leaf) return undefined;
   const { fingerprint } = leaf;
   const before = lastRecord.withdrawn?.fingerprint === fingerprint && lastRecord.withdrawn.revoked;
   return withRecord(secret, {
     ...lastRecord,
+    revokedAll: undefined,
+    ...more,
     handled: { ...lastRecord.handled, revoke: desired.requests.revoke },
     // A root that could not be revoked stays. Replacing one is for `rotate`, which says what that costs.
     withdrawn: issuer.kind === 'self-signed' ? undefined : { fingerprint, revoked: revoked || before },

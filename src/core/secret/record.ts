@@ -10,6 +10,23 @@ import { compromisedKeys } from '../ca/compromise.ts';
 
 const strings = z.record(z.string(), z.string().optional());
 
+/** What it takes to revoke a certificate that has left the Secret. */
+const note = z.object({
+  serial: z.string().regex(/^[0-9a-f]{1,64}$/),
+  /** When it expires. */
+  until: z.number().min(0).max(Date.UTC(10_000, 0)),
+  issuer: z.string(),
+  revision: z.int().optional(),
+  /** A hash of the CA's name and key, or of the server's URL. */
+  signer: z.string().optional(),
+  /** For one from a server: the start of its fingerprint, and while there is room, itself in base64. */
+  print: z.string().optional(),
+  der: z.string().optional(),
+  /** Whoever can write the Secret can write this, but not its MAC. */
+  mac: z.string().optional(),
+});
+export type Note = z.infer<typeof note>;
+
 const record = z.object({
   /** The certificate that this describes. If tls.crt holds another, the certificate is believed and this is not. */
   fingerprint: z.string(),
@@ -41,6 +58,14 @@ const record = z.object({
   hasty: z.boolean().optional(),
   /** Someone asked for this certificate to be revoked, so it and its key must go. */
   withdrawn: z.object({ fingerprint: z.string(), revoked: z.boolean().optional() }).optional(),
+
+  /** This certificate, and the earlier ones that are neither expired nor revoked, newest first. */
+  signed: note.optional().catch(undefined),
+  earlier: z.array(note).optional().catch(undefined),
+  /** Until then, there may be earlier ones that are not noted. */
+  unnoted: z.number().min(0).max(Date.UTC(10_000, 0)).optional().catch(undefined),
+  /** What came of the last request to revoke them all. */
+  revokedAll: z.object({ all: z.boolean().optional(), message: z.string() }).optional(),
 
   /** For a CA: names the line of roots above it, which lasts through rotations. */
   lineage: z.string().optional(),

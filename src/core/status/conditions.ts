@@ -3,7 +3,7 @@ import type { Diagnostic } from '../../api/reasons.ts';
 import { iso } from '../../api/time.ts';
 import type { Resource } from '../../runtime/store.ts';
 
-export type ConditionState = Diagnostic & { holds: boolean };
+export type ConditionState = Diagnostic & { holds: boolean | 'Unknown' };
 
 export const conditionsIn = (object: Resource | undefined): Condition[] =>
   (object?.status as { conditions?: Condition[] } | undefined)?.conditions ?? [];
@@ -25,7 +25,7 @@ export function conditionsFor(
 ): Condition[] {
   return Object.entries(conditions).flatMap(([type, state]) => {
     if (!state) return [];
-    const status = state.holds ? 'True' : 'False';
+    const status = state.holds === 'Unknown' ? state.holds : state.holds ? 'True' : 'False';
     const before = conditionOf(object, type);
     const lastTransitionTime = before?.status === status ? before.lastTransitionTime : iso(now);
     const { reason, message } = state;

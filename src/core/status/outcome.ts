@@ -6,10 +6,10 @@ import type { Cert } from '../../pki/cert.ts';
 import { anchorOf } from '../../pki/chain.ts';
 import type { Next } from '../../runtime/reconcile.ts';
 import type { Wait } from '../certificate/decide.ts';
+import type { Foresight } from '../certificate/foresight.ts';
 import type { Input } from '../certificate/input.ts';
 import { renewalDisabled, renewalTime } from '../certificate/schedule.ts';
 import { nameFields } from '../request/desired.ts';
-import { comingDenial } from '../request/request.ts';
 import { changedFields, summariseDesired } from '../request/summary.ts';
 import { passwordFault } from '../secret/keystores.ts';
 import { backoffFields, type Backoff } from './backoff.ts';
@@ -29,6 +29,15 @@ export function nextWake(
 ): Next {
   const wakeAt = Math.min(...times.map((time) => (time !== undefined && time > now ? time : Infinity)));
   return wakeAt < Infinity ? { wakeAt } : { idle };
+}
+
+export const sooner = (next: Next, time: number | undefined): Next =>
+  time === undefined ? next : { wakeAt: Math.min(time, 'wakeAt' in next ? next.wakeAt : Infinity) };
+
+/** The first time that is still to come, for `status.nextStepTime`. */
+export function firstOf(times: (number | undefined)[], now: number): string | undefined {
+  const next = nextWake(times, now);
+  return 'wakeAt' in next ? iso(next.wakeAt) : undefined;
 }
 
 const notRotating: ConditionState = { holds: false, reason: 'Idle', message: 'No rotation is in progress.' };
@@ -108,19 +117,19 @@ export const passing: Reason[] = [
 
 function issuing(input: Input, { blocker }: Wait): ConditionState {
   const { desired } = input;
-  const { leaf } = input.current;
   if (blocker) return { ...blocker, holds: passing.includes(blocker.reason) };
   if (renewalDisabled(desired))
     return { holds: false, reason: 'RenewalDisabled', message: 'The certificate is left to expire.' };
-  const denied = leaf && comingDenial(input);
-  if (denied) {
-    const message = `The next renewal will fail, and the certificate ends at ${iso(leaf.notAfter)}. ${denied.message}`;
-    return { ...denied, holds: false, message };
-  }
+
   return { holds: false, reason: 'UpToDate', message: 'There is nothing to issue.' };
 }
 
-export function outcomeOf(input: Input, wait: Wait, failure: Backoff | undefined): Outcome<CertificateStatus> {
+export function outcomeOf(
+  input: Input,
+  wait: Wait,
+  failure: Backoff | undefined,
+  ahead: Foresight,
+): Outcome<CertificateStatus> {
   const { desired, current, revision, now } = input;
   const { leaf } = current;
   const renewAt = leaf && renewalTime(desired, leaf, current.record);
@@ -129,26 +138,47 @@ export function outcomeOf(input: Input, wait: Wait, failure: Backoff | undefined
   const failed = underWay || wait.blocker?.reason === failure?.reason ? failure : undefined;
   const retryAt = underWay ? undefined : failed?.retryAt;
   const nextAttempt = wait.blocker?.reason === 'RateLimited' ? wait.blocker.until : retryAt;
+  const { revokedAll } = current.lastRecord ?? {};
   const lapsed = leaf && now >= leaf.notAfter && renewalDisabled(desired);
   return {
     conditions: {
       Ready: readiness(input, wait),
       Issuing: issuing(input, wait),
       Rotating: wait.rotating ? { ...wait.rotating, holds: true } : notRotating,
+      RevokedAll: revokedAll && {
+        holds: !!revokedAll.all,
+        reason: revokedAll.all ? 'Revoked' : 'NotRevoked',
+        message: revokedAll.message.slice(0, 8192),
+      },
+      Renewable: ahead.failure && { ...ahead.failure, holds: false },
     },
     fields: {
       notBefore: leaf && iso(leaf.notBefore),
       notAfter: leaf && iso(leaf.notAfter),
       renewalTime: renewAt === undefined ? undefined : iso(renewAt),
+      nextStepTime: firstOf([wait.rotating?.until, ahead.changesAt], now),
       revision: current.lastRecord?.revision ?? (revision || undefined),
       serialNumber: leaf?.serialNumber,
       fingerprint: leaf?.fingerprint,
       ...backoffFields(failed, nextAttempt),
     },
     next: nextWake(
-      [...wait.times, wait.blocker?.until, renewAt, leaf?.notBefore, leaf?.notAfter],
+      [...wait.times, wait.blocker?.until, renewAt, ahead.changesAt, leaf?.notBefore, leaf?.notAfter],
       now,
       lapsed ? 'expired-with-renewal-disabled' : undefined,
     ),
+  };
+}
+
+export function withServed(
+  { conditions, fields, next }: Outcome<CertificateStatus>,
+  served: ConditionState,
+  now: number,
+): Outcome<CertificateStatus> {
+  const nextStepTime = firstOf([Date.parse(fields.nextStepTime ?? ''), served.until], now);
+  return {
+    conditions: { ...conditions, Served: served },
+    fields: { ...fields, nextStepTime },
+    next: sooner(next, served.until),
   };
 }

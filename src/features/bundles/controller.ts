@@ -2,7 +2,7 @@ import { bundleSpec, type BundleStatus } from '../../api/bundle.ts';
 import { kinds } from '../../api/kinds.ts';
 import { check, describeProblems } from '../../api/problems.ts';
 import { warning, type Reason } from '../../api/reasons.ts';
-import { minute, second } from '../../api/time.ts';
+import { iso, minute, second } from '../../api/time.ts';
 import { counted } from '../../api/words.ts';
 import { nameOnly, slimMetadata, type SecretUpdate } from '../../cluster/secrets.ts';
 import { report } from '../../cluster/status.ts';
@@ -13,7 +13,7 @@ import { isHeldBy } from '../../core/secret/claim.ts';
 import { disowned } from '../../core/secret/place.ts';
 import { targetTypes, type TargetType } from '../../core/secret/targets.ts';
 import type { ConditionState } from '../../core/status/conditions.ts';
-import { nextWake } from '../../core/status/outcome.ts';
+import { firstOf, nextWake } from '../../core/status/outcome.ts';
 import type { Cert } from '../../pki/cert.ts';
 import { Cache, declarationChanged } from '../../runtime/cache.ts';
 import { doubling } from '../../runtime/clock.ts';
@@ -23,6 +23,7 @@ import { objectRef, refId, RefMap, refTo, type ApiObject, type ObjectRef } from 
 import type { Source } from '../../runtime/signal.ts';
 import { refOf, type Resource } from '../../runtime/store.ts';
 import { primary, watch, type Context, type Feature, type Watch } from '../feature.ts';
+import { expiryOf, type Expiry } from './expiry.ts';
 import { filesOf, matches, ordered, type BundleFiles } from './plan.ts';
 import { gather } from './sources.ts';
 import { BundleTargets, targetName } from './targets.ts';
@@ -33,6 +34,7 @@ interface Known {
   /** The last that came from good sources, and what the files were made from. */
   good?: { roots: Cert[]; files: BundleFiles; inputs: string };
   failures: number;
+  expiry?: Expiry;
 }
 
 /** What a Bundle reads: issuers by their `refId`, and objects as `secret NAME` or `configMap NAME`, with `*` for a selector. */
@@ -143,8 +145,12 @@ export class BundleController implements Feature {
       times = [],
     } = await this.#publish(bundle, known, digest);
     this.#known.set(ref, known);
-    const next = nextWake(times, this.context.clock.now());
-    return report(this.context, this.#bundles, bundle, { conditions: { Ready: ready }, fields, next });
+    const [now, { condition, notAfter, warnAt } = {}] = [this.context.clock.now(), known.expiry];
+    return report(this.context, this.#bundles, bundle, {
+      conditions: { Ready: ready, Expiring: condition },
+      fields: { ...fields, notAfter: notAfter && iso(notAfter), nextStepTime: firstOf([warnAt], now) },
+      next: nextWake([...times, warnAt], now),
+    });
   }
 
   async #publish(
@@ -162,7 +168,9 @@ export class BundleController implements Feature {
     const denied = this.#namespaces.refusal ?? (spec.target.configMap && cluster.configMaps.refusal);
     if (denied) return { ready: not('WriteFailed', denied), times: [retry()] };
 
-    const { certs, followed, faults } = await gather(this.context, spec);
+    const gathered = await gather(this.context, spec);
+    const { certs, followed, faults } = gathered;
+    known.expiry = expiryOf(gathered, clock.now());
     known.followed = new Set(followed.map(({ fingerprint }) => fingerprint));
     const broken = not('SourceBroken', `${faults[0] ?? ''} The targets stay as they were.`);
     const roots =

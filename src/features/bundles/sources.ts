@@ -1,6 +1,6 @@
 /** Reads the sources of a Bundle. Only certificates are taken, and encoded anew, so no key can come along. */
-import { rootCertificates } from 'node:tls';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
+import { rootCertificates } from 'node:tls';
 import type { BundleSource, BundleSpec, ObjectSource } from '../../api/bundle.ts';
 import { rememberedRoots } from '../../core/ca/memory.ts';
 import { issuerRefsOf, otherGroup, specOf, withGroup } from '../../core/references.ts';
@@ -18,6 +18,8 @@ export interface Gathered {
   certs: Cert[];
   /** Those that Perennial keeps current, as opposed to copies that someone made. */
   followed: Cert[];
+  /** Those that a person has to replace. The public roots come with Node. */
+  brought: Cert[];
   faults: string[];
 }
 
@@ -38,7 +40,7 @@ function certsOf(text: string, where: string, required = true): Cert[] {
 async function fromIssuer(
   { cluster, issuers }: Context,
   written: NonNullable<BundleSource['issuerRef']>,
-): Promise<Cert[]> {
+): Promise<{ roots: Cert[]; ending?: Cert[] }> {
   const candidates = issuerRefsOf(written, cluster.scope);
   const ref = candidates.find((candidate) => cluster.issuers.get(candidate)) ?? candidates[0];
   const name = withGroup(ref);
@@ -47,12 +49,13 @@ async function fromIssuer(
     throw new Broken(
       whyMissing(cluster, ref, 'the reference') + otherGroup(candidates, (one) => cluster.issuers.get(one)),
     );
-  if (signer?.authority) return signer.authority.roots;
+  const { authority } = signer ?? {};
+  if (authority) return { roots: authority.roots, ending: authority.managed ? [] : [authority.anchor] };
   if (signer ?? specOf(issuer)?.acme)
     throw new Broken(`${name} has no roots to tell. Name the issuer that signs with the root, or the root's Secret.`);
   const remembered = rememberedRoots(issuer);
   if (!remembered) throw new Broken(`${name} is not ready: ${blocker.message}`);
-  return remembered;
+  return { roots: remembered };
 }
 
 async function objectsFor(
@@ -94,20 +97,25 @@ function fromObject(type: TargetType, object: Resource, { key }: ObjectSource): 
 }
 
 export async function gather(context: Context, { sources, useCACertsOnly }: BundleSpec): Promise<Gathered> {
-  const gathered: Gathered = { certs: [], followed: [], faults: [] };
-  const take = (certs: Cert[], followed = false): void => {
-    gathered.certs.push(...certs.filter(({ isCA }) => isCA || !useCACertsOnly));
-    if (followed) gathered.followed.push(...certs.filter(({ isCA }) => isCA || !useCACertsOnly));
+  const gathered: Gathered = { certs: [], followed: [], brought: [], faults: [] };
+  const take = (certs: Cert[], as?: 'followed' | 'brought'): void => {
+    const taken = certs.filter(({ isCA }) => isCA || !useCACertsOnly);
+    gathered.certs.push(...taken);
+    if (as) gathered[as].push(...taken);
   };
   for (const [index, source] of sources.entries()) {
     const { issuerRef, secret, configMap, inLine, useDefaultCAs } = source;
     const [type, ref] = secret ? (['secret', secret] as const) : (['configMap', configMap] as const);
     try {
-      if (issuerRef) take(await fromIssuer(context, issuerRef), true);
-      if (inLine !== undefined) take(certsOf(inLine, 'It'));
+      if (issuerRef) {
+        const { roots, ending = [] } = await fromIssuer(context, issuerRef);
+        take(roots, 'followed');
+        gathered.brought.push(...ending);
+      }
+      if (inLine !== undefined) take(certsOf(inLine, 'It'), 'brought');
       if (useDefaultCAs) take((publicRoots ??= certsOf(rootCertificates.join('\n'), "Node's list")));
       for (const object of ref ? await objectsFor(context, type, ref) : [])
-        take(fromObject(type, object, ref ?? {}), holderIn(object) !== undefined && !isBundleTarget(object));
+        take(fromObject(type, object, ref ?? {}), holderIn(object) && !isBundleTarget(object) ? 'followed' : 'brought');
     } catch (error) {
       if (!(error instanceof Broken) && !failedWith(error, 'Refused')) throw error;
       gathered.faults.push(`spec.sources[${index}].${Object.keys(source).join()}: ${error.message}`);

@@ -1,16 +1,16 @@
+import type { CertificateStatus } from '../../api/certificate.ts';
 import { describeProblems } from '../../api/problems.ts';
 import { terminating, warning, type Diagnostic, type Reason } from '../../api/reasons.ts';
 import { report } from '../../cluster/status.ts';
 import type { RotationGate } from '../../cluster/trust.ts';
 import { Refusal } from '../../cluster/writer.ts';
-import { causesOf } from '../../core/certificate/checks.ts';
-import { decide } from '../../core/certificate/decide.ts';
 import type { Blockers, Issue, Revoke, Wait, Write } from '../../core/certificate/decide.ts';
+import { decide } from '../../core/certificate/decide.ts';
+import { foresee } from '../../core/certificate/foresight.ts';
 import { issuerRefOf, secretKeyOf, type Certificate } from '../../core/references.ts';
 import { keyTypeOf, readDesired, type Desired } from '../../core/request/desired.ts';
-import { afterRevoking, requestedReason } from '../../core/revocation/eligibility.ts';
 import { backoff, backoffIn, failAgain, inputsOf } from '../../core/status/backoff.ts';
-import { blocked, outcomeOf } from '../../core/status/outcome.ts';
+import { blocked, outcomeOf, sooner, withServed, type Outcome } from '../../core/status/outcome.ts';
 import { groupSize } from '../../pki/key-line.ts';
 import { largestQuickRsa, rsaThreads } from '../../pki/rsa.ts';
 import { Altered } from '../../runtime/altered.ts';
@@ -27,7 +27,8 @@ import { currentRequest, observe, type Observed } from './observe.ts';
 import { rateLimit } from './order-book.ts';
 import { OrderKeeper } from './orders.ts';
 import { RenewalInfo } from './renewal-info.ts';
-import { notRevoked, revocability, revoke } from './revoke.ts';
+import { revokeOnRequest } from './revoke-request.ts';
+import { revocability } from './revoke.ts';
 import { certificateWatches, secretsBelow } from './watches.ts';
 import { write } from './write.ts';
 
@@ -45,11 +46,10 @@ const ordering: Reason[] = [
   'ClockStepped',
 ];
 
-/** How often a revocation may fail while it holds up a renewal that is due. Expiry is worse. */
-const revocationTries = 5;
-
-const sooner = (next: Next, time: number | undefined): Next =>
-  time === undefined ? next : { wakeAt: Math.min(time, 'wakeAt' in next ? next.wakeAt : Infinity) };
+function refusalBy({ opened, input }: Observed): Diagnostic | undefined {
+  const refused = opened.signer?.refuses?.(input.desired);
+  return refused ? warning('RequestRefused', refused) : undefined;
+}
 
 export class CertificateController implements Feature {
   readonly watches: Watch[];
@@ -129,9 +129,9 @@ export class CertificateController implements Feature {
 
   #blockers(observed: Observed, { failure }: Run): Blockers {
     const { certificate, input, opened, orders } = observed;
-    const { desired, current, now } = input;
+    const { current, now } = input;
     const failed = failure ? backoff(failure, inputsOf(input, opened.inputs), now) : {};
-    const refused = opened.signer?.refuses?.(desired);
+
     const pending = now < (orders.waiting?.until ?? 0) && orders.book.current?.request === currentRequest(observed);
     const issuing = rateLimit(input, orders.book) ?? failed.issuing ?? (pending ? orders.waiting : undefined);
     return {
@@ -139,7 +139,7 @@ export class CertificateController implements Feature {
       dropping: failed.dropping,
       writing:
         failed.writing ?? this.context.cluster.writer.contention.blocker(secretKeyOf(certificate), current.secret, now),
-      issuing: refused ? warning('RequestRefused', refused) : issuing,
+      issuing: refusalBy(observed) ?? issuing,
     };
   }
 
@@ -147,7 +147,7 @@ export class CertificateController implements Feature {
   async #take(observed: Observed, step: Issue | Revoke | Write, run: Run): Promise<Diagnostic | undefined> {
     let result: Result;
     if (step.action === 'issue') result = await issue(this.context, this.#orders, { ...observed, step, run });
-    else result = step.action === 'revoke' ? await this.#revoke(observed, run) : step;
+    else result = step.action === 'revoke' ? await revokeOnRequest(this.context, observed, run) : step;
     if (!result || !('action' in result)) return result;
     await write(this.context, observed, result);
     if (step.action === 'issue') measure('issued', { reason: step.cause.reason });
@@ -164,39 +164,33 @@ export class CertificateController implements Feature {
     return warning('IssuanceFailed', `${issuer} could not sign: ${messageOf(error)}`);
   }
 
-  async #revoke({ input, opened }: Observed, run: Run): Promise<Result> {
-    if (!opened.signer) return undefined;
-    let diagnostic = await revoke(this.context, input.current, opened.signer, requestedReason(input));
-    if (diagnostic.reason === 'RevocationFailed') {
-      const due = causesOf(input).some(({ reason }) => reason === 'RenewalDue');
-      if (!due || (run.failure?.attempts ?? 0) < revocationTries) return diagnostic;
-      diagnostic = notRevoked(input.current.leaf?.serialNumber, 'It kept failing, and the renewal cannot wait.');
-    }
-    const secret = afterRevoking(input, diagnostic.reason === 'Revoked');
-    run.failure = undefined;
-    return secret && { action: 'write', secret, diagnostic };
+  async #report(certificate: Certificate, outcome: Outcome<CertificateStatus>): Promise<Next> {
+    const { cluster, served, clock } = this.context;
+    const state = served.of(certificate);
+    return report(
+      this.context,
+      cluster.certificates,
+      certificate,
+      state ? withServed(outcome, state, clock.now()) : outcome,
+    );
   }
 
   async #block(certificate: Certificate, why: Diagnostic): Promise<Next> {
-    const next = await report(
-      this.context,
-      this.context.cluster.certificates,
-      certificate,
-      blocked(why, certificate.status),
-    );
+    const next = await this.#report(certificate, blocked(why, certificate.status));
     return sooner(next, await this.#orders.tidy(refTo(certificate)));
   }
 
   async #wait(observed: Observed, wait: Wait, run: Run): Promise<Next | undefined> {
-    const { cluster, trust, queue } = this.context;
+    const { trust, queue } = this.context;
     const { ref, certificate, input, opened } = observed;
     trust.waitFor(wait.laggards, ref, () => queue.add(this, ref, 'due'));
     const underWay = wait.blocker && ordering.includes(wait.blocker.reason) && !run.orderFailed;
     // Whoever sees a new certificate Ready finds its challenge records gone.
     if (!wait.blocker) await this.#orders.tidy(ref);
-    const outcome = outcomeOf(input, wait, run.failure);
+    const ahead = foresee(input, { refused: refusalBy(observed), mending: opened.mending });
+    const outcome = outcomeOf(input, wait, run.failure, ahead);
     const conditions = { ...outcome.conditions, Revocable: revocability(certificate, opened, input.desired.issuer) };
-    const reported = await report(this.context, cluster.certificates, certificate, { ...outcome, conditions });
+    const reported = await this.#report(certificate, { ...outcome, conditions });
     const next = sooner(reported, await this.#orders.tidy(ref, underWay ? currentRequest(observed) : undefined));
     if (wait.causes.length > 0 || wait.blocker) return next;
 

@@ -4,6 +4,7 @@ import { warning, type Diagnostic } from '../../api/reasons.ts';
 import { afterSigning, type Issue, type Write } from '../../core/certificate/decide.ts';
 import type { CrossSign, Input } from '../../core/certificate/input.ts';
 import { describeDenial, templateOf } from '../../core/request/request.ts';
+import { lateNote, noteOf } from '../../core/revocation/earlier.ts';
 import type { Backoff } from '../../core/status/backoff.ts';
 import { storedRef } from '../../core/stored-refs.ts';
 import { otherKey, otherSigner } from '../../issuance/issuance.ts';
@@ -75,7 +76,7 @@ export async function issue(context: Context, keeper: OrderKeeper, attempt: Atte
 
   const from = { desired, key: inMemory(key), state: order?.state, replaces: predecessor(input) };
   const reply = await issuance.submit(
-    { template: templateOf(input, key), duration: desired.duration, from },
+    { template: templateOf(input, key), duration: desired.duration, from, reason: step.cause.reason },
     opened,
     ref,
   );
@@ -86,7 +87,10 @@ export async function issue(context: Context, keeper: OrderKeeper, attempt: Atte
   if ('issued' in reply) {
     const signed = (latest: Input): CrossSign | Write | Diagnostic =>
       afterSigning(latest, step, { leaf: reply.issued, key }, reply.chain);
-    const result = await issuance.crossSigning({ ...input, ...time.read() }, signed);
+    const { signer = {} } = opened;
+    const notes =
+      input.issuer.kind === 'self-signed' ? [] : [noteOf(desired, reply.issued, signer), ...lateNote(input, signer)];
+    const result = await issuance.crossSigning({ ...input, ...time.read(), notes }, signed);
     if (!('action' in result)) run.orderFailed = orders.book.current !== undefined;
     return result;
   }

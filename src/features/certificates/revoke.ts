@@ -1,17 +1,18 @@
 /** Has an issuer revoke what a Secret holds. */
 import { revokeFinalizer, type RevocationReason } from '../../api/annotations.ts';
 import { warning, type Diagnostic, type Reason } from '../../api/reasons.ts';
-import { specOf, type Certificate } from '../../core/references.ts';
+import { issuerRefOf, specOf, type Certificate } from '../../core/references.ts';
 import { revocable } from '../../core/revocation/eligibility.ts';
 import type { Current } from '../../core/secret/current.ts';
 import { conditionOf, type ConditionState } from '../../core/status/conditions.ts';
+import { logIssuance } from '../../issuance/issuance-log.ts';
 import type { OpenIssuer } from '../../issuance/open-issuers.ts';
 import { Fault } from '../../issuers/fault.ts';
 import type { Signer } from '../../issuers/issuer.ts';
-import { surelyPast } from '../../runtime/time.ts';
 import { messageOf } from '../../runtime/log.ts';
 import { refTo } from '../../runtime/refs.ts';
 import { failedWith } from '../../runtime/store.ts';
+import { surelyPast } from '../../runtime/time.ts';
 import type { Context } from '../feature.ts';
 
 const subject = (serialNumber: string | undefined): string =>
@@ -25,11 +26,11 @@ export const revocationFailed = (serialNumber: string | undefined, why: string, 
 
 /** `RevocationFailed` is worth another try. Any other reason ends the matter, whether or not it was revoked. */
 export async function revoke(
-  { cluster, queue, time, signal }: Context,
+  { queue, time, log, signal }: Context,
   current: Current,
   signer: Signer,
   reason: RevocationReason,
-  certificate = cluster.holding(current.secret),
+  certificate: Certificate,
 ): Promise<Diagnostic> {
   const { authority, origin, cannotRevoke = 'Its issuer cannot revoke.' } = signer;
   const serialNumber = current.leaf?.serialNumber;
@@ -40,13 +41,14 @@ export async function revoke(
     const recorded = origin !== undefined && current.record?.origin === origin;
     const revoked = signer.revoke({ ...pair, reason, authority, recorded });
     // A CA of ours stores many at once. The workers of a server's lane are what limits the calls to it.
-    await (certificate && signer.crlSigners ? queue.aside(refTo(certificate), revoked) : revoked);
+    await (signer.crlSigners ? queue.aside(refTo(certificate), revoked) : revoked);
   } catch (error) {
     if (signal.aborted || failedWith(error, 'Conflict')) throw error;
     const outlook = error instanceof Fault ? error.outlook : undefined;
     if (outlook?.final) return notRevoked(serialNumber, messageOf(error));
     return revocationFailed(serialNumber, messageOf(error), outlook?.retryAt);
   }
+  logIssuance(log, 'revoked', pair.leaf, { issuer: issuerRefOf(certificate), requester: refTo(certificate), reason });
   return { reason: 'Revoked', message: `${subject(serialNumber)} was revoked (${reason}).` };
 }
 

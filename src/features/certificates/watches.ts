@@ -16,7 +16,7 @@ import { orderedBy } from './order-book.ts';
 /** Up to this many Certificates under one issuer are not bulk work. */
 const handful = 20;
 
-export function certificateWatches({ cluster, issuers, clock, time }: Context): Watch[] {
+export function certificateWatches({ cluster, issuers, clock, time, served }: Context): Watch[] {
   const { certificates, secrets, claims, writer } = cluster;
   /** Within bulk work, CAs and whatever is past its renewal time go first. */
   const urgency = ({ spec, status }: Certificate): Priority =>
@@ -63,6 +63,7 @@ export function certificateWatches({ cluster, issuers, clock, time }: Context): 
         const below = cluster.signedBy(issuer);
         for (const one of below) enqueue(refTo(one), below.length <= handful ? 'due' : urgency(one));
       }),
+    watch(served, 'due', (ref) => [ref]),
     watch(certificates, 'due', inCycles),
     watch(cluster.issuers, 'due', inCycles),
     watch(claims, 'due', (secretKey) => cluster.writing(secretKey)),

@@ -8,23 +8,19 @@ import { declarationChanged, versionsIn } from '../../runtime/cache.ts';
 import type { Collection } from '../../runtime/collection.ts';
 import { defined, diff } from '../../runtime/merge-patch.ts';
 import type { Next } from '../../runtime/reconcile.ts';
-import { groupOf, objectRef, refId, RefMap, refTo, sameRef, typed } from '../../runtime/refs.ts';
 import type { ApiObject, Identified, ObjectRef } from '../../runtime/refs.ts';
+import { groupOf, refId, RefMap, refTo, sameRef, typed } from '../../runtime/refs.ts';
 import { failedWith, unlessChanged, type Fields, type Metadata, type Resource } from '../../runtime/store.ts';
 import { watch, type Context, type Feature, type Watch } from '../feature.ts';
-import { ingressKinds, planIngress, spellingOf, type DefaultIssuer, type IngressPlan } from './plan.ts';
-
-/** On our own Certificates that were made here. Others may have an Ingress as their owner for reasons of their own. */
-const madeLabel = `${group}/made-for`;
-
-/** By name and not by uid, which a restore changes. */
-function ownersOf(certificate: Identified): ObjectRef[] {
-  const { namespace, labels, ownerReferences = [] } = certificate.metadata;
-  if (groupOf(certificate) === group && labels?.[madeLabel] === undefined) return [];
-  return ownerReferences.flatMap(({ kind, name, controller }) =>
-    ingressKinds.filter((one) => controller && one.kind === kind).map((one) => objectRef(one, { namespace, name })),
-  );
-}
+import {
+  ingressKinds,
+  madeLabel,
+  ownersOf,
+  planIngress,
+  spellingOf,
+  type DefaultIssuer,
+  type IngressPlan,
+} from './plan.ts';
 
 function metadataFor(ingress: Identified, ref: ObjectRef, found: Metadata | undefined, plan: IngressPlan): Metadata {
   const owner = { ...ownerReference(ingress), controller: true };
@@ -47,7 +43,7 @@ export class IngressController implements Feature {
   readonly watches: Watch[];
   readonly #ingresses: Collection;
   readonly #ownedBy: (ingressId: string) => Certificate[];
-  readonly #warned = new RefMap<string>();
+  readonly #warned = new RefMap<true>();
 
   constructor(
     private readonly context: Context,
@@ -71,12 +67,13 @@ export class IngressController implements Feature {
   }
 
   async reconcile(ref: ObjectRef): Promise<Next> {
-    const { cluster, store, events } = this.context;
+    const { cluster, store, events, standing } = this.context;
     const ingress = await this.#ingresses.fetch(ref);
     const spelling = ingress && spellingOf(ingress);
     const served = spelling !== certManager || (cluster.standby && !cluster.standby.reason);
     // What it owns goes with it by garbage collection.
     if (!ingress || ingress.metadata.deletionTimestamp || !served) {
+      standing.end(ref, 'ingress');
       this.#warned.delete(ref);
       return { idle: 'deleted' };
     }
@@ -98,8 +95,8 @@ export class IngressController implements Feature {
       events.record(ingress, { reason: 'Deleted', message: `Deleted Certificate ${name}.` });
     }
     const message = plan.faults.join(' ');
-    if (message && this.#warned.get(ref) !== message) events.record(ingress, warning('InvalidSpec', message));
-    if (message) this.#warned.set(ref, message);
+    standing.set(ingress, 'ingress', message ? warning('InvalidSpec', message) : undefined);
+    if (message) this.#warned.set(ref, true);
     else this.#warned.delete(ref);
     return { idle: 'needs-a-change' };
   }

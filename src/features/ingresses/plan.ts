@@ -6,6 +6,7 @@ import { certificateSpecOf, jsonOrText } from '../../compat/cert-manager/transla
 import { readDesired } from '../../core/request/desired.ts';
 import { normalise } from '../../pki/names.ts';
 import { applyPatch } from '../../runtime/merge-patch.ts';
+import { groupOf, objectRef, type Identified, type ObjectRef } from '../../runtime/refs.ts';
 import type { Fields, Kind, Resource } from '../../runtime/store.ts';
 
 export const ingressKinds: Kind[] = [
@@ -94,6 +95,8 @@ function hostsOf({ metadata, spec }: Resource): { hosts: Map<string, string[]>; 
       else faults.push(`spec.listeners[${index}] needs a hostname, and a Secret in the Gateway's own namespace.`);
     }
   }
+  if (hosts.size + faults.length === 0 && tls.length + listeners.length === 0)
+    faults.push('It names an issuer and has no spec.tls, so it gets no certificate. Add hosts and secretName there.');
   return { hosts, faults };
 }
 
@@ -157,4 +160,16 @@ export function planIngress(ingress: Resource, spelling: string, fallback: Defau
     [`${acme}-override-ingress-class`]: notes[`${acme}-ingress-class`],
   };
   return { specs, annotations, faults };
+}
+
+/** On our own Certificates that were made here. Others may have an Ingress as their owner for reasons of their own. */
+export const madeLabel = `${group}/made-for`;
+
+/** By name and not by uid, which a restore changes. */
+export function ownersOf(certificate: Identified): ObjectRef[] {
+  const { namespace, labels, ownerReferences = [] } = certificate.metadata;
+  if (groupOf(certificate) === group && labels?.[madeLabel] === undefined) return [];
+  return ownerReferences.flatMap(({ kind, name, controller }) =>
+    ingressKinds.filter((one) => controller && one.kind === kind).map((one) => objectRef(one, { namespace, name })),
+  );
 }

@@ -25,7 +25,7 @@ interface State {
   /** For each `caBundle` of the object, the fingerprints that it holds. */
   holds: string[][];
   effectiveAt: number;
-  warned?: string;
+
   /** What was last written did not arrive as it was sent. */
   altered?: Diagnostic & { sent: string; times: number };
 }
@@ -83,17 +83,17 @@ export class InjectionController implements Feature {
   }
 
   async reconcile(ref: ObjectRef): Promise<Next> {
-    const { events, clock } = this.context;
+    const { standing, clock } = this.context;
     const object = (await this.#objects.read(ref)) && (await this.#objects.fetch(ref));
     if (!object) {
       this.#states.delete(ref);
+      standing.end(ref, 'injection');
       this.#contention.forget(refId(ref));
       return { idle: 'deleted' };
     }
     const state = this.#states.get(ref) ?? { holds: [], effectiveAt: 0 };
     const blocker = await this.#inject(object, state);
-    if (blocker && state.warned !== blocker.message) events.record(object, blocker);
-    state.warned = blocker?.message;
+    standing.set(object, 'injection', blocker);
     this.#states.set(ref, state);
     return nextWake([blocker?.until ?? state.effectiveAt], clock.now());
   }

@@ -6,10 +6,11 @@ import { firstOfFurther } from '../../core/revocation/list.ts';
 import { nextWake } from '../../core/status/outcome.ts';
 import type { Lane, Next } from '../../runtime/reconcile.ts';
 import { objectRef, refId, type ObjectRef } from '../../runtime/refs.ts';
-import { refOf } from '../../runtime/store.ts';
+import { keyOf, refOf } from '../../runtime/store.ts';
 import { primary, watch, type Context, type Feature, type Watch } from '../feature.ts';
 import { IssuerCrls } from './crls.ts';
 import { issuerOutcome } from './outcome.ts';
+import { SerialRevocations } from './serials.ts';
 import { TrustSecrets } from './trust-secrets.ts';
 
 /** Issuers and ClusterIssuers. Opening one is also what tells its Certificates that it has changed. */
@@ -17,11 +18,13 @@ export class IssuerController implements Feature {
   readonly watches: Watch[];
   readonly laggards: RotationGate;
   readonly #crls: IssuerCrls;
+  readonly #serials: SerialRevocations;
   readonly #trustSecrets: TrustSecrets;
 
   constructor(private readonly context: Context) {
     const { cluster, issuers } = context;
     this.#crls = new IssuerCrls(context);
+    this.#serials = new SerialRevocations(context);
     this.#trustSecrets = new TrustSecrets(context, this.#crls);
     const { publishingTo, laggards } = this.#trustSecrets;
     this.laggards = laggards;
@@ -56,20 +59,25 @@ export class IssuerController implements Feature {
     let opened = await issuers.open(ref);
     const remote = cluster.remoteDriverOf(ref) !== undefined;
     if (remote && (await remotes.askIfDue(ref))) opened = await issuers.open(ref);
-    const { issuer, blocker, signer, until, unrecorded } = opened;
+    const { issuer, blocker, signer, until, unrecorded, laggards } = opened;
     if (!issuer) {
       this.#trustSecrets.forget(ref);
+      this.#serials.forget(ref);
       remotes.sweep();
       return { idle: 'deleted' };
     }
     // What it depends on changed while its server was being asked.
     if (blocker?.reason === 'Connecting') return { wakeAt: clock.now() };
 
+    const serialsAt = await this.#serials.answer(issuer, opened);
+    if (serialsAt <= clock.now()) return { wakeAt: serialsAt };
     const published = await this.#trustSecrets.keep(issuer, opened);
     const filling = await this.#crls.filling(opened);
     const { answer, askAt = Infinity, fields } = remote ? remotes.viewOf(ref) : { answer: undefined, fields: {} };
     const now = clock.now();
-    const outcome = issuerOutcome({ blocker, authority: signer?.authority, answer, until }, now);
+    const [keeper] = cluster.writing(cluster.caSecretOf(issuer) ?? '').map(({ metadata }) => keyOf(metadata));
+    const view = { blocker, authority: signer?.authority, answer, until, keeper, laggards, crlBy: published.crlBy };
+    const outcome = issuerOutcome(view, now);
     await report(this.context, cluster.issuers, issuer, {
       ...outcome,
       conditions: {
@@ -81,7 +89,7 @@ export class IssuerController implements Feature {
       fields: { ...outcome.fields, ...fields },
     });
     // Nothing tells of entries that expire.
-    const times = [until, askAt, ...published.times, filling ? now + hour : Infinity];
+    const times = [until, askAt, serialsAt, ...published.times, filling ? now + hour : Infinity];
     if (times.some((time) => time <= now)) return { wakeAt: now };
     return nextWake([...times, 'wakeAt' in outcome.next ? outcome.next.wakeAt : undefined], now);
   }

@@ -1,6 +1,7 @@
 /** Keeps the Secret that an issuer's `trustSecretName` names. */
 import { kinds } from '../../api/kinds.ts';
 import { terminating, warning, type Diagnostic } from '../../api/reasons.ts';
+import { day } from '../../api/time.ts';
 import { lacksRoot, type RotationGate } from '../../cluster/trust.ts';
 import { WriteBackoff } from '../../cluster/write-backoff.ts';
 import { rememberedRoots } from '../../core/ca/memory.ts';
@@ -24,6 +25,8 @@ import type { IssuerCrls } from './crls.ts';
 export interface Published {
   condition?: ConditionState;
   times: number[];
+  /** Halfway through the life of its CRL. In whole days, so that a revocation costs no write of the status. */
+  crlBy?: number;
 }
 
 const field = 'spec.trustSecretName';
@@ -146,7 +149,8 @@ export class TrustSecrets {
     if (faults[0]) return { ...stopped(faults[0]), times: [...times, ...retries] };
     const hasCrls = crls ? crls.length > 0 : secret?.data?.['ca.crl'];
     const what = `${roots.length === 1 ? 'the root' : `${roots.length} roots`}${hasCrls ? ' and the CRLs' : ''}`;
-    return { times, condition: { holds: true, reason: 'Published', message: `${holding(name)} ${what}.` } };
+    const crlBy = crls?.[0] && Math.floor((crls[0].thisUpdate + crls[0].nextUpdate) / 2 / day) * day;
+    return { times, crlBy, condition: { holds: true, reason: 'Published', message: `${holding(name)} ${what}.` } };
   }
 
   /** These two return what stands in the way. */

@@ -1,18 +1,21 @@
 /** Rolls the workloads that opt in when a Secret that they use gets a new leaf or a new root, a few at a time. */
 import { annotations } from '../../api/annotations.ts';
 import { minute, second } from '../../api/time.ts';
+import type { RotationGate } from '../../cluster/trust.ts';
 import { shortHash } from '../../core/request/summary.ts';
 import { readCurrent } from '../../core/secret/current.ts';
 import { stableJson } from '../../core/secret/record.ts';
 import type { Target } from '../../core/secret/targets.ts';
+import { nextWake } from '../../core/status/outcome.ts';
 import type { Collection } from '../../runtime/collection.ts';
 import { IndexMap } from '../../runtime/index-map.ts';
 import type { Next } from '../../runtime/reconcile.ts';
 import { RefMap, refTo, sameRef, type ApiObject, type ObjectRef } from '../../runtime/refs.ts';
 import { keyOf, type Fields, type Ref, type Resource } from '../../runtime/store.ts';
 import { watch, type Context, type Feature, type Watch } from '../feature.ts';
+import { Rollouts } from './rollouts.ts';
 import { isNews, isTooLong, seenBy, startedWith, toStore, type Loaded, type Uses } from './seen.ts';
-import { hasRolled, usedBy, workloadKinds } from './workload.ts';
+import { optsIn, rolloutOf, usedBy, workloadKinds } from './workload.ts';
 
 export interface RestartSettings {
   /** How many may be rolling at once. */
@@ -49,44 +52,55 @@ export class RestartController implements Feature {
   readonly #summarised = new RefMap<Uses>();
   /** When each began. */
   readonly #rolling = new RefMap<number>();
+  readonly #rollouts: Rollouts;
 
   constructor(
     private readonly context: Context,
     private readonly settings: RestartSettings,
   ) {
     const { cluster } = context;
-    const optsIn = ({ metadata }: Resource): boolean => metadata.annotations?.[annotations.restart] === 'true';
+
     const stateOf = (one?: Resource): string =>
       [one?.metadata.uid, one?.metadata.generation, one?.metadata.annotations?.[annotations.seen]].join();
     const using = (kind: string, key: string): Iterable<ObjectRef> => this.#users.get(key.replace('/', ` ${kind}/`));
     this.#workloads = cluster.optedIn(workloadKinds, [annotations.restart, annotations.seen], optsIn);
+    this.#rollouts = new Rollouts(context, settings.timeout);
+    context.trust.gateOnList(this.#workloads);
     this.watches = [
       watch(this.#workloads, 'due', ({ ref, before, after, source }) => {
         // A roll from before a restart holds its place until it has been looked at.
         const rolledAt = after && source === 'first-list' && seenBy(after).rolledAt;
         if (rolledAt) this.#rolling.set(ref, rolledAt);
-        return (
-          source !== 'own-write' &&
-          (stateOf(before) !== stateOf(after) || this.#rolling.get(ref) !== undefined) && [ref]
-        );
+        const isFollowed = this.#rolling.get(ref) !== undefined || this.#rollouts.isPending(ref);
+        return source !== 'own-write' && (stateOf(before) !== stateOf(after) || isFollowed) && [ref];
       }),
       watch(cluster.secrets, 'due', ({ key }) => using('Secret', key)),
       watch(cluster.configMaps, 'due', ({ key }) => using('ConfigMap', key)),
     ];
   }
 
+  /** Until a file that it uses has the next root, it is that file which lags. */
+  readonly laggards: RotationGate = (next) => {
+    const root = short(next.fingerprint);
+    const lags = (ref: ObjectRef): boolean =>
+      !this.#rollouts.has(ref) ||
+      (this.#uses.get(ref)?.uses ?? []).some(
+        (use) => !this.#rollouts.hasRoot(ref, use, root) && this.#load(ref, use)?.roots?.includes(root),
+      );
+    return this.#workloads.values().map(refTo).filter(lags);
+  };
+
   async reconcile(ref: ObjectRef): Promise<Next> {
+    const began = this.context.clock.now();
     const found = (await this.#workloads.read(ref)) && (await this.#workloads.fetch(ref));
     const workload = found?.metadata.deletionTimestamp ? undefined : found;
     const uses = workload ? usedBy(workload) : [];
-    this.#track(
-      ref,
-      uses.map((use) => `${ref.namespace ?? ''} ${use}`),
-    );
+    this.#track(ref, uses);
     const overdue = this.context.clock.now() >= (this.#rolling.get(ref) ?? Infinity) + this.settings.timeout;
-    if (!workload || overdue || hasRolled(workload)) this.#finished(ref);
+    if (!workload || overdue || rolloutOf(workload).over) this.#finished(ref);
     if (!workload) {
       this.#owed.delete(ref);
+      this.#rollouts.forget(ref);
       this.#summarised.delete(ref);
       return { idle: 'deleted' };
     }
@@ -113,7 +127,8 @@ export class RestartController implements Feature {
     const changed = stableJson(noted) !== stableJson(before);
     if (changed) await this.#record(workload, noted, seen.rolledAt);
     else if (seen.summary) this.#summarised.set(ref, before);
-    return wakeAt ? { wakeAt } : { idle: 'needs-a-change' };
+    const lookAt = this.#rollouts.look(workload, noted, seen.rolledAt);
+    return nextWake([wakeAt, lookAt], began);
   }
 
   async #record(workload: ApiObject, uses: Uses, rolledAt: number | undefined, spec?: Fields): Promise<void> {
@@ -135,8 +150,10 @@ export class RestartController implements Feature {
     });
     this.#owed.delete(ref);
     const others = news.length > mostNamed ? ', among others' : '';
-    const message = `Rolling, for a new certificate or root in ${news.slice(0, mostNamed).join(', ').replaceAll('/', ' ')}${others}.`;
-    this.context.events.record(workload, { reason: 'Restarted', message });
+    const what = `a new certificate or root in ${news.slice(0, mostNamed).join(', ').replaceAll('/', ' ')}${others}`;
+    const { needs } = rolloutOf(workload);
+    if (!needs) this.context.events.record(workload, { reason: 'Restarted', message: `Rolling, for ${what}.` });
+    else this.context.queue.add(this, ref, 'due');
     // One with no Pods to wait for changes no further.
     return { wakeAt: now + this.settings.delay };
   }
@@ -182,8 +199,8 @@ export class RestartController implements Feature {
 
   #track(ref: ObjectRef, uses: string[]): void {
     const before = this.#uses.get(ref) ?? { ref, uses: [] };
-    for (const use of before.uses) this.#users.remove(use, before.ref);
-    for (const use of uses) this.#users.add(use, ref);
+    for (const use of before.uses) this.#users.remove(`${ref.namespace ?? ''} ${use}`, before.ref);
+    for (const use of uses) this.#users.add(`${ref.namespace ?? ''} ${use}`, ref);
     if (uses.length > 0) this.#uses.set(ref, { ref, uses });
     else this.#uses.delete(ref);
   }

@@ -79,6 +79,7 @@ export class RequestController implements Feature {
     const { issuers, issuance } = this.context;
     const request = await this.#requests.read(ref);
     if (!request) this.#failures.delete(ref);
+    if (!request || this.standby.reason) this.context.standing.end(ref, 'request');
     if (!request || this.standby.reason) return waiting;
     if (holds(request, 'Denied')) return this.#end(request, 'Denied', 'An approver denied it.');
     const approved = holds(request, 'Approved');
@@ -153,7 +154,9 @@ export class RequestController implements Feature {
   }
 
   async #report(request: ApiObject, said: Said[], fields: Fields = {}): Promise<Next> {
-    const { events, clock } = this.context;
+    const { events, standing, clock } = this.context;
+    const [, , state, why = ''] = said.find(([type]) => type === 'Ready') ?? [];
+    standing.set(request, 'request', state === 'Pending' ? { reason: state, message: why } : undefined);
     const fresh = said.filter(([type, , , message]) => conditionOf(request, type)?.message !== message);
     if (fresh.length === 0 || this.standby.reason) return waiting;
     const conditions = conditionsIn(request).filter((found) => !fresh.some(([type]) => type === found.type));
@@ -161,7 +164,7 @@ export class RequestController implements Feature {
       conditions.push({ type, status: held ? 'True' : 'False', reason, message, lastTransitionTime: iso(clock.now()) });
     await this.#requests.for(request).patch(request, { status: { ...fields, conditions } }, 'status');
     for (const [type, held, reason, message] of fresh)
-      if (type === 'Ready') events.record(request, { reason, message, warning: !held });
+      if (type === 'Ready' && reason !== 'Pending') events.record(request, { reason, message, warning: !held });
     return waiting;
   }
 }

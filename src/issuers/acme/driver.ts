@@ -2,6 +2,7 @@ import type { AcmeConfig } from '../../api/acme.ts';
 import { revocationReasons } from '../../api/annotations.ts';
 import { kindOf } from '../../core/references.ts';
 import { shortHash } from '../../core/request/summary.ts';
+import { sealOf } from '../../core/revocation/earlier.ts';
 import { generateKey, readPrivateKey, type PrivateKey } from '../../pki/private-key.ts';
 import { during, Fault, onlyCertificates } from '../fault.ts';
 import type { Answer, Connection, DriverContext, Revocation } from '../issuer.ts';
@@ -49,11 +50,11 @@ async function revoke({ client }: OrderContext, { leaf, key, reason, recorded }:
   const certificate = leaf.der.toString('base64url');
   const request = { certificate, reason: revocationReasons[reason] || undefined };
   const byAccount = (fields: object = request): Promise<unknown> => client.post(revokeCert, fields);
-  const byKey = (): Promise<unknown> => client.postAs(key, revokeCert, request);
+  const byKey = key && ((): Promise<unknown> => client.postAs(key, revokeCert, request));
   // The certificate's own key shows that it is compromised, and still works when the account is lost. But it would also
   // revoke what another account got, so it is used only for what we know came from here.
   const both = reason === 'keyCompromise' ? [byKey, byAccount] : [byAccount, byKey];
-  const attempts = recorded ? both : [byAccount];
+  const attempts = recorded ? both.filter((attempt) => attempt !== undefined) : [byAccount];
   let refusal: Fault | undefined;
   for (const attempt of attempts) {
     try {
@@ -79,6 +80,7 @@ export async function connect(config: AcmeConfig, context: DriverContext): Promi
   return {
     origin: shortHash(config.server),
     ask: () => ask(acme),
+    seal: sealOf(account),
     refuses: (desired) =>
       acmeRefusal(config.solvers ?? [], desired, context.http01 !== undefined, Object.keys(context.customDnsProviders)),
     revoke: (revocation) => revoke(acme, revocation),

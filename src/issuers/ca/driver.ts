@@ -1,5 +1,6 @@
 import type { IssuerSpec } from '../../api/issuer.ts';
 import { readAuthority } from '../../core/ca/authority.ts';
+import { sealOf } from '../../core/revocation/earlier.ts';
 import { revocationsName } from '../../core/revocation/list.ts';
 import { readCurrent } from '../../core/secret/current.ts';
 import { inMemory } from '../../keys/memory.ts';
@@ -8,7 +9,7 @@ import { isKeyOf, signed } from '../../pki/chain.ts';
 import { maySignCrls } from '../../pki/crl.ts';
 import { signCert } from '../../pki/sign.ts';
 import { Fault } from '../fault.ts';
-import type { LocalDriver, Revocation } from '../issuer.ts';
+import type { LocalDriver, SerialRevocation } from '../issuer.ts';
 
 export const ca: LocalDriver<NonNullable<IssuerSpec['ca']>> = {
   secrets: ({ secretName }) => [secretName],
@@ -25,20 +26,21 @@ export const ca: LocalDriver<NonNullable<IssuerSpec['ca']>> = {
       ? undefined
       : `The CA ${describeCert(authority.signer)} lacks the key usage "crl sign". Issue it again with that.`;
 
-    const revoke = async (revocation: Revocation): Promise<void> => {
-      const why = signed(authority.signer, revocation.leaf)
-        ? cannotRevoke
-        : 'An earlier CA signed it. That key is gone, so its last CRL cannot change.';
+    const revokeSerial = async (revocation: SerialRevocation, why = cannotRevoke): Promise<void> => {
       if (why) throw new Fault('CannotRevoke', why, { final: true });
       await context.listRevoked(secretName, signatory, revocation);
     };
+    const earlier = 'An earlier CA signed it. That key is gone, so its last CRL cannot change.';
     return {
       signer: {
         authority,
         cannotRevoke,
         crlSigners: [signatory, ...staged].filter((signer) => maySignCrls(signer.cert)),
         sign: async ({ template }) => ({ issued: await signCert(template, signatory) }),
-        revoke,
+        revoke: (revocation) =>
+          revokeSerial(revocation, signed(authority.signer, revocation.leaf) ? undefined : earlier),
+        revokeSerial,
+        seal: sealOf(key),
       },
     };
   },

@@ -6,7 +6,7 @@ import { signed } from '../../pki/chain.ts';
 import { toPem } from '../../pki/pem.ts';
 import { Fault } from '../fault.ts';
 import { Http, type Reply } from '../http.ts';
-import type { Answer, Connection, DriverContext, Issued, Job, Revocation } from '../issuer.ts';
+import type { Answer, Connection, DriverContext, Issued, Job, Revocation, SerialRevocation } from '../issuer.ts';
 
 const success = z.object({ success: z.literal(true), result: z.object({ certificate: z.string().optional() }) });
 const failure = z.object({ errors: z.array(z.object({ code: z.number(), message: z.string() })).min(1) });
@@ -58,11 +58,16 @@ class Cfssl implements Connection {
     // The server goes by the serial alone, which a CA below it could copy from someone else's certificate.
     if (!authority || ![authority.signer, ...authority.roots].some((signer) => signed(signer, leaf)))
       throw new Fault('CannotRevoke', 'The CA of this CFSSL server did not sign it.', { final: true });
-    const request = { serial: BigInt(`0x${leaf.serialNumber}`).toString(), reason: reason.toLowerCase() };
-    let reply = await this.#call('revoke', {
-      ...request,
-      authority_key_id: leaf.authorityKeyId?.toString('hex') ?? '',
-    });
+    await this.#revoke(leaf.serialNumber, leaf.authorityKeyId, reason);
+  }
+
+  revokeSerial({ leaf, reason, authority }: SerialRevocation): Promise<void> {
+    return this.#revoke(leaf.serialNumber, authority?.signer.subjectKeyId, reason);
+  }
+
+  async #revoke(serialNumber: string, keyId: Buffer | undefined, reason: string): Promise<void> {
+    const request = { serial: BigInt(`0x${serialNumber}`).toString(), reason: reason.toLowerCase() };
+    let reply = await this.#call('revoke', { ...request, authority_key_id: keyId?.toString('hex') ?? '' });
     // Version 1.2 files every certificate under an empty key id.
     if (faultOf(reply).outlook.code === notInDatabase)
       reply = await this.#call('revoke', { ...request, authority_key_id: '' });

@@ -6,7 +6,7 @@ import { certsToPem, type Cert } from '../../pki/cert.ts';
 import { toPem } from '../../pki/pem.ts';
 import { attributes, readSubject, valuesOf } from '../../pki/subject.ts';
 import { during, Fault } from '../fault.ts';
-import type { Answer, Connection, DriverContext, Issued, Job, Revocation } from '../issuer.ts';
+import type { Answer, Connection, DriverContext, Issued, Job, Revocation, SerialRevocation } from '../issuer.ts';
 import { faultOf, Session, trimPath } from './session.ts';
 
 const chainReply = z.object({
@@ -77,8 +77,16 @@ class Vault implements Connection {
   }
 
   /** By the certificate and not its serial, so that Vault checks that it is its own. Vault takes no reason. */
-  async revoke({ leaf }: Revocation): Promise<void> {
-    const reply = await this.session.call(`${this.engine.mount}/revoke`, { certificate: certsToPem([leaf]) });
+  revoke({ leaf }: Revocation): Promise<void> {
+    return this.#revoke({ certificate: certsToPem([leaf]) });
+  }
+
+  revokeSerial({ leaf }: SerialRevocation): Promise<void> {
+    return this.#revoke({ serial_number: leaf.serialNumber.replace(/..(?!$)/g, '$&:') });
+  }
+
+  async #revoke(which: object): Promise<void> {
+    const reply = await this.session.call(`${this.engine.mount}/revoke`, which);
     if (reply.ok) return void reply.json(z.object({ request_id: z.string() }));
     const fault = faultOf(reply);
     throw fault.amended('', { final: reply.status === 400 || /unable to verify signature/.test(fault.message) });

@@ -1,11 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
-import { managedLabel, orderSecretType } from '../../api/annotations.ts';
+import { managedLabel, orderSecretType, recordKeyType } from '../../api/annotations.ts';
 import { certManagerKinds } from '../../api/cert-manager.ts';
 import { kinds } from '../../api/kinds.ts';
 import type { Clock } from '../../runtime/clock.ts';
 import { eventKind } from '../../runtime/events.ts';
 import { messageOf } from '../../runtime/log.ts';
 import { applyPatch, diff } from '../../runtime/merge-patch.ts';
+import { standingLabel } from '../../runtime/standing.ts';
 import { keyOf, refOf, StoreError, type Kind, type Ref, type Resource } from '../../runtime/store.ts';
 import { idOf, MemoryStore, type Commit } from '../memory/memory-store.ts';
 import { accessNotesOf, type FileAccess } from './access.ts';
@@ -60,7 +61,7 @@ export class DirectoryStore extends MemoryStore {
 
   /** Reads what an earlier run left. */
   load(): void {
-    for (const kind of [...Object.values(kinds), ...Object.values(certManagerKinds)]) {
+    for (const kind of [...Object.values(kinds), ...Object.values(certManagerKinds), eventKind]) {
       for (const saved of this.state.all(kind)) {
         if (saved.version !== undefined) this.#loadPublished(saved);
         else this.#restore(kind, saved);
@@ -70,9 +71,9 @@ export class DirectoryStore extends MemoryStore {
     for (const ref of this.#files.list()) if (!this.#published.has(keyOf(ref))) this.reread(keyOf(ref));
   }
 
-  /** Events are already in the log, and a folder has no one else to read them. */
+  /** Events are already in the log. Only a standing warning is kept, for `status`, and only while it stands. */
   override async create(kind: Kind, object: Resource): Promise<Resource> {
-    return kind === eventKind ? object : super.create(kind, object);
+    return kind === eventKind && !object.metadata.labels?.[standingLabel] ? object : super.create(kind, object);
   }
 
   /** The manifest that an object was last made from. */
@@ -177,8 +178,9 @@ export class DirectoryStore extends MemoryStore {
   }
 
   protected override commit(commit: Commit): void {
-    if (commit.after) this.#put(commit, commit.after);
-    else if (commit.before) this.#erase(commit, commit.before);
+    const isOver = commit.kind === eventKind && !commit.after?.metadata.labels?.[standingLabel];
+    if (commit.after && !isOver) this.#put(commit, commit.after);
+    else if (commit.before) this.#erase({ ...commit, after: undefined }, commit.before);
   }
 
   /** Returns false if the Secret turns out to be gone. */
@@ -214,7 +216,7 @@ export class DirectoryStore extends MemoryStore {
   #put(commit: Commit, { metadata: ref, type }: Resource): void {
     const { kind, before } = commit;
     const key = keyOf(ref);
-    const publish = isSecret(kind) && type !== orderSecretType;
+    const publish = isSecret(kind) && type !== orderSecretType && type !== recordKeyType;
     if (publish && this.#changedOnDisk(key)) {
       this.reread(key);
       if (this.find(kind, ref) !== before) throw new StoreError('Conflict', `The files of Secret ${key} have changed.`);

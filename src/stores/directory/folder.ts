@@ -1,8 +1,9 @@
 /** A pair of folders in the place of a cluster: keeps the store in step with the manifests and the files. */
 import { mkdirSync } from 'node:fs';
-import { setImmediate as nextTurn, setTimeout as delay } from 'node:timers/promises';
+import { setTimeout as delay, setImmediate as nextTurn } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { kinds } from '../../api/kinds.ts';
+import { iso } from '../../api/time.ts';
 import { sleep, steadyClock, type Clock } from '../../runtime/clock.ts';
 import { messageOf, type Log } from '../../runtime/log.ts';
 import { failedWith, StoreError } from '../../runtime/store.ts';
@@ -20,6 +21,7 @@ export interface FolderOptions extends FileAccess, Reading {
   dir: string;
   out: string;
   onChange?: Hook;
+  once?: boolean;
   rules: SecretRules;
   clock: Clock;
   log: Log;
@@ -99,6 +101,8 @@ export class Folder {
     const folder = new Folder(options, await Lock.take(new StateFiles(options.out).root, options.out));
     try {
       folder.store.load();
+      folder.store.state.saveList('resident', options.once ? [] : [iso(options.clock.now())]);
+      if (!folder.#hook?.due) folder.store.state.saveList('on-change', []);
       folder.errors = folder.store.state.readList('errors');
       Array.from(folder.#applyManifests(folder.#input.list()));
       folder.store.state.takeRequests((request) => folder.store.grant(request));
@@ -107,6 +111,10 @@ export class Folder {
       throw error;
     }
     return folder;
+  }
+
+  get onChangeFault(): string | undefined {
+    return this.#hook?.fault;
   }
 
   /** Follows both folders until `signal` aborts. `settled` resolves when a batch of changes is complete. */

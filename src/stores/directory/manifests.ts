@@ -1,11 +1,12 @@
 /** Reads one file into the objects that it declares, doing what kubectl and the API server would do to them. */
-import { closeSync, openSync, readSync } from 'node:fs';
 import { distance } from 'fastest-levenshtein';
+import { closeSync, openSync, readSync } from 'node:fs';
 import { group, kinds } from '../../api/kinds.ts';
 import { configMapManifest, resourceManifest, secretManifest } from '../../api/manifest.ts';
 import { check, describeProblem, suggest, type Path, type Problem } from '../../api/problems.ts';
 import { messageOf } from '../../runtime/log.ts';
 import { applyPatch, isFields } from '../../runtime/merge-patch.ts';
+import { groupOf } from '../../runtime/refs.ts';
 import { keyOf, type Fields, type Kind, type Resource } from '../../runtime/store.ts';
 import { ManifestError, readDocuments, withoutNulls, type Parsed } from './documents.ts';
 
@@ -25,6 +26,8 @@ export interface Reading {
   validate: Validate;
   /** Kinds to read beside our own. */
   served?: Kind[];
+  /** Other programs' kinds, which are taken as they are. */
+  foreign?: Kind[];
   /** It holds on to each parsed document. */
   keepLines?: boolean;
 }
@@ -128,7 +131,7 @@ function readObject(kind: Kind, fields: Fields, validate: Validate): { object?: 
 function readDocument(
   file: string,
   document: Parsed,
-  { validate, served = [], keepLines }: Reading,
+  { validate, served = [], foreign = [], keepLines }: Reading,
   into: Manifest,
 ): void {
   const place = (path: Path): string => `${file}:${document.lineOf(path)}`;
@@ -140,6 +143,20 @@ function readDocument(
         `${place(at)}: This is not a Kubernetes object. Every object needs an apiVersion and a kind.`,
       );
     if (String(value.kind).endsWith('List') && Array.isArray(value.items)) return visit(value.items, [...at, 'items']);
+    const other = foreign.find(
+      (one) => one.kind === value.kind && groupOf(one) === groupOf({ apiVersion: String(value.apiVersion) }),
+    );
+    const placeOf = keepLines ? (path: Path) => place([...at, ...path]) : undefined;
+    if (other && isFields(value.metadata)) {
+      const metadata = { namespace: 'default', name: '(no name)', ...value.metadata };
+      return void into.declared.push({
+        kind: other,
+        object: { metadata, spec: value.spec },
+        valid: true,
+        place: place(at),
+        placeOf,
+      });
+    }
     const kind =
       served.find((one) => one.apiVersion === value.apiVersion && one.kind === value.kind) ?? identify(value);
     if (!kind) {
@@ -160,7 +177,6 @@ function readDocument(
       into[borrowedKinds.includes(kind) ? 'notices' : 'errors'].push(
         `${place([...at, ...problem.path])}: ${label}: ${describeProblem(problem)}`,
       );
-    const placeOf = keepLines ? (path: Path) => place([...at, ...path]) : undefined;
     if (object) into.declared.push({ kind, object, valid: problems.length === 0, place: place(at), placeOf });
   };
   visit(withoutNulls(document.value), []);

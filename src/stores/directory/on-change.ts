@@ -30,6 +30,11 @@ export class OnChange {
     this.#owed = new Map(state.readList('changed').map((key) => [key, 0]));
   }
 
+  /** How it last failed, if it has not succeeded since. */
+  get fault(): string | undefined {
+    return this.state.readList('on-change')[0];
+  }
+
   get due(): boolean {
     return this.#owed.size > 0 && performance.now() >= this.#retryAt;
   }
@@ -54,9 +59,11 @@ export class OnChange {
     if (fault) {
       this.#retryAt = performance.now() + doubling(++this.#failures, 1_000, 60_000);
       this.log.error(`The --on-change command ${fault}. It will be run again.`);
+      this.state.saveList('on-change', [fault]);
       return false;
     }
     this.#failures = 0;
+    this.state.saveList('on-change', []);
     for (const [key, change] of batch) if (this.#owed.get(key) === change) this.#owed.delete(key);
     this.state.saveList('changed', [...this.#owed.keys()]);
     return true;

@@ -26,6 +26,12 @@ export interface Request {
   patch: Fields;
 }
 
+/**
+ * Lists of text: the errors in the manifests, the Secrets that --on-change has yet to hear of, how that last failed, and
+ * since when an operator has been meant to stay, as one without --once is.
+ */
+type List = 'errors' | 'changed' | 'on-change' | 'resident';
+
 const visible = (directory: string): string[] => namesIn(directory).filter((name) => !name.startsWith('.'));
 
 export class StateFiles {
@@ -62,13 +68,12 @@ export class StateFiles {
     rmSync(this.#file(kind, ref), { force: true });
   }
 
-  /** Lists of text: the errors in the manifests, and the Secrets that --on-change has yet to hear of. */
-  readList(name: 'errors' | 'changed'): string[] {
+  readList(name: List): string[] {
     const list = readJsonFile(join(this.root, name));
     return Array.isArray(list) ? list.map(String) : [];
   }
 
-  saveList(name: 'errors' | 'changed', list: string[]): void {
+  saveList(name: List, list: string[]): void {
     if (list.length > 0) replaceJson(join(this.root, name), list);
     else rmSync(join(this.root, name), { force: true });
   }

@@ -3,8 +3,8 @@ import https from 'node:https';
 import { setTimeout as delay } from 'node:timers/promises';
 import { messageOf } from '../../runtime/log.ts';
 import { measured } from '../../runtime/measures.ts';
-import { fieldManager, StoreError, unlessGone } from '../../runtime/store.ts';
 import type { Change, Fields, Kind, Page, Ref, Resource, Selection, Store } from '../../runtime/store.ts';
+import { fieldManager, StoreError, unlessGone } from '../../runtime/store.ts';
 import type { Credentials } from './credentials.ts';
 import { changeOf, errorOfReply, lineReader, parseReply } from './replies.ts';
 
@@ -212,7 +212,10 @@ function selecting(kind: Kind, { namespace, label, metadataOnly }: Selection, qu
   return {
     method: 'GET',
     path: pathOf(kind, { namespace }),
-    query: { ...query, labelSelector: label && `${label.present ? '' : '!'}${label.key}` },
+    query: {
+      ...query,
+      labelSelector: label && `${label.present ? '' : '!'}${label.key}${label.value ? `=${label.value}` : ''}`,
+    },
     accept: metadataOnly ? `application/json;as=${as};g=meta.k8s.io;v=v1` : undefined,
   };
 }

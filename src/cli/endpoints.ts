@@ -2,13 +2,14 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import type { Operator } from '../operator.ts';
+import type { Measured } from '../reports/metrics.ts';
 import { messageOf, type Log } from '../runtime/log.ts';
 import type { Address } from './address.ts';
 
 /** Serves /metrics, /healthz and /readyz. Without an address, nothing listens and nothing is loaded. */
-export async function serveProbes(
+export async function serveMetrics(
   address: Address | undefined,
-  operator: Operator,
+  operator: Operator & Measured,
   ready: () => boolean,
   log: Log,
 ): Promise<void> {

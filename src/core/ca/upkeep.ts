@@ -1,0 +1,22 @@
+import { warning, type Diagnostic } from '../../api/reasons.ts';
+import { day } from '../../api/time.ts';
+import { describeCert, type Cert } from '../../pki/cert.ts';
+import { isSelfSigned } from '../../pki/chain.ts';
+import type { Authority } from './authority.ts';
+
+/** What a person has to do for a CA that nothing renews, or that came without its root. */
+
+export const longestNotice = 90 * day;
+
+/** When to begin warning of its end. People need weeks. */
+export const noticeTime = ({ notBefore, notAfter }: Cert): number =>
+  Math.ceil(notAfter - Math.min(Math.max((notAfter - notBefore) / 3, 30 * day), longestNotice));
+
+export const firstToEnd = (certs: Cert[]): Cert | undefined => certs.toSorted((a, b) => a.notAfter - b.notAfter)[0];
+
+export function missingRoot({ anchor, remote }: Authority): Diagnostic | undefined {
+  if (isSelfSigned(anchor)) return undefined;
+  const fault = `The CA ${describeCert(anchor)} is an intermediate without its root, so OpenSSL clients will refuse this ca.crt.`;
+  const cure = remote ? 'Give its server the whole chain.' : 'Add the root to ca.crt in its Secret.';
+  return warning('RootMissing', `${fault} ${cure}`);
+}

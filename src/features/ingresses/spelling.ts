@@ -1,0 +1,33 @@
+/** Annotations that look like ours, and that nothing reads. */
+import { distance } from 'fastest-levenshtein';
+import { certManager } from '../../api/cert-manager.ts';
+import { group } from '../../api/kinds.ts';
+import { didYouMean, suggest, type Problem } from '../../api/problems.ts';
+import type { Resource } from '../../runtime/store.ts';
+import { ingressFields } from './plan.ts';
+
+const names = ['issuer', 'cluster-issuer', 'issuer-kind', 'issuer-group', ...Object.keys(ingressFields)];
+const prefixes = [group, certManager];
+const mistakes: Partial<Record<string, string>> = {
+  'certmanager.k8s.io': certManager,
+  'perennial.io': group,
+  'cert-manager.dev': certManager,
+};
+
+const meantBy = (prefix: string): string | undefined =>
+  Object.hasOwn(mistakes, prefix) ? mistakes[prefix] : prefixes.find((one) => distance(prefix.toLowerCase(), one) <= 2);
+
+export function misspeltOn({ metadata }: Resource): Problem[] {
+  return Object.keys(metadata.annotations ?? {}).flatMap((annotation) => {
+    const [, written = '', name = ''] = /^([^/]*)\/(.*)$/.exec(annotation) ?? [];
+    const prefix = meantBy(written);
+    if (!prefix || (prefix === written && names.includes(name))) return [];
+    const near = names.includes(name) ? name : suggest(name, names);
+    if (!near && prefix !== written) return [];
+    const cure = didYouMean(near && `${prefix}/${near}`) ?? 'Remove it.';
+    return {
+      path: ['metadata', 'annotations', annotation],
+      message: `is not an annotation that Perennial reads. ${cure}`,
+    };
+  });
+}
