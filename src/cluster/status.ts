@@ -1,6 +1,6 @@
 import { conditionsFor, conditionsIn, newWarnings } from '../core/status/conditions.ts';
 import type { Outcome } from '../core/status/outcome.ts';
-import { declarationChanged, type Update } from '../runtime/cache.ts';
+import { declarationChanged, wentBack, type Update } from '../runtime/cache.ts';
 import type { Collection } from '../runtime/collection.ts';
 import { diff } from '../runtime/merge-patch.ts';
 import type { Next } from '../runtime/reconcile.ts';
@@ -24,4 +24,6 @@ export async function report(
 
 /** A change of status does not queue its object, or two writers would wake each other for ever. Losing it all does. */
 export const needsReconcile = (update: Update<Resource>): boolean =>
-  declarationChanged(update) || (conditionsIn(update.before).length > 0 && conditionsIn(update.after).length === 0);
+  declarationChanged(update) ||
+  wentBack(update) ||
+  (conditionsIn(update.before).length > 0 && conditionsIn(update.after).length === 0);

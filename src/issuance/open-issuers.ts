@@ -232,7 +232,11 @@ export class OpenIssuers {
     const unrecorded = this.#memories.faultOf(issuer);
     return {
       ...{ pending, unrecorded, laggards: remembered.laggards, opening: { signer: { ...opening.signer, authority } } },
-      times: [...ends, ...(memory.former ?? []).map(({ until }) => until), unrecorded?.until ?? Infinity],
+      times: [
+        ...ends,
+        ...[...(memory.former ?? []), ...(memory.compromised ?? [])].map(({ until }) => until),
+        unrecorded?.until ?? Infinity,
+      ],
       ledger: this.#ledger(issuer, holder && secret, found, memory),
     };
   }

@@ -2,8 +2,8 @@ import { isDeepStrictEqual } from 'node:util';
 import { checkStored } from './altered.ts';
 import { IndexMap } from './index-map.ts';
 import { Signal } from './signal.ts';
-import { isFinalized, keyOf, listAll, refOf, selects, unlessChanged } from './store.ts';
 import type { Change, Fields, Kind, Ref, Resource, Selection } from './store.ts';
+import { isFinalized, keyOf, listAll, refOf, selects, unlessChanged } from './store.ts';
 import { Watcher, type Follower, type WatchContext } from './watcher.ts';
 
 export interface Update<T> {
@@ -21,6 +21,10 @@ const newer = (a = '', b = ''): boolean => (a.length === b.length ? a > b : a.le
 /** A store that was restored gives out its versions a second time. */
 const isSame = (a: Resource | undefined, b: Resource | undefined): boolean =>
   a === b || (a?.metadata.resourceVersion === b?.metadata.resourceVersion && isDeepStrictEqual(a, b));
+
+/** The store was restored, and its status may be from any time. */
+export const wentBack = ({ before, after }: Update<Resource>): boolean =>
+  !!before && !!after && newer(before.metadata.resourceVersion, after.metadata.resourceVersion);
 
 const declared = [
   'uid',
@@ -151,9 +155,9 @@ export class Cache<T extends Resource> {
   }
 
   #checkForward(from: string | undefined, to: string | undefined): boolean {
-    const wentBack = from && to && newer(from, to);
-    if (wentBack) this.context.rewinds?.notice(this.kind.plural, from, to);
-    return !wentBack;
+    const isBack = from && to && newer(from, to);
+    if (isBack) this.context.rewinds?.notice(this.kind.plural, from, to);
+    return !isBack;
   }
 
   /** Like `get`, but waits for a write in flight, and asks the store if the last one left the entry in doubt. */

@@ -51,7 +51,7 @@ describe.each([
     const world = await start(annotated(object('Gateway', 'site', { spec: { listeners } }), notes));
     expect((await world.all(kind)).map(({ metadata }) => metadata.name)).toEqual(['root', 'web']);
     expect(world.leaf('web').subjectAltName).toBe('DNS:a.test, DNS:*.a.test');
-    expect(world.eventsOf('site').at(-1).message).toContain(
+    expect((await world.concerns()).find(({ name }) => name === 'site').message).toContain(
       "spec.listeners[2] needs a hostname, and a Secret in the Gateway's own namespace",
     );
   });

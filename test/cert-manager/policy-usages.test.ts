@@ -55,13 +55,20 @@ describe('the usages and keys of a policy', () => {
   it("hold for cert-manager's Certificates, with its defaults, from the annotation", async () => {
     const withPolicy = (rules) =>
       annotated(theirs(caIssuer()), { 'perennial.dev/policy': JSON.stringify({ ...names, ...rules }) });
-    const world = await simulate([...pki(), withPolicy({ keys: [{ algorithm: 'ECDSA' }] }), theirs(certificate('api', { issuerRef: { name: 'ca' } }))], serving);
+    const world = await simulate(
+      [
+        ...pki(),
+        withPolicy({ keys: [{ algorithm: 'ECDSA' }] }),
+        theirs(certificate('api', { issuerRef: { name: 'ca' } })),
+      ],
+      serving,
+    );
     const said = (type) => world.condition('api', type, 'TheirCertificate');
     expect(said('Ready').message).toContain('key RSA 2048');
     await world.apply(withPolicy({}));
     expect(said('Ready').status).toBe('True');
     await world.apply(withPolicy(servers));
-    expect([said('Ready').status, said('Issuing')]).toMatchObject([
+    expect([said('Ready').status, said('Renewable')]).toMatchObject([
       'True',
       { status: 'False', reason: 'PolicyDenied', message: expect.stringContaining('"key encipherment"') },
     ]);
@@ -104,7 +111,7 @@ describe('a renewal that the policy will deny', () => {
     const before = world.files('api');
     await world.apply(guarded(servers));
     expect([world.condition('api').status, world.files('api')]).toEqual(['True', before]);
-    expect(world.condition('api', 'Issuing')).toMatchObject({
+    expect(world.condition('api', 'Renewable')).toMatchObject({
       status: 'False',
       reason: 'PolicyDenied',
       message: expect.stringMatching(`renewal will fail.* ends at ${world.status('api').notAfter}.*"client auth"`),
@@ -115,7 +122,7 @@ describe('a renewal that the policy will deny', () => {
       { type: 'Warning' },
     ]);
     await world.apply(guarded({}));
-    expect([world.condition('api', 'Issuing').reason, world.files('api')]).toEqual(['UpToDate', before]);
+    expect([world.condition('api', 'Renewable'), world.files('api')]).toEqual([undefined, before]);
   });
 
   it('shows in status, which still exits with 0', async () => {

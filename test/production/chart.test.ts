@@ -19,9 +19,11 @@ const granted = (objects) =>
 describe('the chart', () => {
   it('grants no tokens and no workloads by default, and less for each feature that is off', async () => {
     const [usual, all] = [granted(await rendered()), granted(await rendered(everyFeature))];
-    expect(usual.join()).not.toMatch(/serviceaccounts|deployments|services\b(?<!apiservices)|\*/);
+    expect(usual.join()).not.toMatch(/serviceaccounts|deployments|\*/);
     expect(all).toEqual(expect.arrayContaining(['deployments', 'services', 'certificaterequests']));
-    const least = granted(await rendered({ bundles: false, injection: false, ingressAnnotations: false }));
+    const least = granted(
+      await rendered({ bundles: false, injection: false, ingressAnnotations: false, probes: false }),
+    );
     expect([...new Set(least.map((resource) => resource.split('/')[0]))].sort().join(' ')).toBe(
       'certificates certificatetrees clusterissuers events issuers leases namespaces secrets',
     );

@@ -1,5 +1,6 @@
 /** What happens to a PKI from outside: backups, mirrors, tenants, quotas, webhooks and clocks. */
 import { day, hour, minute, second } from '../../src/api/time.ts';
+import { isReady } from '../../src/core/status/conditions.ts';
 import { StoreError, keyOf, refOf } from '../../src/runtime/store.ts';
 import { bundle, caIssuer, decodeFiles, encodeFiles, kinds, namespace, secret } from '../support/manifests.ts';
 import { recoveryTime } from './judge.ts';
@@ -130,7 +131,9 @@ export class Accidents {
 
   async #strip(key, member) {
     const found = this.world.get('Secret', key);
-    if (!this.#isWhole(found)) return 'skipped';
+    // An intermediate that loses its record while its spec asks for another key waits for a person.
+    const isBehind = member.role === 'intermediate' && !isReady(this.world.get(this.world.certificateKind(key), key));
+    if (!this.#isWhole(found) || isBehind) return 'skipped';
     const kept = ['tls.key', ...this.random.pick([['tls.crt'], ['tls.crt'], ['tls.crt', 'ca.crt'], []])];
     const data = Object.fromEntries(kept.map((file) => [file, found.data[file]]));
     await this.#replace(key, member, { ...found, data, metadata: refOf(key) });
@@ -174,9 +177,9 @@ export class Accidents {
     const key = Buffer.from((await this.scenario.strangerCA())['tls.key'], random.pick(['utf8', 'utf16le']));
     if (taken) await world.apply(secret(trustKey, { 'key.pem': key }));
     this.scenario.members.set(trustKey, { role: 'trust', family, leftAlone: taken });
-    family.publishes = true;
     await world.patch('ClusterIssuer', 'shared', { spec: { trustSecretName: 'trust' } });
     if (world.operator) await this.#calmDown(minute);
+    family.publishes = true;
   }
 
   async #forge(key, member) {

@@ -1,16 +1,18 @@
-/** npm run simulate -- [--seeds 2000] [--from 1] | --seed N, and [--events 8 | --years 3] [--no-guard] */
+/** npm run simulate -- [--seeds 2000] [--from 1] | --seed N, and [--events 8 | --years 3 | --truth] [--no-guard] */
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { availableParallelism } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 import { describeFailure, simulateSeed } from './simulation.ts';
+import { simulateTruth } from './truth.ts';
 
 const option = (fallback) => ({ type: 'string', ...(fallback && { default: fallback }) });
 const { values } = parseArgs({
   options: {
     ...{ seed: option(), seeds: option('2000'), from: option('1'), events: option(), years: option() },
     'no-guard': { type: 'boolean' },
+    truth: { type: 'boolean' },
   },
 });
 const settings = {
@@ -19,16 +21,21 @@ const settings = {
   guarded: !values['no-guard'],
 };
 
+const simulate = values.truth ? simulateTruth : simulateSeed;
+const flags = ['events', 'years', 'no-guard', 'truth'].flatMap((name) =>
+  values[name] ? `--${name}${values[name] === true ? '' : ` ${values[name]}`}` : [],
+);
+
 if (process.send) {
   process.on('message', async (seed) => {
-    const { violations, counts } = await simulateSeed(seed, settings).catch((error) => ({
+    const { violations, counts } = await simulate(seed, settings).catch((error) => ({
       violations: [error.stack],
       counts: {},
     }));
     process.send({ violations, counts });
   });
 } else if (values.seed) {
-  const { story, violations } = await simulateSeed(Number(values.seed), settings);
+  const { story, violations } = await simulate(Number(values.seed), settings);
   console.log([...story, ...violations.slice(0, 5).map((violation) => `VIOLATION ${violation}`)].join('\n'));
   process.exitCode = violations.length > 0 ? 1 : 0;
 } else {
@@ -39,7 +46,7 @@ if (process.send) {
     for (let seed = seeds.shift(); seed !== undefined; seed = seeds.shift()) {
       worker.send(seed);
       const [result] = await once(worker, 'message');
-      if (result.violations.length > 0) console.log(describeFailure(seed, result));
+      if (result.violations.length > 0) console.log(describeFailure(seed, result, flags));
       totals[result.violations.length > 0 ? 'failed' : 'passed']++;
       for (const [name, count] of Object.entries(result.counts)) totals[name] += count;
       if ((totals.passed + totals.failed) % 100 === 0)

@@ -79,8 +79,8 @@ export class Scenario {
     for (let leaves = random.between(2, 5); leaves > 0; leaves--) await this.#addLeaf();
   }
 
-  /** Does one thing, and says what. */
-  async act() {
+  /** Does one thing, and says what. With `only`, it is one of those. */
+  async act(only) {
     const { world, random } = this;
     const present = [...this.members].filter(([, { gone, role }]) => !gone && role !== 'trust');
     const [key, member] = random.chance(0.35) ? present[0] : random.pick(present);
@@ -136,7 +136,7 @@ export class Scenario {
         'swap the CA, again': () => this.#replaceOwnCA(),
       }),
     };
-    const name = random.pick(Object.keys(actions));
+    const name = random.pick(Object.keys(actions).filter((one) => only?.includes(one) ?? true));
     return `${key}: ${name} ${(await actions[name]()) ?? ''}`;
   }
 
@@ -213,7 +213,7 @@ export class Scenario {
   }
 
   /** Its owner makes it to outlast the simulation, and sometimes keeps the name. */
-  async strangerCA() {
+  async strangerCA(lifetime = 9000 * day) {
     const key = await generateKey({ algorithm: 'ECDSA', size: 256 });
     const notBefore = floorToSecond(this.world.now);
     const subject = encodeSubject([[{ oid: '2.5.4.3', value: this.random.pick(['Own CA', 'Other CA']) }]]);
@@ -225,7 +225,7 @@ export class Scenario {
       subjectKeyId: randomBytes(20),
     };
     const cert = await signCert(
-      { ...fields, subject, publicKey: key.publicKey, notBefore, notAfter: notBefore + 9000 * day },
+      { ...fields, subject, publicKey: key.publicKey, notBefore, notAfter: notBefore + lifetime },
       { key: inMemory(key) },
     );
     return { 'tls.crt': certsToPem([cert]), 'tls.key': key.pem };

@@ -1,5 +1,6 @@
 import { expect, it } from 'vitest';
 import { describeFailure, simulateSeed } from './simulation.ts';
+import { simulateTruth } from './truth.ts';
 
 it.each([1, 2, 3, 11, 195, 255, 327, 396, 451, 578, 646, 867])(
   'keeps the guarantee for three years of seed %i',
@@ -12,10 +13,17 @@ it.each([1, 2, 3, 11, 195, 255, 327, 396, 451, 578, 646, 867])(
 );
 
 const seeds = Array.from({ length: 40 }, (_, index) => index + 1);
+/** Each of these takes a path that few do. */
+const rare = [169, 1130, 1277, 1606, 3876, 5308, 5682];
 
-it.each(seeds)('keeps it through the accidents of seed %i', async (seed) => {
+it.each([...seeds, ...rare])('keeps it through the accidents of seed %i', async (seed) => {
   const result = await simulateSeed(seed);
   expect(result.violations, describeFailure(seed, result)).toEqual([]);
+});
+
+it.each(seeds.slice(0, 15))('keeps "status --strict" true in seed %i', async (seed) => {
+  const result = await simulateTruth(seed);
+  expect(result.violations, describeFailure(seed, result, ['--truth'])).toEqual([]);
 });
 
 it('finds violations once the guard is switched off', async () => {

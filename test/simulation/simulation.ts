@@ -9,6 +9,7 @@ import { Faults } from './faults.ts';
 import { Judge, recoveryTime } from './judge.ts';
 import { randomFrom } from './random.ts';
 import { Scenario } from './scenario.ts';
+import { Truth } from './truth.ts';
 
 const start = Date.UTC(2030, 0, 1);
 const mostRuns = 6000;
@@ -41,6 +42,8 @@ export async function simulateSeed(seed, { years, events = 8, guarded = true } =
   const tell = (message) => story.push({ time: world.now, message });
   const fail = (message) => judge.violations.push(`${iso(world.now)} ${message}`);
 
+  const truth = new Truth(world, scenario.members, fail);
+
   /** A supervisor restarts a process that has died. */
   const supervise = async () => {
     await world.settle();
@@ -61,6 +64,7 @@ export async function simulateSeed(seed, { years, events = 8, guarded = true } =
     scenario.caughtUp();
     judge.checkSettled();
     accidents?.checkSettled();
+    await truth.checkSettled();
     for (const object of [...(await world.all('Certificate')), ...(await world.all('TheirCertificate'))]) {
       const key = keyOf(object.metadata);
       const excused = scenario.members.get(key).leftAlone || condition(object, 'Rotating')?.reason === 'ChainFull';
@@ -97,6 +101,7 @@ export async function simulateSeed(seed, { years, events = 8, guarded = true } =
       tell(`the operator is down for ${downtime / hour} hours`);
       await world.stop();
       if (random.chance(0.5)) await act();
+      await truth.checkUnattended(world.now + downtime);
       await world.advance(downtime);
       judge.upSince = world.now;
       await world.start();
@@ -117,9 +122,12 @@ export async function simulateSeed(seed, { years, events = 8, guarded = true } =
     )
       fail(`logged: ${message}`);
   }
-  const lines = [...story, ...world.logs.map((log) => ({ ...log, message: `    ${log.message}` }))].sort(
-    (a, b) => a.time - b.time,
-  );
+  const lines = [
+    ...story,
+    ...world.logs
+      .filter(({ message }) => !/^(Signed|Revoked) serial/.test(message))
+      .map((log) => ({ ...log, message: `    ${log.message}` })),
+  ].sort((a, b) => a.time - b.time);
   return {
     violations: judge.violations,
     counts: judge.counts,
@@ -128,5 +136,5 @@ export async function simulateSeed(seed, { years, events = 8, guarded = true } =
   };
 }
 
-export const describeFailure = (seed, { violations }) =>
-  `Seed ${seed} failed. See its story with "npm run simulate -- --seed ${seed}".\n  ${violations.slice(0, 3).join('\n  ')}`;
+export const describeFailure = (seed, { violations }, flags = []) =>
+  `Seed ${seed} failed. See its story with "npm run simulate -- ${['--seed', seed, ...flags].join(' ')}".\n  ${violations.slice(0, 3).join('\n  ')}`;

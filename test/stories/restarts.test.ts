@@ -67,6 +67,7 @@ it('rolls for Stage and for Promote, and never for Retire, metadata, a repair or
   await world.request('root', 'rotate');
   await world.advance('1m');
   expect(world.rolls('web')).toBe(1);
+  await world.finish('web');
   await world.advance('29d');
   await world.advance('1d30m');
   const before = [world.rolls('web'), world.certs('api', 'ca.crt').length];

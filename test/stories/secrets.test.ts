@@ -303,6 +303,10 @@ describe('whose Secret', () => {
     });
     const world = await simulate([selfSigned('ca'), certificate('api')], { wrap });
     await world.advance('1d');
-    expect([tries, world.condition('api').reason, world.logs]).toEqual([1, 'NamespaceTerminating', []]);
+    expect([tries, world.condition('api').reason, world.logs]).toMatchObject([
+      1,
+      'NamespaceTerminating',
+      [{ message: expect.stringMatching(/^Signed/) }],
+    ]);
   });
 });

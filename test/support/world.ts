@@ -13,7 +13,7 @@ import { MemoryStore } from '../../src/stores/memory/memory-store.ts';
 import { condition, decodeFiles, encodeFiles, kindOf, kinds } from './manifests.ts';
 import { certsOf } from './x509.ts';
 
-const homes = { clusterResourceNamespace: 'perennial', certManagerResourceNamespace: 'cert-manager' };
+export const homes = { clusterResourceNamespace: 'perennial', certManagerResourceNamespace: 'cert-manager' };
 const lengthOf = (time) => (typeof time === 'string' ? parseDuration(time) : time);
 const refIn = (kind, key) => (kinds[kind].namespaced ? { namespace: 'default', ...refOf(key) } : { name: key });
 

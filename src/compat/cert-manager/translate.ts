@@ -94,7 +94,10 @@ function renewalAsked(status: Status): Condition | undefined {
 const backoffMessage = /^Attempt (\d+) failed, with the inputs (\S+)\. The next is at (\S+)\.$/;
 
 /** Our status, as far as theirs holds it. */
-function statusFrom(kind: string, theirs: Status): Status {
+function statusFrom(kind: string, stored: Status): Status {
+  const { reason, message = '' } = conditionIn(stored, 'Rotating') ?? {};
+  const nextStepTime = reason === 'Staged' || reason === 'ChainFull' ? /until (\S+Z)/.exec(message)?.[1] : undefined;
+  const theirs = nextStepTime ? { ...stored, nextStepTime } : stored;
   const backoff = conditionIn(theirs, 'Backoff');
   const [, attempts, failedInputs, nextAttemptTime] = backoffMessage.exec(backoff?.message ?? '') ?? [];
   if (!backoff || !attempts) return theirs;

@@ -6,8 +6,8 @@ import { parseDuration } from '../../api/time.ts';
 import { distinctCerts, type Cert } from '../../pki/cert.ts';
 import { sameSigner, signed } from '../../pki/chain.ts';
 import { sameSubject } from '../../pki/subject.ts';
-import { surelyPast } from '../../runtime/time.ts';
 import { keyOf } from '../../runtime/store.ts';
+import { surelyPast } from '../../runtime/time.ts';
 import type { Contents, CrossSign, Input, Pair } from '../certificate/input.ts';
 import { validityOf } from '../certificate/schedule.ts';
 import { shortHash } from '../request/summary.ts';
@@ -94,7 +94,14 @@ export function promote(generations: Generations, next: Pair, input: Input): Gen
   ];
   const until = Math.max(...older.map((kept) => kept.until));
   if (crossSigned?.cross) return promoted([{ cert: crossSigned.cross, until }, ...generations.crosses]);
-  const template = { ...next.leaf, names: [], notAfter: Math.max(...older.map(({ cert }) => cert.notAfter)) };
+  // A clock that has just stepped may step back.
+  const notBefore = input.stepped ? Math.min(leaf.notBefore, next.leaf.notBefore) : next.leaf.notBefore;
+  const template = {
+    ...next.leaf,
+    names: [],
+    notBefore,
+    notAfter: Math.max(...older.map(({ cert }) => cert.notAfter)),
+  };
   return { action: 'cross-sign', purpose: 'cross', template, signer: { key, cert: leaf } };
 }
 

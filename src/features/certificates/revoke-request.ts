@@ -25,6 +25,6 @@ export async function revokeOnRequest(context: Context, observed: Observed, run:
     ? await revokeEarlier(context, observed, diagnostic)
     : undefined;
   const secret = afterRevoking(input, diagnostic.reason === 'Revoked', rest?.record);
-  run.failure = undefined;
+  if (run.failure?.reason === 'RevocationFailed') run.failure = undefined;
   return secret && { action: 'write', secret, diagnostic: rest?.diagnostic ?? diagnostic };
 }

@@ -45,8 +45,10 @@ export function certificateWatches({ cluster, issuers, clock, time, served }: Co
     const copied = memory?.unkept ? [...roots(fingerprintIn(memory.roots[0] ?? '')), ...roots('rotating')] : [];
     return memory && source === 'change' ? [...copied, ...cluster.writing(cluster.caSecretOf(after) ?? '')] : copied;
   };
-  const isSpoiled = ({ spec, status }: Certificate): boolean =>
-    spec?.isCA === true || Date.parse(status?.notBefore ?? '') > clock.now();
+  const isSpoiled = (one: Certificate): boolean =>
+    one.spec?.isCA === true ||
+    Date.parse(one.status?.notBefore ?? '') > clock.now() ||
+    conditionOf(one, 'Ready')?.reason === 'Expired';
 
   return [
     watch(time, 'due', () => certificates.values().filter(isSpoiled)),
