@@ -4,7 +4,19 @@
  */
 import { options, parts } from './options.ts';
 
-const all = ['local', 'scale', 'rsa', 'secrets', 'failover', 'acme', 'delivery', 'public-roots', 'tenants', 'forecast'];
+const all = [
+  'local',
+  'scale',
+  'rsa',
+  'secrets',
+  'failover',
+  'acme',
+  'delivery',
+  'public-roots',
+  'tenants',
+  'forecast',
+  'probes',
+];
 const chosen = options.against === undefined ? parts : ['against', ...parts];
 for (const part of chosen.length > 0 ? chosen : all) await import(`./${part}.ts`);
 process.exit();

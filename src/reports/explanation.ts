@@ -20,6 +20,7 @@ import {
   type Remark,
 } from '../core/status/health.ts';
 import { findOrder, readOrderBook } from '../features/certificates/order-book.ts';
+import { ownersOf } from '../features/ingresses/plan.ts';
 import { isKeyOf } from '../pki/chain.ts';
 import { describeRef, RefMap, refTo, sameRef, type ApiObject, type ObjectRef } from '../runtime/refs.ts';
 import { keyOf, refOf, type Kind, type Ref } from '../runtime/store.ts';
@@ -221,7 +222,11 @@ export class Explainer {
     const [missing, expiring] = [remark.reason === 'IssuerNotFound', remark.reason === 'IssuerExpiring'];
     if (!issuer || missing) {
       this.#chain.push(`${describeRef(ref)} ${missing ? 'is not there' : 'cannot sign'}.`);
-      return this.#end(remark, undefined, missing ? otherIssuer(ref, issuers.map(refTo)) : undefined);
+      return this.#end(
+        remark,
+        undefined,
+        missing ? otherIssuer(ref, issuers.map(refTo), ownersOf(certificate).length > 0) : undefined,
+      );
     }
     const fault = expiring ? remark : (faultOf(issuer, this.now) ?? remark);
     this.#chain.push(
@@ -247,10 +252,12 @@ export class Explainer {
 }
 
 /** The issuer that a reference which leads nowhere may have meant. */
-export function otherIssuer(ref: ObjectRef, known: ObjectRef[]): string | undefined {
+export function otherIssuer(ref: ObjectRef, known: ObjectRef[], byAnnotation = false): string | undefined {
   const namesake = known.find((other) => other.name === ref.name && !sameRef(other, ref));
   const neighbours = known.filter(({ namespace }) => namespace === ref.namespace).map(({ name }) => name);
   if (!namesake) return didYouMean(suggest(ref.name, neighbours));
+  const annotation = `${namesake.group}/${namesake.namespace ? 'issuer' : 'cluster-issuer'}`;
+  if (byAnnotation) return `For the one of that name, write the annotation as ${annotation}: ${ref.name}.`;
   const group = namesake.group === ref.group ? '' : `, group: ${namesake.group}`;
   return `For the one of that name, write issuerRef: {name: ${ref.name}, kind: ${namesake.kind}${group}}.`;
 }

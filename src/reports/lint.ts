@@ -226,7 +226,7 @@ export class Lint {
     if (!issuer || !state) {
       const known = [...this.#declared].map(([other]) => other).filter(({ kind }) => kind.endsWith('Issuer'));
       const inReach = known.filter((other) => (other.namespace ?? namespace) === namespace);
-      const cure = otherIssuer(ref, inReach) ?? 'Declare it, or correct the name.';
+      const cure = otherIssuer(ref, inReach, entry.maker !== undefined) ?? 'Declare it, or correct the name.';
       const message = `spec.issuerRef names ${describeRef(ref)}, which is not declared. ${cure}`;
       return this.#say(entry, 'missing', ['issuerRef', 'name'], message);
     }

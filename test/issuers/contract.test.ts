@@ -122,6 +122,35 @@ describe.each(Object.keys(types))('%s', (type) => {
     expect(await judge(await world.ready('api', 4))).toBe('OK');
   });
 
+  if (type !== 'selfSigned')
+    it('revokes earlier certificates, after a restart, and by serial number if its type can', async () => {
+      const world = await start(leaf('api'), leaf('sibling'));
+      const [first, sibling] = [await world.ready('api'), await world.ready('sibling')];
+      await world.request('api', 'renew');
+      const second = await world.ready('api', 2);
+      await world.restart();
+      await world.annotate('api', { 'perennial.dev/revoke': 'now all keyCompromise' });
+      const third = await world.ready('api', 3);
+      await world.settle();
+      expect(world.condition('api', 'RevokedAll')).toMatchObject({ status: 'True' });
+      const revoked = (...all) =>
+        Promise.all(
+          all.map((files) => subject.isRevoked(files['tls.crt'].match(/[^]*?END CERTIFICATE-----\n/)[0], world)),
+        );
+      expect(await revoked(first, second, third, sibling)).toEqual([true, true, false, false]);
+
+      const { serialNumber } = world.status('sibling');
+      await world.delete('Certificate', 'sibling');
+      await world.patch('Issuer', 'it', {
+        metadata: { annotations: { [`perennial.dev/revoke-serial.${serialNumber}`]: 'now' } },
+      });
+      const can = ['ca', 'vault', 'cfssl'].includes(type);
+      await world.until(() => world.reasons('it').includes(can ? 'Revoked' : 'NotRevoked'));
+      await world.settle();
+      expect(await revoked(sibling)).toEqual([can]);
+      await world.expectConcealed();
+    });
+
   it('says at once whether it can revoke, and on deletion does or warns', async () => {
     const world = await start(leaf('api', { deletionPolicy: 'Revoke' }), leaf('sibling'));
     const [files, sibling] = [await world.ready('api'), await world.ready('sibling')];

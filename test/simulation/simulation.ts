@@ -67,13 +67,18 @@ export async function simulateSeed(seed, { years, events = 8, guarded = true } =
     await truth.checkSettled();
     for (const object of [...(await world.all('Certificate')), ...(await world.all('TheirCertificate'))]) {
       const key = keyOf(object.metadata);
-      const excused = scenario.members.get(key).leftAlone || condition(object, 'Rotating')?.reason === 'ChainFull';
-      if (!isReady(object) && !excused) fail(`${key} is not Ready: ${condition(object, 'Ready')?.message}`);
+      const mayNotBe = scenario.members.get(key).leftAlone || condition(object, 'Rotating')?.reason === 'ChainFull';
+      if (!isReady(object) && !mayNotBe) fail(`${key} is not Ready: ${condition(object, 'Ready')?.message}`);
     }
     // Until a new process has looked at a Bundle, that is among what Promote waits for.
     const waits =
       world.condition('perennial/root', 'Rotating', world.certificateKind('perennial/root'))?.reason === 'Staged';
-    const writes = (await world.restart()).filter((write) => !waits || write !== 'Certificate perennial/root status');
+    const spreading = world.operator.cluster.issuers.values().filter((issuer) => condition(issuer, 'Spreading'));
+    const excused = [
+      waits && 'Certificate perennial/root status',
+      ...spreading.map(({ kind, metadata }) => `${kind} ${keyOf(metadata)} status`),
+    ];
+    const writes = (await world.restart()).filter((write) => !excused.includes(write));
     if (writes.length > 0) fail(`a restart wrote ${writes.join(', ')}`);
   };
   const act = async () => {

@@ -12,22 +12,22 @@ async function start(objects = [certificate('api')], options = {}) {
   const world = await simulate([...pki(), ...objects], options);
   const ref = (name) => ({ namespace: 'default', name });
   return Object.assign(world, {
-    async deploy(name, pod = mounting, { kind = 'Deployment', annotations = optIn } = {}) {
+    async deploy(name, pod = mounting, { kind = 'Deployment', annotations = optIn, spec } = {}) {
       await world.store.create(kindOf(kind), {
         metadata: { ...ref(name), annotations },
-        spec: { replicas: 1, template: { spec: pod } },
+        spec: { replicas: 1, template: { spec: pod }, ...spec },
       });
       await world.settle();
     },
     rolls: (name, kind = 'Deployment') => world.store.peek(kindOf(kind), ref(name)).metadata.generation - 1,
-    async finish(name) {
+    async finish(name, kind = 'Deployment') {
       const status = {
-        observedGeneration: world.rolls(name) + 1,
+        observedGeneration: world.rolls(name, kind) + 1,
         replicas: 1,
         updatedReplicas: 1,
         availableReplicas: 1,
       };
-      await world.store.patch(kindOf('Deployment'), ref(name), { status }, 'status');
+      await world.store.patch(kindOf(kind), ref(name), { status }, 'status');
       await world.settle();
     },
   });
@@ -219,5 +219,65 @@ describe('what is noted on a workload that uses very much', () => {
     await world.request(names[0], 'renew');
     await world.advance('1m');
     expect([world.rolls('web'), noted(world).length < 150]).toEqual([1, true]);
+  });
+});
+
+describe('Promote', () => {
+  const step = (world) => world.condition('root', 'Rotating');
+
+  it.each([
+    ['a Secret', [certificate('api')], mounting],
+    [
+      'a Bundle',
+      [namespace('default'), bundle('roots', [{ issuerRef: { name: 'ca', namespace: 'default' } }])],
+      { volumes: [{ configMap: { name: 'roots' } }] },
+    ],
+  ])(
+    'waits, also through a restart, until a workload has rolled out with the new root in %s',
+    async (_, objects, pod) => {
+      const world = await start(objects);
+      await world.deploy('web', pod);
+      await world.deploy('unrelated', {});
+      await world.deploy('silent', pod, { annotations: {} });
+      await world.request('root', 'rotate');
+      await world.advance('1m');
+      expect([step(world).message, await world.problems()]).toEqual([
+        expect.stringContaining('and for Deployment default/web to'),
+        [],
+      ]);
+      await world.advance('2h');
+      await world.restart();
+      await world.advance('6m');
+      expect(step(world)).toMatchObject({
+        reason: 'Staged',
+        message: expect.stringContaining('waits for Deployment default/web to'),
+      });
+      expect(await world.problems()).toEqual(['Deployment web RolloutStuck']);
+      await world.finish('web');
+      expect([step(world).reason, await world.problems()]).toEqual(['Promoted', []]);
+    },
+  );
+
+  it.each([
+    ['StatefulSet', { updateStrategy: { type: 'OnDelete' } }, 'Pods must be deleted'],
+    ['StatefulSet', { updateStrategy: { rollingUpdate: { partition: 1 } } }, 'partition'],
+    ['Deployment', { paused: true }, 'Resume it'],
+  ])('waits for a %s with %j until its deadline, and says what a person has to do', async (kind, spec, cure) => {
+    const world = await start([certificate('api')]);
+    await world.edit('root', { duration: '100d', renewBefore: '1d' });
+    await world.advance('2h');
+    await world.deploy('db', mounting, { kind, spec });
+    await world.request('root', 'rotate');
+    await world.advance('49d');
+    expect([step(world).reason, world.reasons('db')]).toEqual(['Staged', ['RestartNeeded']]);
+    expect(await world.concerns()).toContainEqual(
+      expect.objectContaining({ name: 'db', message: expect.stringContaining(cure) }),
+    );
+    await world.advance('2d');
+    expect(world.eventsOf('root').findLast(({ reason }) => reason === 'Promoted').message).toContain(
+      `has not reached ${kind} default/db`,
+    );
+    await world.finish('db', kind);
+    expect(await world.problems()).toEqual([]);
   });
 });
