@@ -119,10 +119,10 @@ function promotion(input: Input, leaf: Cert, next: StagedPair, former: Kept[], s
   if (skip || desired.immediate) return go('The staged certificate is now in use, without waiting.');
   const laggards = dependants.laggards(next.leaf, [leaf, ...former.map(({ cert }) => cert)]);
   if (now < earliest) {
-    // The rest catch up within moments.
+    // The rest catch up within moments, so they are not named. Only then is it known which workloads use them.
     const slow = laggards.filter(isWorkload);
     const more = slow.length > 0 ? `, and for ${describeLaggards(slow)} to roll out with it` : '';
-    return { laggards: slow, rotating: waitFor(`for stageFor to pass, until ${iso(earliest)}${more}`, earliest) };
+    return { laggards, rotating: waitFor(`for stageFor to pass, until ${iso(earliest)}${more}`, earliest) };
   }
   if (laggards.length === 0) return go('The staged certificate is now in use.');
   const who = describeLaggards(laggards);

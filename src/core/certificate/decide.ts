@@ -140,7 +140,7 @@ export function decide(input: Input, blockers: Blockers = {}): Step {
 /** What would keep the issuer from being asked, were it this time. */
 export function obstacleAt(now: number, input: Input, blockers: Blockers): Diagnostic | undefined {
   const then = { ...input, now, stepped: undefined };
-  const asking = askIssuer(then, planOf(then), blockers);
+  const asking = askIssuer(then, planOf(then), { ...blockers, writing: paused(input) ?? blockers.writing });
   return asking && 'action' in asking ? undefined : asking;
 }
 
