@@ -164,6 +164,7 @@ rules:
       - gateway.networking.k8s.io
     resources:
       - gateways
+      - listenersets
     verbs:
       - get
       - list

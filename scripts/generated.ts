@@ -2,7 +2,7 @@
 import { stringify } from 'yaml';
 import { rendered } from '../test/support/chart.ts';
 import { perennial } from '../test/support/processes.ts';
-import { reference } from './reference.ts';
+import { certManagerTable, reference } from './reference.ts';
 import { editorSchema } from './schema.ts';
 
 const notice = '# Made by "npm run generate".\n';
@@ -22,5 +22,6 @@ export const generated = async () => ({
   'charts/perennial/files/cert-manager-crds.yaml': notice + (await perennial('crds', '--cert-manager')).stdout,
   'schemas/perennial.json': `${JSON.stringify(editorSchema())}\n`,
   'docs/reference.md': reference(),
+  'docs/cert-manager-table.md': certManagerTable(),
   'deploy/perennial.yaml': notice + (await plainManifests()),
 });

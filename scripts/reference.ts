@@ -4,9 +4,9 @@ import { crds } from '../src/api/crds.ts';
 import { group } from '../src/api/kinds.ts';
 import { reasonGroups } from '../src/api/reasons.ts';
 import { createProgram } from '../src/cli/program.ts';
-import { metricsOf } from '../src/reports/metrics.ts';
-import { ingressFields } from '../src/features/ingresses/plan.ts';
+import { table as theirs } from '../src/compat/cert-manager/table.ts';
 import { createOperator } from '../src/operator.ts';
+import { metricsOf } from '../src/reports/metrics.ts';
 
 const code = (text) => `\`${text}\``;
 const cell = (text = '') => text.replaceAll('|', '\\|').replace(/(?<!`[^`]*)[*$<]/g, '\\$&');
@@ -85,11 +85,13 @@ const annotations = () =>
     ['Annotation', 'On', 'Effect'],
     [
       ...Object.entries(annotationMeanings).map(([name, meaning]) => [code(name), ...meaning]),
-      ...Object.entries(ingressFields).map(([name, [path]]) => [
-        code(`${group}/${name}`),
-        'Ingress, Gateway',
-        `Sets ${code(path)}.`,
-      ]),
+      ...theirs
+        .filter(({ sets }) => sets)
+        .map(({ names: [key], sets: [path, as] }) => [
+          code(key.replace(/^[^/]+/, group)),
+          'Ingress, Gateway',
+          `${as === 'more' ? 'Adds to' : 'Sets'} ${code(path)}.`,
+        ]),
     ],
   );
 
@@ -136,4 +138,37 @@ ${table(
 \`--metrics-address\` serves these at \`/metrics\`, with Node's usual \`process_\` and \`nodejs_\` series.
 
 ${metrics()}
+`;
+
+const places = {
+  Ingress: 'Ingresses, Gateways and ListenerSets',
+  Certificate: 'Certificates',
+  Issuer: 'Issuers and ClusterIssuers',
+  Secret: 'Secrets',
+  Request: 'CertificateRequests and CertificateSigningRequests',
+  Injection: 'Injection',
+  Flag: 'Flags of the controller and the injector',
+  Other: 'The rest',
+};
+const supports = { same: 'The same', needs: 'The same, if set up', differs: 'Differs', no: 'Not served' };
+
+const rowsOn = (place) =>
+  theirs
+    .filter(({ on }) => on === place)
+    .map(({ names, support, note, sets }) => [
+      names.map((name) => (name.includes(' ') ? name : code(name))).join(', '),
+      supports[support],
+      note ?? (sets ? `${sets[1] === 'more' ? 'Adds to' : 'Sets'} ${code(sets[0])}.` : ''),
+    ]);
+
+export const certManagerTable = () => `<!-- Made by "npm run generate". -->
+
+# cert-manager, point by point
+
+How Perennial serves each annotation, label and flag of cert-manager 1.21. A field that is not listed is served in the same way.
+[In the place of cert-manager](cert-manager.md) tells how to move.
+
+${Object.entries(places)
+  .map(([place, heading]) => `## ${heading}\n\n${table(['What', 'In Perennial', 'Note'], rowsOn(place))}`)
+  .join('\n\n')}
 `;

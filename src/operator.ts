@@ -16,6 +16,7 @@ import { RevocationStore } from './issuance/revocation-store.ts';
 import { builtInDrivers, type Drivers } from './issuers/drivers.ts';
 import { defaultSettings, type Settings } from './issuers/settings.ts';
 import { generateKey } from './pki/private-key.ts';
+import type { Access } from './runtime/access.ts';
 import { ClockSteps } from './runtime/clock-steps.ts';
 import { RealClock, steadyClock, type Clock } from './runtime/clock.ts';
 import { Events } from './runtime/events.ts';
@@ -44,6 +45,7 @@ export interface OperatorOptions extends Partial<Scope>, FeatureOptions {
   certManager?: Partial<StandbySettings>;
   /** Absent without a cluster. */
   requestToken?: RequestToken;
+  access?: Access;
   /** For a store that ends every watch within this time. */
   watchTimeout?: number;
 }
@@ -77,7 +79,8 @@ export function createOperator(options: OperatorOptions): Operator {
   time.onUpdate(() => queue.wakeAll());
   rewinds.onUpdate((relisted) => queue.hold(relisted));
   const watching = { store, log, random, pulses, rewinds, clock: steady };
-  const standby = options.certManager && new Standby(watching, clock, { ...defaultStandby, ...options.certManager });
+  const standby =
+    options.certManager && new Standby(watching, clock, { ...defaultStandby, ...options.certManager, namespace });
   const scope = { out, namespace, clusterResourceNamespace, certManagerResourceNamespace };
   const cluster = new Cluster(watching, { clock, events, guard: options.guard }, scope, drivers, standby);
   const trust = new Trust(cluster);
@@ -95,7 +98,7 @@ export function createOperator(options: OperatorOptions): Operator {
   const { makeKey = inTurn } = options;
   const served = new Served();
   const features = startFeatures(
-    { ...issuing, issuers, issuance: new Issuance({ ...issuing, issuers }), makeKey, served },
+    { ...issuing, issuers, issuance: new Issuance({ ...issuing, issuers }), makeKey, served, access: options.access },
     options,
   );
 

@@ -31,8 +31,10 @@ http01: false
 certManager:
   # Serves cert-manager.io/v1 objects too.
   serve: false
-  # For a cluster that does not have cert-manager's own.
-  crds: false
+  # For a cluster that does not have cert-manager's own. Default: "helm install" adds them if it finds none there.
+  crds: null
+  # Admission for its kinds. Default: on with "serve", except under singleNamespace or rbac.create=false.
+  webhook: null
   # Where cert-manager keeps its Leases.
   leaseNamespace: kube-system
 

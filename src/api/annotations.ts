@@ -72,8 +72,8 @@ export const annotationMeanings: Record<string, [on: string, effect: string]> = 
   ],
   [annotations.policy]: ["cert-manager's issuers", '`spec.policy`, as JSON.'],
   [annotations.probes]: [
-    'Certificate',
-    "`spec.probes`, as JSON, for cert-manager's and for those that an Ingress makes.",
+    'Certificate, Ingress, Gateway',
+    "`spec.probes`, as JSON, for cert-manager's Certificates and for those that an Ingress makes.",
   ],
   [annotations.inject]: [
     'Webhook configuration, CRD, APIService',
@@ -82,6 +82,7 @@ export const annotationMeanings: Record<string, [on: string, effect: string]> = 
   [annotations.restart]: ['Deployment, StatefulSet, DaemonSet', '`"true"` rolls it for a new leaf or root.'],
   [`${group}/issuer`]: ['Ingress, Gateway', 'Makes Certificates for its TLS hosts, from this Issuer.'],
   [`${group}/cluster-issuer`]: ['Ingress, Gateway', 'The same, from this ClusterIssuer.'],
+  [`${group}/ignore-tls-listeners`]: ['Gateway', 'The names of listeners that get no certificate, with commas.'],
   [`${group}/issuer-kind`]: ['Ingress, Gateway', 'Sets `issuerRef.kind`.'],
   [`${group}/issuer-group`]: ['Ingress, Gateway', 'Sets `issuerRef.group`.'],
 };

@@ -13,3 +13,14 @@ export const certManagerKinds = {
 
 /** Where their ClusterIssuers keep their Secrets, unless the operator is told otherwise. */
 export const certManagerHome = 'cert-manager';
+
+/** Kubernetes' own, which names an issuer of cert-manager's in its `signerName`. */
+export const csrKind = {
+  apiVersion: 'certificates.k8s.io/v1',
+  kind: 'CertificateSigningRequest',
+  plural: 'certificatesigningrequests',
+  namespaced: false,
+} as const;
+
+/** On the chart's webhook configurations. Its value is the operator's `--cluster-resource-namespace`. */
+export const webhookLabel = 'perennial.dev/webhook';

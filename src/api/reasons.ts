@@ -55,6 +55,9 @@ export const reasonGroups = [
     'An order is under way, the CA asked for a pause or for an early renewal, or a challenge could not be removed.',
     ['OrderPending', 'RateLimited', 'RenewalAdvised', 'CleanUpFailed'],
   ],
+  ['With `--request-approval`: an approver has not answered, or said no.', ['ApprovalPending', 'RequestDenied']],
+  ['A stand-in was written, as `issue-temporary-certificate` asks.', ['TemporaryIssued']],
+  ["Something in an object of cert-manager's is served differently, or is not known.", ['Differs']],
   ['Whether deleting the Certificate will revoke it.', ['CanRevoke', 'CannotRevoke']],
   ['It was revoked, never will be, or is tried again.', ['Revoked', 'NotRevoked', 'RevocationFailed']],
   [

@@ -29,6 +29,12 @@ export function parseDuration(text: unknown): number | undefined {
   return Math.round(terms.reduce((sum, length) => sum + length, 0));
 }
 
+/** As Go writes it, since cert-manager reads no `d`. */
+export function goDuration(length: number): string {
+  const [hours, minutes] = [Math.floor(length / hour), Math.floor((length % hour) / minute)];
+  return `${hours > 0 ? `${hours}h` : ''}${hours + minutes > 0 ? `${minutes}m` : ''}${(length % minute) / second}s`;
+}
+
 export const floorToSecond = (time: number): number => Math.floor(time / second) * second;
 export const ceilToSecond = (time: number): number => Math.ceil(time / second) * second;
 

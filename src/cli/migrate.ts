@@ -1,14 +1,12 @@
 import { Option, type Command } from 'commander';
 import { stringify } from 'yaml';
-import { certManager, certManagerHome, certManagerKinds } from '../api/cert-manager.ts';
-import { kinds } from '../api/kinds.ts';
-import { injectables } from '../features/injection/injectables.ts';
-import { labelOf, Migration } from '../reports/migration.ts';
-import { failedWith, keyOf, refOf, type Fields, type Kind, type Resource } from '../runtime/store.ts';
-import { objectsIn } from '../stores/directory/documents.ts';
-import { readLimited } from '../stores/directory/manifests.ts';
+import { certManagerHome } from '../api/cert-manager.ts';
+import { flagDifferences } from '../compat/cert-manager/differences.ts';
+import { flagsOf, labelOf, Migration } from '../reports/migration.ts';
+import { rehearse, type Stage } from '../reports/rehearsal.ts';
+import { type Fields } from '../runtime/store.ts';
 import { withExamples } from './examples.ts';
-import { listPaths } from './manifests.ts';
+import { fromCluster, fromFiles, type Found } from './inventory.ts';
 import { openTarget, parseNamespace, withCluster, type TargetOptions } from './target.ts';
 import { print, tell } from './terminal.ts';
 
@@ -17,41 +15,28 @@ interface MigrateOptions extends TargetOptions {
   clusterResourceNamespace: string;
 }
 
-function fromFiles(paths: string[]): Resource[] {
-  const { files, errors } = listPaths(paths);
-  if (errors[0]) throw new Error(errors[0]);
-  return [...files.keys()].flatMap((file) => objectsIn(file, readLimited(file)));
-}
-
-/** It only reads, and of the Secrets only those that a Certificate or a CA names. */
-async function fromCluster(options: MigrateOptions): Promise<Resource[]> {
-  const target = await openTarget(options);
-
-  const list = (kind: Kind): Promise<Resource[]> =>
-    target
-      .list(kind, options.namespace)
-      .catch((error: unknown) => (failedWith(error, 'NotFound') ? [] : Promise.reject(error as Error)));
-  const get = async (kind: Kind, key: string): Promise<Resource[]> =>
-    [(await target.get(kind, refOf(key))) ?? []].flat();
-  const [validating, mutating, crd] = injectables.map(({ kind }) => kind) as [Kind, Kind, Kind];
-  const objects = (
-    await Promise.all([certManagerKinds.ClusterIssuer, certManagerKinds.Issuer, certManagerKinds.Certificate].map(list))
-  ).flat();
-  const secrets = new Set(
-    objects.flatMap(({ metadata: { namespace = options.clusterResourceNamespace }, spec }) => {
-      const { secretName, ca } = (spec ?? {}) as { secretName?: string; ca?: { secretName?: string } };
-      const name = secretName ?? ca?.secretName;
-      return name ? [keyOf({ namespace, name })] : [];
-    }),
+/** Returns whether the takeover can go ahead. */
+async function report(stage: Stage, { unread, noFlags }: Found): Promise<boolean> {
+  const programs = stage.objects.flatMap((object) =>
+    [flagsOf(object) ?? []].flat().map((flags) => ({ object, flags })),
   );
-  for (const key of secrets) objects.push(...(await get(kinds.Secret, key)));
-  if (!options.check) return objects;
-  for (const { plural } of Object.values(certManagerKinds))
-    objects.push(...(await get(crd, `${plural}.${certManager}`)));
-  return [...objects, ...(await list(validating)), ...(await list(mutating))];
-}
-
-function report(migration: Migration): void {
+  const [name, kind, group] = ['name', 'kind', 'group'].map((part) =>
+    programs.map(({ flags }) => flags.get(`--default-issuer-${part}`)).find(Boolean),
+  );
+  const { changes, warnings, certificates } = await rehearse({ ...stage, defaultIssuer: { name, kind, group } });
+  const migration = new Migration(stage, certificates);
+  const marked = changes.flatMap(({ object, what }) => (what ? [] : [labelOf(object)]));
+  const writes = changes.flatMap(({ object, what, loses }) => {
+    const loss =
+      object.kind === 'Secret'
+        ? ' That key is not from cert-manager, and would be lost.'
+        : ' Nothing would renew its Secret.';
+    return what ? [`${labelOf(object)} ${what}.${loses ? loss : ''}`] : [];
+  });
+  const flags = programs.flatMap((program) =>
+    flagDifferences(program.flags).map((line) => `${labelOf(program.object)}: ${line}`),
+  );
+  const { unknown } = migration;
   const { findings, hazards, rotations } = migration;
   const section = (heading: string, lines: string[]): string[] =>
     lines.length > 0 ? ['', heading, ...lines.map((line) => `  ${line}`)] : [];
@@ -63,11 +48,18 @@ function report(migration: Migration): void {
       ...remarks.map((remark) => `  ${remark}`),
     ]),
     ...section('Would be reissued:', reissues),
+    ...section('Would be written:', writes),
+    ...section("Would get only a status, or Perennial's own labels and annotations:", marked),
+    ...section('Would be warned of:', warnings),
+    ...section('Not known:', unknown),
+    ...section("cert-manager's flags:", flags),
+    ...section('Not checked:', [...unread, ...(noFlags ? [`cert-manager's flags: ${noFlags}`] : [])]),
     ...section('Before you remove cert-manager:', hazards),
     ...section('Before you go back to cert-manager:', rotations),
     '',
     `${count('served')} served, ${count('differs')} with a difference, ${count('not served')} refused.`,
   ]);
+  return count('not served') + unknown.length + unread.length === 0 && !changes.some(({ loses }) => loses);
 }
 
 function convert(migration: Migration, home: string): void {
@@ -88,10 +80,20 @@ function convert(migration: Migration, home: string): void {
 
 async function migrate(paths: string[], options: MigrateOptions): Promise<void> {
   const home = options.clusterResourceNamespace;
-  const objects = paths.length > 0 ? fromFiles(paths) : await fromCluster(options);
-  const migration = new Migration({ objects, home, complete: paths.length === 0, now: Date.now() });
-  if (options.check) report(migration);
-  else convert(migration, home);
+  const target = paths.length > 0 ? undefined : await openTarget(options);
+  const found = target ? await fromCluster(target, options.namespace, home, options.check === true) : fromFiles(paths);
+  const stage = {
+    objects: found.objects,
+    home,
+    complete: target !== undefined,
+    now: Date.now(),
+    apiServerCa: target?.ca,
+  };
+  if (options.check) return void ((await report(stage, found)) || (process.exitCode = 1));
+  // What is printed is applied, so it must not lack a file.
+  if (found.unread[0]) throw new Error(found.unread[0]);
+  const migration = new Migration(stage);
+  convert(migration, home);
   if (migration.findings.some(({ support }) => support === 'not served')) process.exitCode = 1;
 }
 
@@ -104,7 +106,7 @@ export function addMigrate(program: Command): void {
     .argument('[paths...]', 'files or folders of manifests, or "-"; without any, the cluster')
     .option(
       '--check',
-      'list what is served, what would be reissued and what to watch out for; exit with 1 if something is not served',
+      'list what is served and what a takeover would write; exit with 1 if something is not served, known or read, or would be lost',
     )
     .option('-n, --namespace <name>', 'default: every namespace', parseNamespace)
     .addOption(new Option('-A, --all-namespaces', 'the default').conflicts('namespace'))

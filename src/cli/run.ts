@@ -23,6 +23,9 @@ export interface RunOptions extends TargetOptions, IssuerFlags {
   certManagerLeaseNamespace?: string;
   certManagerResourceNamespace?: string;
   approveRequests: boolean;
+  certManagerLeasesAnywhere: boolean;
+  requestApproval?: boolean;
+  webhookAddress?: Address;
   defaultIssuerName?: string;
   defaultIssuerKind?: string;
   defaultIssuerGroup?: string;
@@ -94,6 +97,8 @@ async function run(options: RunOptions, command: Command): Promise<void> {
     if (dir === undefined && options[flag] !== undefined)
       command.error(`error: ${name} is for a folder. Add --dir and --out.`);
   }
+  if ((options.requestApproval ?? options.webhookAddress) && !options.serveCertManager)
+    command.error('error: --request-approval and --webhook-address need --serve-cert-manager.');
   // Left to itself, V8 lets garbage grow to several times the live heap, and a container's memory limit counts it all.
   // Collecting less often is faster, and Node 20 is small enough to afford that.
   setFlagsFromString(`--heap-growing-percent=${process.versions.node.startsWith('20.') ? 100 : 30}`);
@@ -104,6 +109,10 @@ async function run(options: RunOptions, command: Command): Promise<void> {
   // Node would print its own warnings as plain text, between the lines of JSON.
   process.removeAllListeners('warning').on('warning', ({ name, message }) => log.warn(`${name}: ${message}`));
   const signal = stopSignal(log);
+  if (options.requestApproval && options.approveRequests)
+    log.warn(
+      'Perennial approves its own CertificateRequests. To leave that to an approver, add --approve-requests=false.',
+    );
   const { restartConcurrency: concurrency, restartDelay: delay, restartTimeout: timeout } = options;
   const restarts = { ...(concurrency && { concurrency }), ...(delay && { delay }), ...(timeout && { timeout }) };
   const { certManagerGrace: grace, certManagerLeaseNamespace: leaseNamespace } = options;
@@ -118,11 +127,16 @@ async function run(options: RunOptions, command: Command): Promise<void> {
       injection: options.injection,
       ingresses: options.ingressAnnotations,
       certManager: options.serveCertManager
-        ? { ...(grace !== undefined && { grace }), ...(leaseNamespace && { leaseNamespace }) }
+        ? {
+            ...(grace !== undefined && { grace }),
+            ...(leaseNamespace && { leaseNamespace }),
+            anywhere: options.certManagerLeasesAnywhere,
+          }
         : undefined,
       certManagerResourceNamespace:
         options.certManagerResourceNamespace ?? homesOf(command).certManagerResourceNamespace,
       approveRequests: options.approveRequests,
+      requestApproval: options.requestApproval,
       defaultIssuer: {
         name: options.defaultIssuerName,
         kind: options.defaultIssuerKind,
@@ -185,12 +199,24 @@ export function addRun(program: Command): void {
       parseDuration(text) === 0 ? 0 : parseTimeLimit(text),
     )
     .option('--cert-manager-lease-namespace <name>', 'where those are (default: kube-system)', parseNamespace)
+    .addOption(switched('--cert-manager-leases-anywhere', 'stand by for its Leases in every other namespace too', true))
     .option(
       '--cert-manager-resource-namespace <name>',
       'where the Secrets of its ClusterIssuers are (default: --cluster-resource-namespace if given, or cert-manager)',
       parseNamespace,
     )
     .addOption(switched('--approve-requests', "approve the CertificateRequests that an issuer's policy allows", true))
+    .addOption(
+      new Option(
+        '--request-approval',
+        'sign for its Certificates and issuers only once a CertificateRequest is approved',
+      ).conflicts('dir'),
+    )
+    .addOption(
+      new Option('--webhook-address <host:port>', 'answer admission for its kinds')
+        .argParser(parseAddress)
+        .conflicts(['dir', 'namespace']),
+    )
     .option('--default-issuer-name <name>', 'the issuer for kubernetes.io/tls-acme')
     .addOption(new Option('--default-issuer-kind <kind>', 'default: Issuer').choices(['Issuer', 'ClusterIssuer']))
     .addOption(

@@ -36,6 +36,8 @@ export interface Target extends Reader {
   /** The one that was asked for, or else the default. */
   namespace: string;
   patch(kind: Kind, ref: Ref, patch: Fields): Promise<unknown>;
+  /** Of a cluster's API server, as PEM. */
+  ca?: string;
 }
 
 export function parseNamespace(text: string): string {
@@ -138,6 +140,7 @@ export async function openTarget(options: TargetOptions, following = false): Pro
   };
   return {
     namespace: options.namespace ?? credentials.namespace,
+    ca: credentials.ca,
     errors: () => [],
     list: following ? followed : list,
     get: (kind, ref) => store.get(kind, ref).then((object) => object && typed(kind, object)),

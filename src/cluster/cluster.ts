@@ -24,6 +24,7 @@ import { Standing } from '../runtime/standing.ts';
 import { keyOf, type Kind, type Resource, type Selection } from '../runtime/store.ts';
 import type { WatchContext } from '../runtime/watcher.ts';
 import { translating } from './cert-manager/adapter.ts';
+import { slimRequest } from './cert-manager/requests.ts';
 import type { Standby } from './cert-manager/standby.ts';
 import { Claims } from './claims.ts';
 import { Secrets, slimMetadata } from './secrets.ts';
@@ -50,11 +51,12 @@ export interface ClusterContext {
 
 type Keep = (object: Resource) => Resource | undefined;
 
-const slim = ({ metadata, spec, status, dialect }: Resource): Resource => ({
+const slim = ({ metadata, spec, status, dialect, differences }: Resource): Resource => ({
   metadata: slimMetadata(metadata),
   spec,
   status,
   dialect,
+  differences,
 });
 
 const slimConfigMap = (object: Resource): Target => ({
@@ -69,6 +71,8 @@ export class Cluster {
   readonly #declared: Collection[] = [];
   readonly issuers: Collection;
   readonly certificates: Collection<Certificate>;
+  /** Empty unless cert-manager's objects are served. */
+  readonly requests: Collection;
   readonly secrets: Omit<Secrets, 'change'>;
   /** Only those that Bundles write, and only once there is a Bundle. */
   readonly configMaps: Omit<Cache<Target>, 'create' | 'patch' | 'delete'>;
@@ -94,6 +98,8 @@ export class Cluster {
     const groups = standby ? [certManagerKinds, kinds] : [kinds];
     this.issuers = this.declare(groups.flatMap(({ Issuer, ClusterIssuer }) => [Issuer, ClusterIssuer]));
     this.certificates = this.declare(groups.map(({ Certificate }) => Certificate));
+
+    this.requests = this.follow(standby ? [certManagerKinds.CertificateRequest] : [], {}, slimRequest);
 
     const isNamed = (key: string): boolean => this.claims.rivalsFor(key).length + this.reading(key).length > 0;
     const secrets = new Secrets(watching, scope.namespace, isNamed);

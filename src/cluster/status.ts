@@ -1,3 +1,4 @@
+import { warning } from '../api/reasons.ts';
 import { conditionsFor, conditionsIn, newWarnings } from '../core/status/conditions.ts';
 import type { Outcome } from '../core/status/outcome.ts';
 import { declarationChanged, wentBack, type Update } from '../runtime/cache.ts';
@@ -13,12 +14,16 @@ export async function report(
   { clock, events }: ClusterContext,
   objects: Collection,
   object: ApiObject,
-  { conditions, fields, next }: Outcome<object>,
+  { conditions: own, fields, next }: Outcome<object>,
 ): Promise<Next> {
+  // Only an object that was translated has any.
+  const { differences } = object;
+  const conditions =
+    typeof differences === 'string' ? { ...own, Differs: { ...warning('Differs', differences), holds: true } } : own;
   const status = diff(object.status ?? {}, { ...fields, conditions: conditionsFor(object, conditions, clock.now()) });
   if (!status) return next;
   await objects.for(object).patch(object, { status }, 'status');
-  for (const warning of newWarnings(object, conditions)) events.record(object, warning);
+  for (const fresh of newWarnings(object, conditions)) events.record(object, fresh);
   return next;
 }
 

@@ -1,6 +1,6 @@
 /** How objects refer to each other. These work on a spec that has not been checked. */
 import type { BundleSource } from '../api/bundle.ts';
-import { certManager, certManagerKinds } from '../api/cert-manager.ts';
+import { certManager, certManagerKinds, csrKind } from '../api/cert-manager.ts';
 import type { CertificateSpec, CertificateStatus } from '../api/certificate.ts';
 import { issuerSpec, type IssuerSpec } from '../api/issuer.ts';
 import { group, kinds } from '../api/kinds.ts';
@@ -42,11 +42,13 @@ export function issuerRefOf({
   };
 }
 
-/** Of a Certificate or an issuer, in either group. */
+/** Of a Certificate or an issuer in either group, or of a request. */
 export function kindOf(ref: ObjectRef): Kind {
   const { Certificate, Issuer, ClusterIssuer } = ref.group === certManager ? certManagerKinds : kinds;
-  return [Issuer, ClusterIssuer].find(({ kind }) => kind === ref.kind) ?? Certificate;
+  return [Issuer, ClusterIssuer, ...requestKinds].find(({ kind }) => kind === ref.kind) ?? Certificate;
 }
+
+export const requestKinds: Kind[] = [certManagerKinds.CertificateRequest, csrKind];
 
 /** For a message in which it matters that two groups can each have an object of one name. */
 export const withGroup = (ref: ObjectRef): string =>

@@ -11,6 +11,7 @@ import { ProbeController } from './probes/controller.ts';
 import type { ProbeSettings } from './probes/prober.ts';
 import { defaultRestarts, RestartController, type RestartSettings } from './restarts/controller.ts';
 import { RequestController } from './signing-requests/controller.ts';
+import { CsrController } from './signing-requests/csrs.ts';
 import { TreeController } from './trees/controller.ts';
 
 export interface FeatureOptions {
@@ -21,6 +22,8 @@ export interface FeatureOptions {
   /** The annotations on Ingresses and Gateways. */
   ingresses?: boolean;
   approveRequests?: boolean;
+  /** Certificates and issuers of cert-manager's sign nothing that an approver has not seen. */
+  requestApproval?: boolean;
   defaultIssuer?: DefaultIssuer;
   /** As PEM. */
   apiServerCa?: string;
@@ -42,8 +45,9 @@ function warnOfErrors({ queue, standing }: Context, features: Controller[]): voi
 
 export function startFeatures(context: Context, options: FeatureOptions): Feature[] {
   const { cluster, queue, trust } = context;
+  const { approveRequests: approve = true, requestApproval: ask = false } = options;
   const features: Feature[] = [
-    new CertificateController(context),
+    new CertificateController(context, { ask, approve }),
     new IssuerController(context),
     new TreeController(context),
     options.probes !== false && new ProbeController(context, options.probes ?? { addresses: false }),
@@ -51,7 +55,10 @@ export function startFeatures(context: Context, options: FeatureOptions): Featur
     options.injection !== false && new InjectionController(context, options.apiServerCa),
     options.ingresses !== false && new IngressController(context, options.defaultIssuer ?? {}),
     options.restarts !== false && new RestartController(context, { ...defaultRestarts, ...options.restarts }),
-    cluster.standby !== undefined && new RequestController(context, cluster.standby, options.approveRequests ?? true),
+    cluster.standby !== undefined && new RequestController(context, cluster.standby, approve),
+    cluster.standby !== undefined &&
+      context.access !== undefined &&
+      new CsrController(context, cluster.standby, context.access),
   ].filter((feature) => feature !== false);
 
   for (const feature of features) {

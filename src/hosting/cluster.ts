@@ -1,9 +1,12 @@
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { hostname } from 'node:os';
+import type { WebhookOptions } from '../features/admission/server.ts';
+import { validate } from '../features/validate.ts';
 import { createOperator } from '../operator.ts';
 import { steadyClock } from '../runtime/clock.ts';
 import { Election } from '../runtime/leader.ts';
+import { accessThrough } from '../stores/kubernetes/access.ts';
 import { Credentials, type ClusterChoice } from '../stores/kubernetes/credentials.ts';
 import { KubernetesStore, timeoutsFor } from '../stores/kubernetes/kubernetes-store.ts';
 import type { Hosting } from './hosting.ts';
@@ -13,6 +16,7 @@ export interface ClusterOptions extends ClusterChoice {
   clusterResourceNamespace: string;
   leaderElect?: boolean;
   watchTimeout?: number;
+  webhookAddress?: WebhookOptions['address'];
 }
 
 export async function runOnCluster(options: ClusterOptions, hosting: Hosting): Promise<void> {
@@ -28,16 +32,25 @@ export async function runOnCluster(options: ClusterOptions, hosting: Hosting): P
     ? new Election({ store, clock: steadyClock(), wallTime: Date.now, log, lease, identity })
     : undefined;
   const fenced = election?.fenced() ?? store;
+  const access = accessThrough(store);
   const operator = createOperator({
     ...(await hosting.configure(fenced)),
     ...{ store: fenced, log, namespace, clusterResourceNamespace },
     apiServerCa: credentials.ca,
+    access,
     watchTimeout: timeouts.watch,
     requestToken: (account, audiences) => store.requestToken(account, audiences),
   });
+  const { webhookAddress: address } = options;
+  const watching = { store, log, clock: steadyClock(), random: Math.random };
+  const admits =
+    address &&
+    (await (
+      await import('../features/admission/server.ts')
+    ).serveAdmission(watching, { address, home: lease.namespace, access, validate, signal }));
   let running = false;
   // A standby is ready too, or a rolling update would wait for it for ever.
-  await hosting.created?.(operator, () => running || election?.leading === false);
+  await hosting.created?.(operator, () => (running || election?.leading === false) && (admits?.() ?? true));
 
   if (election) hosting.ready?.();
   await election?.acquire(signal);

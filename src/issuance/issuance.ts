@@ -23,6 +23,9 @@ export interface SigningRequest {
   from: NonNullable<Job['certificate']> | Buffer;
   /** The usages inside that signing request. */
   carried?: Usages;
+  request?: Job['request'];
+  /** For the policy, if it is not the requester's own. Empty for none. */
+  namespace?: string;
   /** For the issuance log. Default: Requested. */
   reason?: string;
 }
@@ -50,11 +53,8 @@ export class Issuance {
   }
 
   /** What `submit` would deny it for. */
-  review(
-    { template, duration, carried }: SigningRequest,
-    opened: OpenIssuer,
-    { namespace = '' }: ObjectRef,
-  ): Denial | undefined {
+  review(request: SigningRequest, opened: OpenIssuer, requester: ObjectRef): Denial | undefined {
+    const { template, duration, carried, namespace = requester.namespace ?? '' } = request;
     const asked = { ...template, key: template.publicKey.type, carried, duration, namespace };
     return denialOf(asked, specOf(opened.issuer)?.policy, opened.signer?.authority);
   }
@@ -78,6 +78,7 @@ export class Issuance {
         duration,
         requester,
         certificate,
+        request: request.request,
         csr: (names) => csrOf(request, names),
       });
       if (!('issued' in reply)) return reply;

@@ -33,9 +33,3 @@ export async function during<T>(step: string, work: () => Promise<T>): Promise<T
     throw error instanceof Fault ? error.amended(`${step} failed: `) : error;
   }
 }
-
-export const onlyCertificates = (): Fault =>
-  new Fault(
-    'ServerRefused',
-    'A selfSigned or acme issuer signs only Certificates. Use one of those, or another issuer.',
-  );

@@ -5,7 +5,7 @@ import type { Diagnostic } from '../api/reasons.ts';
 import type { SecretRef } from '../api/server-fields.ts';
 import type { Authority } from '../core/ca/authority.ts';
 import type { RenewalWindow } from '../core/certificate/renewal-info.ts';
-import type { Desired } from '../core/request/desired.ts';
+import type { Desired, Orderable } from '../core/request/desired.ts';
 import type { Seal } from '../core/revocation/earlier.ts';
 import type { Secret } from '../core/secret/current.ts';
 import type { Cert } from '../pki/cert.ts';
@@ -77,7 +77,7 @@ export interface Signer {
   /** Why revoking would fail, as a sentence with the cure. */
   cannotRevoke?: string;
   /** Why it would be no use to ask, as a sentence with the field and the cure. */
-  refuses?(desired: Desired): string | undefined;
+  refuses?(desired: Orderable): string | undefined;
   /** The reply is checked before it is stored. */
   sign(job: Job): Promise<Issued | Pending>;
   /** Takes away what an order has left outside. It is called once the order is over, however it ended. */
@@ -124,6 +124,8 @@ export interface Job {
     /** From the last `pending`. Whoever can write Secrets beside the Certificate can change it. */
     state?: string;
   };
+  /** For anyone else's request. Its namespace is where an order may put things, and `key` is for a self-signed one. */
+  request?: { desired: Orderable; key?: SigningKey; state?: string };
 }
 
 export interface Issued {

@@ -35,11 +35,14 @@ function protect(key: Buffer, password: Buffer, salt: Buffer): Buffer {
   );
 }
 
-export function encodeJks({ identity, roots, password, salt }: Keystore): Buffer {
+export function encodeJks({ identity, roots, aliases, password, salt }: Keystore): Buffer {
   const secret = utf16(password);
-  const entries = roots.map((root) => [...heading(trustedEntry, aliasOf(root), root.notBefore), certOf(root)]);
+  const entries = roots.map((root, index) => [
+    ...heading(trustedEntry, aliases?.[index] ?? aliasOf(root), root.notBefore),
+    certOf(root),
+  ]);
   if (identity) {
-    const { alias, key, chain } = identity;
+    const { alias = '1', key, chain } = identity;
     const protectedKey = protect(key.encoded('PKCS8').der, secret, salt('key').subarray(0, 20));
     entries.unshift([
       ...heading(keyEntry, alias, chain[0]?.notBefore),
@@ -51,3 +54,6 @@ export function encodeJks({ identity, roots, password, salt }: Keystore): Buffer
   const body = Buffer.concat([number(magic), number(version), number(entries.length), ...entries.flat()]);
   return Buffer.concat([body, sha1(secret, Buffer.from('Mighty Aphrodite'), body)]);
 }
+
+/** Go's library misspells the type of a certificate. */
+export const isGoJks = (bytes: Buffer): boolean => bytes.includes(number(magic)) && bytes.includes(text('X509'));

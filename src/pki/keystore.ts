@@ -3,9 +3,11 @@ import type { Cert } from './cert.ts';
 import type { PrivateKey } from './private-key.ts';
 
 export interface Keystore {
-  /** Absent in a truststore. The chain begins with the leaf. */
-  identity?: { alias: string; key: PrivateKey; chain: Cert[] };
+  /** Absent in a truststore. The chain begins with the leaf. With no alias, Java calls a PKCS#12 entry "1". */
+  identity?: { alias?: string; key: PrivateKey; chain: Cert[] };
   roots: Cert[];
+  /** For each of the roots. Default: `aliasOf`. */
+  aliases?: string[];
   password: string;
   /** 32 bytes for a purpose. */
   salt(this: void, purpose: string): Buffer;

@@ -1,9 +1,9 @@
 /** General names: the alternative names of a certificate, and the bases of name constraints. */
+import ipaddr from 'ipaddr.js';
 import { isIP } from 'node:net';
 import { domainToASCII } from 'node:url';
-import ipaddr from 'ipaddr.js';
-import { constructed, elements, encode, expect, oid, only, primitive, readOid, readString, tags } from './der.ts';
 import type { Element } from './der.ts';
+import { constructed, elements, encode, expect, oid, only, primitive, readOid, readString, tags } from './der.ts';
 import { formatSubject, readSubject } from './subject.ts';
 
 export type NameType = 'dns' | 'email' | 'uri' | 'ip' | 'other' | 'directory' | 'unknown';
@@ -88,7 +88,8 @@ export function readName(element: Element | undefined): Name {
   for (const type of ['dns', 'email', 'uri'] as const) {
     if (tag !== textTags[type]) continue;
     const text = body.toString('latin1');
-    return { type, value: normalise[type](text) ?? text.toLowerCase() };
+    const value = normalise[type](text) ?? text.toLowerCase();
+    return value === text || !visibleAscii.test(text) ? { type, value } : { type, value, written: text };
   }
   if (tag === ipTag && (body.length === 4 || body.length === 16))
     return { type: 'ip', value: ip(formatIp(body)) ?? '' };

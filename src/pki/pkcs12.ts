@@ -83,7 +83,7 @@ function macOf(profile: Pkcs12Profile, password: string, salt: Buffer, content: 
 }
 
 /** With an empty password, nothing is encrypted and there is no MAC, as in Java's own cacerts. */
-export function encodePkcs12({ identity, roots, password, salt }: Keystore, profile: Pkcs12Profile): Buffer {
+export function encodePkcs12({ identity, roots, aliases, password, salt }: Keystore, profile: Pkcs12Profile): Buffer {
   const named = (alias: string): Buffer => attribute(ids.friendlyName, encode(tags.bmpString, utf16(alias)));
   const bag = (id: string, value: Buffer, attributes: Buffer[]): Buffer =>
     sequence(oid(id), explicit(value), ...(attributes.length > 0 ? [setOf(attributes)] : []));
@@ -92,13 +92,16 @@ export function encodePkcs12({ identity, roots, password, salt }: Keystore, prof
   const plain = (content: Buffer): Buffer => sequence(oid(ids.data), explicit(octets(content)));
 
   const pairing = identity
-    ? [named(identity.alias), attribute(ids.localKeyId, octets(hash('sha1', identity.key.publicKey.der, 'buffer')))]
+    ? [
+        ...(identity.alias ? [named(identity.alias)] : []),
+        attribute(ids.localKeyId, octets(hash('sha1', identity.key.publicKey.der, 'buffer'))),
+      ]
     : [];
   const certs = sequence(
     ...(identity?.chain ?? []).map(({ der }, index) => certBag(der, index === 0 ? pairing : [])),
     // Java counts a certificate as trusted only with this attribute.
-    ...roots.map((root) =>
-      certBag(root.der, [named(aliasOf(root)), attribute(ids.javaTrustedUsage, oid(ids.anyUsage))]),
+    ...roots.map((root, index) =>
+      certBag(root.der, [named(aliases?.[index] ?? aliasOf(root)), attribute(ids.javaTrustedUsage, oid(ids.anyUsage))]),
     ),
   );
   if (!password) return sequence(smallInteger(3), plain(sequence(plain(certs))));
@@ -113,3 +116,7 @@ export function encodePkcs12({ identity, roots, password, salt }: Keystore, prof
   const safe = sequence(...safes);
   return sequence(smallInteger(3), plain(safe), macOf(profile, password, salt('mac').subarray(0, 16), safe));
 }
+
+/** As Go's library writes one. The attributes of a key are not encrypted. */
+export const hasUnnamedKey = (bytes: Buffer): boolean =>
+  bytes.includes(oid(ids.shroudedKeyBag)) && !bytes.includes(oid(ids.friendlyName));

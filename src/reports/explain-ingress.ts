@@ -3,7 +3,7 @@ import { group, kinds } from '../api/kinds.ts';
 import { describeProblem } from '../api/problems.ts';
 import { asOurs } from '../compat/cert-manager/translate.ts';
 import type { Homes } from '../core/references.ts';
-import { ownersOf, planIngress, spellingOf } from '../features/ingresses/plan.ts';
+import { gatewayKind, ownersOf, parentOf, planIngress, spellingOf, withIssuerOf } from '../features/ingresses/plan.ts';
 import { misspeltOn } from '../features/ingresses/spelling.ts';
 import { describeRef, refTo, sameRef, type ApiObject } from '../runtime/refs.ts';
 import { keyOf, unlessGone } from '../runtime/store.ts';
@@ -18,10 +18,12 @@ const made = (text: string, rest: Explanation): Explanation => ({ ...rest, chain
 /** One for each of its Certificates, and one for what is wrong with itself. */
 export async function explainIngress(
   reader: Reader,
-  ingress: ApiObject,
+  written: ApiObject,
   homes: Homes,
   now: number,
 ): Promise<Explanation[]> {
+  const parent = parentOf(written);
+  const ingress = parent ? withIssuerOf(await reader.get(gatewayKind, parent), written) : written;
   const { namespace } = ingress.metadata;
   const [name, spelling] = [describeRef(refTo(ingress)), spellingOf(ingress)];
   const fault = (state: string, message: string): Explanation => ({

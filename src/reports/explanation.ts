@@ -19,8 +19,8 @@ import {
   type Concern,
   type Remark,
 } from '../core/status/health.ts';
-import { findOrder, readOrderBook } from '../features/certificates/order-book.ts';
 import { ownersOf } from '../features/ingresses/plan.ts';
+import { findOrder, readOrderBook } from '../issuance/order-book.ts';
 import { isKeyOf } from '../pki/chain.ts';
 import { describeRef, RefMap, refTo, sameRef, type ApiObject, type ObjectRef } from '../runtime/refs.ts';
 import { keyOf, refOf, type Kind, type Ref } from '../runtime/store.ts';
@@ -60,10 +60,11 @@ const cures: Partial<Record<string, string>> = {
   IssuanceFailed: 'Fix what the issuer objects to. An edit of the Certificate or the issuer retries at once.',
   WriteFailed: 'Give the operator the permission or the room that it lacks.',
   OrderPending: 'None, if it ends soon. Otherwise check that the challenge can be seen from outside.',
+  RequestDenied: "Change the Certificate, or the approver's policy.",
   RateLimited: 'Wait. Asking again sooner would not help.',
   Paused: 'Remove the annotation perennial.dev/paused.',
 };
-const waits = ['OrderPending', 'Connecting', 'Staged', 'ChainFull', 'CANotYetValid', 'NotYetValid'];
+const waits = ['OrderPending', 'ApprovalPending', 'Connecting', 'Staged', 'ChainFull', 'CANotYetValid', 'NotYetValid'];
 const startOperator = 'Start "perennial run", or look at its Pods and their log.';
 
 /** The part of a stored ACME order that tells where its challenges are. It is not checked, and is only shown. */

@@ -9,15 +9,14 @@ import { durationOf, readDesired } from '../core/request/desired.ts';
 import { readCurrent } from '../core/secret/current.ts';
 import type { SecretRecord } from '../core/secret/record.ts';
 import { conditionOf } from '../core/status/conditions.ts';
-import { createOperator, type Operator, type OperatorOptions } from '../operator.ts';
+import { createOperator, type Operator } from '../operator.ts';
 import type { Cert } from '../pki/cert.ts';
-import { generateKey, type PrivateKey } from '../pki/private-key.ts';
 import { eventKind } from '../runtime/events.ts';
 import { describeRef, refId, RefMap, refTo, type ApiObject } from '../runtime/refs.ts';
 import { keyOf, type Kind, type Resource } from '../runtime/store.ts';
 import { VirtualClock } from '../runtime/virtual-clock.ts';
 import { MemoryStore } from '../stores/memory/memory-store.ts';
-import { assumedOf, standIns } from './stand-ins.ts';
+import { assumedOf, standIns, thriftyKeys } from './stand-ins.ts';
 
 export interface ForecastEvent {
   time: string;
@@ -67,17 +66,6 @@ class QuietStore extends MemoryStore {
   override async create(kind: Kind, object: Resource): Promise<Resource> {
     return kind === eventKind ? object : super.create(kind, object);
   }
-}
-
-/** Nothing depends on a leaf's key being new, and RSA keys would be nearly all of the work. */
-function thriftyKeys(): NonNullable<OperatorOptions['makeKey']> {
-  const made = new Map<string, Promise<PrivateKey>>();
-  return (type, { isCA }) => {
-    const id = `${type.algorithm} ${type.size}`;
-    const key = (!isCA && made.get(id)) || generateKey(type);
-    if (!isCA) made.set(id, key);
-    return key;
-  };
 }
 
 class Observer {

@@ -1,11 +1,13 @@
 /** What `migrate` says of cert-manager's objects, and what it makes of them. */
 import { annotations } from '../api/annotations.ts';
-import { certManager, certManagerKinds } from '../api/cert-manager.ts';
+import { certManager, certManagerHome, certManagerKinds, webhookLabel } from '../api/cert-manager.ts';
 import type { IssuerSpec } from '../api/issuer.ts';
 import { group, kinds } from '../api/kinds.ts';
 import { describeProblems } from '../api/problems.ts';
 import { certManagerDialect } from '../compat/cert-manager/dialect.ts';
-import { asOurs, issuerSpecOf, lackedProviders } from '../compat/cert-manager/translate.ts';
+import { describeUnknown, differencesOf, readFlags, unknownKeys } from '../compat/cert-manager/differences.ts';
+import { table } from '../compat/cert-manager/table.ts';
+import { asOurs, issuerSpecOf } from '../compat/cert-manager/translate.ts';
 import { readAuthority } from '../core/ca/authority.ts';
 import { decide } from '../core/certificate/decide.ts';
 import type { IssuerState } from '../core/certificate/input.ts';
@@ -16,16 +18,10 @@ import { validate } from '../features/validate.ts';
 import { solverLack } from '../issuers/acme/selection.ts';
 import { typed } from '../runtime/refs.ts';
 import { keyOf, type Fields, type Resource } from '../runtime/store.ts';
+import type { Stage } from './rehearsal.ts';
 
 /** Each object has its `apiVersion` and `kind`. */
-export interface Inventory {
-  objects: Resource[];
-  /** Whether a Secret that is not among them is known not to exist. */
-  complete: boolean;
-  /** Where the Secrets of their ClusterIssuers are. */
-  home: string;
-  now: number;
-}
+export type Inventory = Stage;
 
 export interface Finding {
   object: Resource;
@@ -38,16 +34,24 @@ export interface Finding {
 const kindOf = (object: Resource): string => String(object.kind);
 const isOfTheirs = ({ apiVersion }: Resource): boolean => String(apiVersion).startsWith(`${certManager}/`);
 const keyIn = ({ kind, metadata: { name, namespace = 'default' } }: Resource): string =>
-  /^(ClusterIssuer|CustomResourceDefinition|.*WebhookConfiguration)$/.test(String(kind))
+  /^(ClusterIssuer|CustomResourceDefinition|APIService|Bundle|CertificateRequestPolicy|.*WebhookConfiguration)$/.test(
+    String(kind),
+  )
     ? name
     : keyOf({ namespace, name });
 export const labelOf = (object: Resource): string => `${kindOf(object)} ${keyIn(object)}`;
 
 export class Migration {
   readonly #byLabel: Map<string, Resource>;
+  readonly #rehearsed: Map<string, Resource>;
   readonly findings: Finding[];
 
-  constructor(private readonly inventory: Inventory) {
+  /** `rehearsed` are the Certificates as the annotations of Ingresses would leave them. */
+  constructor(
+    private readonly inventory: Inventory,
+    rehearsed: Resource[] = [],
+  ) {
+    this.#rehearsed = new Map(rehearsed.map((object) => [labelOf(object), object]));
     const { objects } = inventory;
     this.#byLabel = new Map(
       objects
@@ -64,6 +68,14 @@ export class Migration {
     return this.inventory.objects.flatMap((object) => {
       const hazard = hazardIn(object);
       return hazard ? [`${labelOf(object)}: ${hazard}`] : [];
+    });
+  }
+
+  /** Annotations and labels that the table lacks, on objects whose findings do not say so. */
+  get unknown(): string[] {
+    return this.inventory.objects.flatMap((object) => {
+      const keys = isOfTheirs(object) && object.kind !== 'CertificateRequest' ? [] : unknownKeys(object.metadata);
+      return keys.length > 0 ? [`${labelOf(object)}: ${describeUnknown(keys)}`] : [];
     });
   }
 
@@ -135,21 +147,18 @@ export class Migration {
       reissue,
       support: remarks.length > 0 ? 'differs' : 'served',
     });
-    if (kind !== certManagerKinds.Certificate) return answer(issuerDifferences(object));
+    if (kind !== certManagerKinds.Certificate) return answer(differencesOf(object, true));
 
     const metadata = { namespace: 'default', ...object.metadata };
-    const { value: desired } = readDesired(asOurs(typed(kind, { ...object, metadata })));
+    const { spec } = this.#rehearsed.get(labelOf(object)) ?? object;
+    const { value: desired } = readDesired(asOurs(typed(kind, { ...object, metadata, spec })));
     const issuer = this.#issuerOf(object);
     if (!desired) return answer([]);
     if (issuer && this.#judge(issuer).support === 'not served')
       return refuse(`Its issuer, ${labelOf(issuer)}, is not served.`);
     const lack = issuer && solverLack((issuerSpecOf(issuer) as IssuerSpec).acme?.solvers ?? [], desired);
     if (lack) return refuse(lack);
-    const { create, profile = 'LegacyRC2' } = desired.spec.keystores?.pkcs12 ?? {};
-    return answer(
-      create && profile === 'LegacyRC2' ? ['Its next PKCS#12 keystore is LegacyDES, not LegacyRC2.'] : [],
-      this.#reissue(desired, issuer),
-    );
+    return answer(differencesOf(object, true), this.#reissue(desired, issuer));
   }
 
   /** By the operator's own decision. */
@@ -184,21 +193,27 @@ export class Migration {
   }
 }
 
-function issuerDifferences({ spec }: Resource): string[] {
-  const { solvers = [] } = (spec as { acme?: { solvers?: Fields[] } }).acme ?? {};
-  return [
-    ...solvers.flatMap((solver, index) =>
-      lackedProviders(solver).map(
-        (name) => `spec.acme.solvers[${index}].dns01.${name} is not served, so the Certificates that select it fail.`,
-      ),
-    ),
-    ...(solvers.some(({ http01 }) => http01)
-      ? ['HTTP-01 needs the flag --http01-address. There is no solver Pod, so podTemplate has no effect.']
-      : []),
-  ];
+const approverCure =
+  'Certificates would pass approver-policy by. Start Perennial with --request-approval and --approve-requests=false, and bind "use" on its policies to Perennial\'s account.';
+
+/** Those of cert-manager's controller or injector, if this is its Deployment. */
+export function flagsOf({ kind, metadata, spec }: Resource): Map<string, string> | undefined {
+  const labels = metadata.labels ?? {};
+  const isTheirs = ['cert-manager', 'cainjector'].includes(labels['app.kubernetes.io/name'] ?? labels.app ?? '');
+  const { containers } =
+    (spec as { template?: { spec?: { containers?: { args?: unknown[] }[] } } } | undefined)?.template?.spec ?? {};
+  const args = (containers?.[0]?.args ?? []).map((arg) =>
+    String(arg).replace('$(POD_NAMESPACE)', metadata.namespace ?? certManagerHome),
+  );
+  return kind === 'Deployment' && isTheirs ? readFlags(args) : undefined;
 }
 
-function hazardIn({ kind, metadata, webhooks }: Resource): string | undefined {
+function hazardIn({ apiVersion: written, kind, metadata, webhooks }: Resource): string | undefined {
+  if (metadata.labels?.[webhookLabel]) return undefined;
+  if (kind === 'CertificateRequestPolicy' || metadata.name === `certificaterequestpolicies.policy.${certManager}`)
+    return approverCure;
+  if (String(written).startsWith(`trust.${certManager}/`) || metadata.name === `bundles.trust.${certManager}`)
+    return table.find(({ names }) => names.includes(`trust.${certManager}`))?.note;
   const { name, labels = {}, annotations: notes = {}, ownerReferences = [] } = metadata;
   if (Array.isArray(webhooks) && (webhooks as Fields[]).some((webhook) => webhook.name === `webhook.${certManager}`))
     return "It fails closed. Delete it when cert-manager's webhook stops, or nobody can write these objects.";

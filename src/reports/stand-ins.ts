@@ -1,11 +1,12 @@
-/** In a forecast, these take the place of every issuer that is a server, so that nobody is contacted. */
+/** In a forecast or a rehearsal, these take the place of every issuer that is a server, so that nobody is contacted. */
 import type { AcmeConfig } from '../api/acme.ts';
 import { day, hour, roughly } from '../api/time.ts';
 import { validityOf } from '../core/certificate/schedule.ts';
 import { builtInDrivers, type Drivers } from '../issuers/drivers.ts';
 import type { LocalDriver } from '../issuers/issuer.ts';
 import { inMemory } from '../keys/memory.ts';
-import { generateKey } from '../pki/private-key.ts';
+import type { OperatorOptions } from '../operator.ts';
+import { generateKey, PrivateKey } from '../pki/private-key.ts';
 import { signCert } from '../pki/sign.ts';
 import { attributes, encodeSubject } from '../pki/subject.ts';
 
@@ -36,4 +37,15 @@ export async function standIns(now: () => number): Promise<Drivers> {
     }),
   });
   return { ...builtInDrivers, acme: standIn(acmeLifetime), vault: standIn(), cfssl: standIn(), custom: standIn() };
+}
+
+/** Nothing depends on a leaf's key being new, and RSA keys would be nearly all of the work. */
+export function thriftyKeys(): NonNullable<OperatorOptions['makeKey']> {
+  const made = new Map<string, Promise<PrivateKey>>();
+  return (type, { isCA }) => {
+    const id = `${type.algorithm} ${type.size}`;
+    const key = (!isCA && made.get(id)) || generateKey(type);
+    if (!isCA) made.set(id, key);
+    return key;
+  };
 }

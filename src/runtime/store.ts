@@ -68,6 +68,7 @@ export interface Resource extends Fields {
 
 export interface Selection {
   namespace?: string;
+  name?: string;
   label?: { key: string; present: boolean; value?: string };
   metadataOnly?: boolean;
 }
@@ -120,7 +121,8 @@ export function refOf(key: string): Ref {
 export const isFinalized = ({ metadata }: Resource): boolean =>
   metadata.deletionTimestamp !== undefined && !metadata.finalizers?.length;
 
-export function selects({ namespace, label }: Selection, { metadata }: Resource): boolean {
+export function selects({ namespace, name, label }: Selection, { metadata }: Resource): boolean {
+  if (name !== undefined && metadata.name !== name) return false;
   if (namespace !== undefined && metadata.namespace !== namespace) return false;
   if (label?.value !== undefined) return metadata.labels?.[label.key] === label.value;
   return !label || (metadata.labels?.[label.key] !== undefined) === label.present;

@@ -39,3 +39,10 @@ roleRef: { apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $met
 subjects:
   - { kind: ServiceAccount, name: {{ include "perennial.account" $root | quote }}, namespace: {{ $root.Release.Namespace | quote }} }
 {{- end }}
+
+{{/* Not empty if admission for cert-manager's kinds is on. */}}
+{{- define "perennial.webhook" -}}
+{{- $asked := .Values.certManager.webhook }}
+{{- if and (kindIs "bool" $asked) $asked .Values.singleNamespace }}{{ fail "certManager.webhook is cluster-wide. Switch it or singleNamespace off." }}{{ end }}
+{{- if and .Values.certManager.serve (not .Values.singleNamespace) (ternary $asked .Values.rbac.create (kindIs "bool" $asked)) }}on{{ end }}
+{{- end }}

@@ -6,6 +6,9 @@ metadata:
   labels: { rbac.authorization.k8s.io/aggregate-to-view: "true" }
 rules:
   - { apiGroups: [perennial.dev], resources: [certificates, issuers, certificatetrees], verbs: [get, list, watch] }
+  {{- if .Values.certManager.serve }}
+  - { apiGroups: [cert-manager.io], resources: [certificates, certificaterequests, issuers], verbs: [get, list, watch] }
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -20,4 +23,11 @@ rules:
   - apiGroups: [perennial.dev]
     resources: [certificates, issuers, certificatetrees]
     verbs: [create, update, patch, delete, deletecollection]
+  {{- if .Values.certManager.serve }}
+  - apiGroups: [cert-manager.io]
+    resources: [certificates, certificaterequests, issuers]
+    verbs: [create, update, patch, delete, deletecollection]
+  # For "cmctl renew".
+  - { apiGroups: [cert-manager.io], resources: [certificates/status], verbs: [update] }
+  {{- end }}
 {{- end }}

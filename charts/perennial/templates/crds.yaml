@@ -4,7 +4,17 @@
 ---
 {{ .Files.Get "files/crds.yaml" | replace "\nmetadata:\n" $keep }}
 {{- end }}
-{{- if .Values.certManager.crds }}
+{{- $theirs := .Values.certManager.crds }}
+{{- /* Without a cluster to ask, "lookup" finds nothing, and cert-manager's own must not be overwritten on that evidence. */}}
+{{- if and (not (kindIs "bool" $theirs)) .Values.certManager.serve (not .Values.singleNamespace) .Values.crds }}
+{{- if lookup "v1" "Namespace" "" "kube-system" }}
+{{- $found := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" "certificates.cert-manager.io" }}
+{{- $chart := dig "metadata" "annotations" "perennial.dev/release" "" $found }}
+{{- $theirs = or (not $found) (eq $chart .Release.Name) }}
+{{- end }}
+{{- end }}
+{{- if $theirs }}
+{{- $keep = printf "%s    perennial.dev/release: %q\n" $keep .Release.Name }}
 ---
 {{ .Files.Get "files/cert-manager-crds.yaml" | replace "\nmetadata:\n" $keep }}
 {{- end }}

@@ -76,6 +76,9 @@ spec:
             - --cert-manager-lease-namespace={{ .Values.certManager.leaseNamespace }}
             - --cert-manager-resource-namespace={{ .Values.clusterResourceNamespace | default "cert-manager" }}
             {{- end }}
+            {{- if include "perennial.webhook" . }}
+            - --webhook-address=:10250
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -88,6 +91,9 @@ spec:
             - { name: metrics, containerPort: 9402 }
             {{- if .Values.http01 }}
             - { name: http01, containerPort: 8089 }
+            {{- end }}
+            {{- if include "perennial.webhook" . }}
+            - { name: webhook, containerPort: 10250 }
             {{- end }}
           readinessProbe: { httpGet: { path: /readyz, port: metrics }, periodSeconds: 5, timeoutSeconds: 5 }
           livenessProbe: { httpGet: { path: /healthz, port: metrics }, timeoutSeconds: 5, failureThreshold: 6 }

@@ -32,7 +32,7 @@
 {{- if .Values.ingressAnnotations }}
 # ingressAnnotations
 - { apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [get, list, watch] }
-- { apiGroups: [gateway.networking.k8s.io], resources: [gateways], verbs: [get, list, watch] }
+- { apiGroups: [gateway.networking.k8s.io], resources: [gateways, listenersets], verbs: [get, list, watch] }
 {{- end }}
 {{- if .Values.restarts }}
 # restarts
@@ -66,6 +66,30 @@
   resources: [signers]
   resourceNames: [issuers.cert-manager.io/*, clusterissuers.cert-manager.io/*, issuers.perennial.dev/*, clusterissuers.perennial.dev/*]
   verbs: [approve]
+- { apiGroups: [cert-manager.io], resources: [certificaterequests], verbs: [create, delete] }
+{{- if $wide }}
+- { apiGroups: [certificates.k8s.io], resources: [certificatesigningrequests], verbs: [get, list, watch] }
+- { apiGroups: [certificates.k8s.io], resources: [certificatesigningrequests/status], verbs: [patch] }
+- apiGroups: [certificates.k8s.io]
+  resources: [signers]
+  resourceNames: [issuers.cert-manager.io/*, clusterissuers.cert-manager.io/*]
+  verbs: [sign]
+- { apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create] }
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [cert-manager-controller, cert-manager-cainjector-leader-election]
+  verbs: [get, list, watch]
+{{- end }}
+{{- end }}
+{{- if include "perennial.webhook" . }}
+# certManager.webhook
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
+  verbs: [get, list, watch]
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
+  resourceNames: [{{ .Release.Name }}-requests, {{ .Release.Name }}-checks]
+  verbs: [patch]
 {{- end }}
 {{- end }}
 

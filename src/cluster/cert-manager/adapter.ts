@@ -19,6 +19,7 @@ export function translating(store: Store, kind: Kind, standby: Standby): Store {
   const inward = (raw: Resource, { full, watched }: { full?: Entry['full']; watched?: boolean } = {}): Resource => {
     const key = keyOf(raw.metadata);
     const last = entries.get(key);
+    standby.noteWriters(raw.metadata);
     const known = full ?? (last?.raw.metadata.uid === raw.metadata.uid ? last?.full : undefined);
     const current = known && !diff(known.written, raw.status ?? {}) ? known : undefined;
     const { uid, resourceVersion } = raw.metadata;

@@ -4,6 +4,9 @@ import type { Dialect } from '../../core/request/dialect.ts';
 import type { Name } from '../../pki/names.ts';
 import { attributes, readSubject, valuesOf } from '../../pki/subject.ts';
 
+const csv = (values: string[]): string =>
+  values.map((value) => (/^\s|[",\r\n]/.test(value) ? `"${value.replaceAll('"', '""')}"` : value)).join();
+
 export const certManagerDialect: Dialect = {
   apiVersion: certManagerKinds.Certificate.apiVersion,
   verbatimNames: true,
@@ -12,19 +15,33 @@ export const certManagerDialect: Dialect = {
   filler: attributes.OU,
   spreadsRenewals: false,
   shared: true,
-  secretMetadata(certificate, { issuerRef }, leaf, issuer) {
+  secretMetadata({ metadata, spec: { issuerRef } }, leaf, issuer, found = {}) {
+    const subject = readSubject(leaf.subject);
     const listed = (type: Name['type']): string =>
-      leaf.names.flatMap((name) => (name.type === type ? [name.value] : [])).join();
+      csv(leaf.names.flatMap((name) => (name.type === type ? [name.written ?? name.value] : [])));
+    const part = (id: string): string | undefined => csv(valuesOf(subject, id)) || undefined;
+    // It leaves a default empty.
+    const spelt = (note: string, value: string, usual: string): string =>
+      value === usual && found[`${certManager}/${note}`] === '' ? '' : value;
     const [kind = '', name = ''] = issuer.split('/');
     const notes = {
-      'certificate-name': certificate,
+      'certificate-name': metadata.name,
       'issuer-name': name,
-      'issuer-kind': kind,
-      'issuer-group': issuerRef.group ?? certManager,
-      'common-name': valuesOf(readSubject(leaf.subject), attributes.CN).at(-1) ?? '',
+      'issuer-kind': spelt('issuer-kind', kind, 'Issuer'),
+      'issuer-group': spelt('issuer-group', issuerRef.group ?? certManager, certManager),
+      'common-name': valuesOf(subject, attributes.CN).at(-1) ?? '',
       'alt-names': listed('dns'),
       'ip-sans': listed('ip'),
       'uri-sans': listed('uri'),
+      'email-sans': listed('email') || undefined,
+      'subject-serialnumber': valuesOf(subject, attributes.SERIALNUMBER).at(-1),
+      'subject-organizations': part(attributes.O),
+      'subject-organizationalunits': part(attributes.OU),
+      'subject-countries': part(attributes.C),
+      'subject-provinces': part(attributes.ST),
+      'subject-localities': part(attributes.L),
+      'subject-postalcodes': part(attributes.POSTALCODE),
+      'subject-streetaddresses': part(attributes.STREET),
     };
     return {
       labels: { [`controller.${certManager}/fao`]: 'true' },

@@ -11,6 +11,7 @@ import { isFields } from '../../runtime/merge-patch.ts';
 import type { ApiObject } from '../../runtime/refs.ts';
 import type { Fields, Resource } from '../../runtime/store.ts';
 import { certManagerDialect } from './dialect.ts';
+import { differencesOf } from './differences.ts';
 
 export type Status = CertificateStatus & IssuerStatus;
 
@@ -51,7 +52,7 @@ export function certificateSpecOf(written: unknown): Fields {
 }
 
 /** The DNS providers of theirs that a solver names. */
-export const lackedProviders = (solver: unknown): string[] =>
+const lackedProviders = (solver: unknown): string[] =>
   Object.keys(fieldsOf(fieldsOf(solver).dns01)).filter(
     (field) => ![...dnsProviderNames, 'cnameStrategy', 'nameservers'].includes(field),
   );
@@ -135,7 +136,9 @@ export function asOurs(object: ApiObject): ApiObject {
   if (object.apiVersion !== certManagerDialect.apiVersion) return object;
   const { apiVersion, kind, metadata } = object;
   const status = object.status ? statusFrom(kind, object.status) : undefined;
-  if (kind !== kinds.Certificate.kind) return { apiVersion, kind, metadata, spec: issuerSpecOf(object), status };
+  const differences = differencesOf(object).join(' ') || undefined;
+  if (kind !== kinds.Certificate.kind)
+    return { apiVersion, kind, metadata, spec: issuerSpecOf(object), status, differences };
   const asked = status && renewalAsked(object.status as Status);
   const request = asked && {
     [requestAnnotation('renew-by-status')]: `${asked.lastTransitionTime} ${status.revision ?? 0}`,
@@ -148,5 +151,6 @@ export function asOurs(object: ApiObject): ApiObject {
     spec: certificateSpecOf(object.spec),
     status,
     dialect: certManagerDialect,
+    differences,
   };
 }

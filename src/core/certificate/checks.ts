@@ -157,6 +157,7 @@ export function causesOf(input: Input): Diagnostic[] {
   const { secret, leaf, key, keyFault } = input.current;
   const name = `Secret ${input.desired.spec.secretName}`;
   if (!secret) return [outdated('SecretMissing', `${name} does not exist.`)];
+  if (input.current.temporary) return [outdated('SecretMissing', `${name} holds only a temporary certificate.`)];
   if (leaf && key) return checks.flatMap((check) => check(input, leaf) ?? []);
   const fault = leaf ? `tls.key in ${name} is ${keyFault}.` : `tls.crt in ${name} is missing or unreadable.`;
   return [damaged('SecretUnreadable', fault)];

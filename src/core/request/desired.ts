@@ -41,6 +41,9 @@ export interface Desired extends Identified {
   requests: Partial<Record<Request, string>>;
 }
 
+/** What a server that takes orders goes by, whether a Certificate asks or a request. */
+export type Orderable = Identified & Pick<Desired, 'subject' | 'names' | 'isCA' | 'duration'>;
+
 type Complain = (path: Path, message: string, value?: unknown) => void;
 
 /** The field of the spec that holds each type of name. */

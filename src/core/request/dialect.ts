@@ -17,13 +17,13 @@ export interface Dialect {
   spreadsRenewals: boolean;
   /** Another program may have served it, and may again. So what that wrote counts beside the record. */
   shared: boolean;
-  /** What that program looks for on the Secret. `issuer` is `KIND/NAME`. */
+  /** What that program looks for on the Secret. `issuer` is `KIND/NAME`, and an annotation without a value is one to remove. */
   secretMetadata?(
-    name: string,
-    spec: CertificateSpec,
+    desired: { metadata: Metadata; spec: CertificateSpec },
     leaf: Cert,
     issuer: string,
-  ): Pick<Metadata, 'labels' | 'annotations'>;
+    found: Metadata['annotations'],
+  ): { labels: Metadata['labels']; annotations: Record<string, string | undefined> };
 }
 
 export const nativeDialect: Dialect = {

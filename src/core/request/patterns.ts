@@ -25,6 +25,8 @@ function syntax(compile: (patterns: string[]) => Matcher): Syntax {
     const open = patterns.filter((pattern) => pattern.includes(placeholder));
     if (open.length === 0) return () => fixed;
     return recent(16, (namespace: string): Matcher => {
+      // A requester that is in no namespace.
+      if (!namespace) return fixed;
       const filled = compile(open.map((pattern) => pattern.replaceAll(placeholder, namespace)));
       return (text, budget) => fixed(text, budget) || filled(text, budget);
     });

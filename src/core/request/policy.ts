@@ -58,6 +58,8 @@ function keyDenial({ keys }: Policy, { key }: Asked): string | undefined {
 /** Why the policy denies it, as the rest of a sentence that starts with "The policy of the issuer". */
 export function denial(policy: Policy, asked: Asked, budget: Budget = { left: mostSteps }): string | undefined {
   const { namespace, isCA, duration } = asked;
+  if (policy.namespaces && !namespace)
+    return 'serves only the service accounts of its namespaces. Ask as one of those, or use another issuer.';
   if (policy.namespaces && !policy.namespaces.includes(namespace))
     return `does not serve the namespace ${namespace}. Use another issuer, or add it to policy.namespaces.`;
   if (isCA && !policy.allowCA) return 'does not allow a CA. Remove isCA, or set policy.allowCA.';

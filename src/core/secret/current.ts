@@ -42,6 +42,8 @@ export interface Current {
   key?: PrivateKey;
   keyFault?: KeyFault;
   leaf?: Cert;
+  /** In place of `leaf`: one that only stands in until the first is issued. */
+  temporary?: Cert;
   /** The rest of tls.crt. */
   chain: Cert[];
   roots: Cert[];

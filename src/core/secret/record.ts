@@ -44,7 +44,7 @@ const record = z.object({
 
   /** For one that cert-manager wrote: a hash of the issuer's CA at the takeover. Its files stay until that changes. */
   inherited: z.string().optional(),
-  /** For each keystore file: a tag of its bytes and of what it was made from. */
+  /** For each keystore file: a tag of its bytes and of what it was made from. For a format: whose aliases it has, if not ours. */
   keystores: strings.optional(),
 
   /** For one from a server: when it arrived. Its `notBefore` may lie long before that. */

@@ -2,6 +2,7 @@
 import { annotations } from '../../api/annotations.ts';
 import { certsToPem, readCerts, type Cert } from '../../pki/cert.ts';
 import { readPrivateKey, type PrivateKey } from '../../pki/private-key.ts';
+import { defined } from '../../runtime/merge-patch.ts';
 import { nextEdition } from '../ca/witnesses.ts';
 import type { Contents, Input } from '../certificate/input.ts';
 import { heldBy } from './claim.ts';
@@ -93,7 +94,7 @@ export function render(input: Input, contents: Contents): Secret {
     digest,
     placed: placed.length > 0 ? Object.fromEntries(placed) : undefined,
   };
-  const theirs = dialect.secretMetadata?.(metadata.name, spec, contents.leaf, record.issuer);
+  const theirs = dialect.secretMetadata?.(desired, contents.leaf, record.issuer, secret?.metadata.annotations);
   const held = heldBy(secret, spec.secretName, desired, spec.deletionPolicy);
   return {
     ...secret,
@@ -103,9 +104,12 @@ export function render(input: Input, contents: Contents): Secret {
       ...held,
       labels: { ...without(held.labels, lastRecord?.placed?.labels), ...labels, ...theirs?.labels },
       annotations: {
-        ...without(held.annotations, lastRecord?.placed?.annotations),
+        ...without(held.annotations, [
+          ...(lastRecord?.placed?.annotations ?? []),
+          ...Object.keys(theirs?.annotations ?? {}),
+        ]),
         ...notes,
-        ...theirs?.annotations,
+        ...(theirs && defined(theirs.annotations)),
         [annotations.record]: stableJson(record),
       },
     },

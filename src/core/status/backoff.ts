@@ -69,5 +69,7 @@ export function backoff(failure: Backoff, inputs: string, now: number): Blockers
   const blocker = warning(failure.reason, failure.message, failure.retryAt);
   if (failure.reason === 'RevocationFailed') return { revoking: blocker };
   if (failure.reason === 'ClockStepped' || failure.reason === 'LastCrlMissing') return { dropping: blocker };
-  return failure.reason === 'IssuanceFailed' ? { issuing: blocker } : { writing: blocker };
+  return failure.reason === 'IssuanceFailed' || failure.reason === 'RequestDenied'
+    ? { issuing: blocker }
+    : { writing: blocker };
 }

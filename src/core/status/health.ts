@@ -78,8 +78,10 @@ function issuing(certificate: Certificate, now: number): Concern | undefined {
     return ends && isReady(certificate) ? { level: 'warning', reason: 'RenewalDisabled', message } : undefined;
   }
   const { reason, message } = blocker;
+  // A program approves within moments, so after that it takes a person.
+  const isFresh = now < Date.parse(conditionOf(certificate, 'Issuing')?.lastTransitionTime ?? '') + 5 * minute;
   const goesOn =
-    reason === 'OrderPending'
+    reason === 'OrderPending' || (reason === 'ApprovalPending' && isFresh)
       ? !failedIssuanceAttempts && !(left < windowOf(certificate) / 2 && renewalTime)
       : ['Staged', 'ChainFull', 'IssuerExpiring'].includes(reason);
   return { level: goesOn ? 'waiting' : 'warning', reason, message };

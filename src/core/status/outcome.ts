@@ -113,6 +113,7 @@ export const passing: Reason[] = [
   'Staged',
   'ChainFull',
   'OrderPending',
+  'ApprovalPending',
 ];
 
 function issuing(input: Input, { blocker }: Wait): ConditionState {
@@ -134,7 +135,7 @@ export function outcomeOf(
   const { leaf } = current;
   const renewAt = leaf && renewalTime(desired, leaf, current.record);
   // An attempt that takes many steps must not reset the count, or the pauses would never grow.
-  const underWay = wait.blocker?.reason === 'OrderPending' || wait.blocker?.reason === 'RateLimited';
+  const underWay = ['OrderPending', 'ApprovalPending', 'RateLimited'].includes(wait.blocker?.reason ?? '');
   const failed = underWay || wait.blocker?.reason === failure?.reason ? failure : undefined;
   const retryAt = underWay ? undefined : failed?.retryAt;
   const nextAttempt = wait.blocker?.reason === 'RateLimited' ? wait.blocker.until : retryAt;

@@ -11,6 +11,8 @@ import { issuerRefOf, secretKeyOf, type Certificate } from '../../core/reference
 import { keyTypeOf, readDesired, type Desired } from '../../core/request/desired.ts';
 import { backoff, backoffIn, failAgain, inputsOf } from '../../core/status/backoff.ts';
 import { blocked, outcomeOf, sooner, withServed, type Outcome } from '../../core/status/outcome.ts';
+import { rateLimit } from '../../issuance/order-book.ts';
+import { OrderKeeper } from '../../issuance/orders.ts';
 import { groupSize } from '../../pki/key-line.ts';
 import { largestQuickRsa, rsaThreads } from '../../pki/rsa.ts';
 import { Altered } from '../../runtime/altered.ts';
@@ -24,11 +26,11 @@ import { certificatesNaming, refuseSecret } from './claims.ts';
 import { Deletion } from './deletion.ts';
 import { issue, type Result, type Run } from './issue.ts';
 import { currentRequest, observe, type Observed } from './observe.ts';
-import { rateLimit } from './order-book.ts';
-import { OrderKeeper } from './orders.ts';
 import { RenewalInfo } from './renewal-info.ts';
+import { RequestKeeper, type Approvals } from './requests.ts';
 import { revokeOnRequest } from './revoke-request.ts';
 import { revocability } from './revoke.ts';
+import { temporaryFor, wantsTemporary } from './temporary.ts';
 import { certificateWatches, secretsBelow } from './watches.ts';
 import { write } from './write.ts';
 
@@ -38,6 +40,7 @@ const mostSteps = 20;
 /** The blockers through which an order is kept. */
 const ordering: Reason[] = [
   'OrderPending',
+  'ApprovalPending',
   'RateLimited',
   'IssuanceFailed',
   'WriteFailed',
@@ -57,9 +60,14 @@ export class CertificateController implements Feature {
   readonly #renewalInfo = new RenewalInfo();
   readonly #orders: OrderKeeper;
   readonly #deletion: Deletion;
+  readonly #requests: RequestKeeper;
 
-  constructor(private readonly context: Context) {
-    this.watches = certificateWatches(context);
+  constructor(
+    private readonly context: Context,
+    approvals: Approvals,
+  ) {
+    this.#requests = new RequestKeeper(context, approvals);
+    this.watches = [...certificateWatches(context), this.#requests.watch];
     this.laggards = secretsBelow(context.clock);
     this.#orders = new OrderKeeper(context);
     this.#deletion = new Deletion(context);
@@ -94,6 +102,7 @@ export class CertificateController implements Feature {
 
   async #deleted(ref: ObjectRef): Promise<Next> {
     this.#renewalInfo.forget(ref);
+    this.#requests.forget(ref);
     const tidyAt = await this.#orders.tidy(ref);
     const certificate = await this.context.cluster.certificates.read(ref);
     if (certificate?.metadata.deletionTimestamp) return sooner(await this.#deletion.finish(certificate), tidyAt);
@@ -106,7 +115,13 @@ export class CertificateController implements Feature {
     const { cluster, issuance, clock } = this.context;
     const { value: desired, problems } = readDesired(certificate);
     if (!desired) return this.#block(certificate, warning('InvalidSpec', describeProblems(problems)));
-    const observed = await observe(this.context, this.#orders, certificate, desired);
+    const observed = await observe(
+      this.context,
+      this.#orders,
+      certificate,
+      desired,
+      this.#requests.needsApproval(certificate),
+    );
     const { input, opened } = observed;
     // The first answer queues it again. Until then, the status that it has is better than any that it could get.
     if (opened.blocker?.reason === 'Connecting') return { idle: 'needs-a-change' };
@@ -115,8 +130,10 @@ export class CertificateController implements Feature {
 
     const blockers = this.#blockers(observed, run);
     const decided = decide(input, blockers);
-    const step =
+    const due =
       decided.action === 'cross-sign' ? await issuance.crossSigning(input, (more) => decide(more, blockers)) : decided;
+    const standsIn = due.action === 'wait' && wantsTemporary(input, due.blocker);
+    const step = standsIn ? await temporaryFor(this.context, input, run.priority) : due;
     if (step.action === 'wait') return this.#wait(observed, step, run);
 
     const failure = await this.#take(observed, step, run).catch((error: unknown) => this.#diagnose(desired, error));
@@ -133,7 +150,8 @@ export class CertificateController implements Feature {
     const failed = failure ? backoff(failure, inputsOf(input, opened.inputs), now) : {};
 
     const pending = now < (orders.waiting?.until ?? 0) && orders.book.current?.request === currentRequest(observed);
-    const issuing = rateLimit(input, orders.book) ?? failed.issuing ?? (pending ? orders.waiting : undefined);
+    const issuing =
+      rateLimit(input, orders.book) ?? failed.issuing ?? (pending ? orders.waiting : this.#requests.blocker(observed));
     return {
       revoking: failed.revoking,
       dropping: failed.dropping,
@@ -146,7 +164,8 @@ export class CertificateController implements Feature {
   /** Returns why it failed, if it did. */
   async #take(observed: Observed, step: Issue | Revoke | Write, run: Run): Promise<Diagnostic | undefined> {
     let result: Result;
-    if (step.action === 'issue') result = await issue(this.context, this.#orders, { ...observed, step, run });
+    if (step.action === 'issue')
+      result = await issue(this.context, this.#orders, this.#requests, { ...observed, step, run });
     else result = step.action === 'revoke' ? await revokeOnRequest(this.context, observed, run) : step;
     if (!result || !('action' in result)) return result;
     await write(this.context, observed, result);
@@ -192,6 +211,7 @@ export class CertificateController implements Feature {
     const conditions = { ...outcome.conditions, Revocable: revocability(certificate, opened, input.desired.issuer) };
     const reported = await this.#report(certificate, { ...outcome, conditions });
     const next = sooner(reported, await this.#orders.tidy(ref, underWay ? currentRequest(observed) : undefined));
+    if (!underWay) await this.#requests.settle(observed, wait.blocker);
     if (wait.causes.length > 0 || wait.blocker) return next;
 
     const { write: advice, againAt } = await this.#renewalInfo.seek(ref, input, opened.signer);

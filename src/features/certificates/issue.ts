@@ -8,6 +8,8 @@ import { lateNote, noteOf } from '../../core/revocation/earlier.ts';
 import type { Backoff } from '../../core/status/backoff.ts';
 import { storedRef } from '../../core/stored-refs.ts';
 import { otherKey, otherSigner } from '../../issuance/issuance.ts';
+import { ending, limitOf, specHash } from '../../issuance/order-book.ts';
+import type { OrderKeeper } from '../../issuance/orders.ts';
 import type { Fault } from '../../issuers/fault.ts';
 import { inMemory } from '../../keys/memory.ts';
 import type { Cert } from '../../pki/cert.ts';
@@ -15,8 +17,7 @@ import type { PrivateKey } from '../../pki/private-key.ts';
 import type { Priority } from '../../runtime/reconcile.ts';
 import type { Context } from '../feature.ts';
 import { currentRequest, type Observed } from './observe.ts';
-import { ending, limitOf, specHash } from './order-book.ts';
-import type { OrderKeeper } from './orders.ts';
+import { RequestKeeper } from './requests.ts';
 import { keyMustStay } from './write.ts';
 
 /** What one run of the controller carries from step to step. */
@@ -64,7 +65,12 @@ function predecessor({ issuer, current: { record, leaf }, now }: Input): Cert | 
   return same && leaf && now < leaf.notAfter ? leaf : undefined;
 }
 
-export async function issue(context: Context, keeper: OrderKeeper, attempt: Attempt): Promise<Result> {
+export async function issue(
+  context: Context,
+  keeper: OrderKeeper,
+  requests: RequestKeeper,
+  attempt: Attempt,
+): Promise<Result> {
   const { issuance, clock, time } = context;
   const { ref, input, opened, orders, step, run } = attempt;
   const { desired } = input;
@@ -74,7 +80,32 @@ export async function issue(context: Context, keeper: OrderKeeper, attempt: Atte
   const key = order?.key ?? (await keyToUse(context, attempt));
   if (!key) return undefined;
 
-  const from = { desired, key: inMemory(key), state: order?.state, replaces: predecessor(input) };
+  const save = (state: string, waiting?: Diagnostic): Promise<void> => {
+    const current = {
+      request: currentRequest(attempt),
+      issuer: storedRef(opened.ref),
+      issuerSpec: specHash(opened.issuer),
+      state,
+    };
+    const book = { ...(order ? orders.book : ending(orders.book, input.now)), current };
+    run.spareKey = undefined;
+    return keeper.save(ref, orders, book, { key, waiting, signer: opened.signer });
+  };
+  if (requests.needsApproval(attempt.certificate)) {
+    // The key is stored first, so that an approval outlasts a restart.
+    if (!order)
+      return requests
+        .clear(attempt)
+        .then(() => save(''))
+        .then(() => undefined);
+    const answer = await requests.approved(attempt, key);
+    if (answer !== true) {
+      run.orderFailed = answer !== undefined;
+      return answer;
+    }
+  }
+
+  const from = { desired, key: inMemory(key), state: order?.state || undefined, replaces: predecessor(input) };
   const reply = await issuance.submit(
     { template: templateOf(input, key), duration: desired.duration, from, reason: step.cause.reason },
     opened,
@@ -96,18 +127,7 @@ export async function issue(context: Context, keeper: OrderKeeper, attempt: Atte
   }
 
   const { wakeAt: until, state, message } = reply.pending;
-  const current = {
-    request: currentRequest(attempt),
-    issuer: storedRef(opened.ref),
-    issuerSpec: specHash(opened.issuer),
-    state,
-  };
-  const book = { ...(order ? orders.book : ending(orders.book, input.now)), current };
-  await keeper.save(ref, orders, book, {
-    key,
-    waiting: { reason: 'OrderPending', message, until },
-    signer: opened.signer,
-  });
+  await save(state, { reason: 'OrderPending', message, until });
   return undefined;
 }
 

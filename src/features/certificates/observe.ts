@@ -9,12 +9,13 @@ import { holderIn } from '../../core/secret/claim.ts';
 import { readCurrent, type Secret } from '../../core/secret/current.ts';
 import { passwordOf } from '../../core/secret/keystores.ts';
 import type { OpenIssuer } from '../../issuance/open-issuers.ts';
+import { requestOf, specHash } from '../../issuance/order-book.ts';
+import type { OrderKeeper, Orders } from '../../issuance/orders.ts';
 import type { Cert } from '../../pki/cert.ts';
 import { refTo, type ObjectRef } from '../../runtime/refs.ts';
 import { keyOf, refOf } from '../../runtime/store.ts';
 import type { Context } from '../feature.ts';
-import { requestOf, specHash } from './order-book.ts';
-import type { OrderKeeper, Orders } from './orders.ts';
+import { withoutTemporary } from './temporary.ts';
 
 export interface Observed {
   ref: ObjectRef;
@@ -67,12 +68,13 @@ export async function observe(
   keeper: OrderKeeper,
   certificate: Certificate,
   desired: Desired,
+  needsApproval: boolean,
 ): Promise<Observed> {
   const { cluster, issuers, trust, time } = context;
   const [ref, secretKey, issuerRef] = [refTo(certificate), secretKeyOf(certificate), issuerRefOf(certificate)];
   const passwords = desired.spec.keystores && (await readPasswords(cluster, desired));
-  const current = readCurrent(await cluster.secrets.read(secretKey));
-  const orders = cluster.remoteDriverOf(issuerRef) ? await keeper.read(ref) : { name: '', book: {} };
+  const current = withoutTemporary(readCurrent(await cluster.secrets.read(secretKey)));
+  const orders = needsApproval || cluster.remoteDriverOf(issuerRef) ? await keeper.read(ref) : { name: '', book: {} };
   const revoked = current.leaf && !current.record ? await isRevoked(context, issuerRef, current.leaf) : undefined;
   const beside = desired.isCA && !current.secret ? await unclaimedBeside(cluster, secretKey) : undefined;
   // The issuer is read last, so that nothing is signed with a key that a rotation has dropped meanwhile.

@@ -1,17 +1,18 @@
 import { keystoreFormats } from '../../api/keystores.ts';
+import { kinds } from '../../api/kinds.ts';
 import { needsReconcile } from '../../cluster/status.ts';
 import { lacksRoot, type Below, type RotationGate } from '../../cluster/trust.ts';
 import { fingerprintIn, memoryOf } from '../../core/ca/memory.ts';
 import { secretKeyOf, type Certificate } from '../../core/references.ts';
 import { certsIn } from '../../core/secret/current.ts';
 import { conditionOf } from '../../core/status/conditions.ts';
+import { orderedBy } from '../../issuance/order-book.ts';
 import { declarationChanged, type Update } from '../../runtime/cache.ts';
 import type { Clock } from '../../runtime/clock.ts';
 import type { Priority } from '../../runtime/reconcile.ts';
 import { refTo, type ApiObject } from '../../runtime/refs.ts';
 import { keyOf, type Resource } from '../../runtime/store.ts';
 import { watch, type Context, type Watch } from '../feature.ts';
-import { orderedBy } from './order-book.ts';
 
 /** Up to this many Certificates under one issuer are not bulk work. */
 const handful = 20;
@@ -71,7 +72,12 @@ export function certificateWatches({ cluster, issuers, clock, time, served }: Co
     watch(claims, 'due', (secretKey) => cluster.writing(secretKey)),
     watch(secrets, 'due', ({ key, source }) => source === 'change' && unlockedBy(key)),
     // An order may have outlived its Certificate while no operator ran.
-    watch(secrets, 'due', ({ key, source }) => source !== 'own-write' && orderedBy(secrets.cached(key))),
+    watch(
+      secrets,
+      'due',
+      ({ key, source }) =>
+        source !== 'own-write' && orderedBy(secrets.cached(key)).filter(({ kind }) => kind === kinds.Certificate.kind),
+    ),
     watch(secrets, 'live', ({ key, source }) => {
       const writers = source === 'first-list' ? [] : cluster.writing(key);
       if (source === 'change' && writers.length > 0) writer.contention.touched(key);

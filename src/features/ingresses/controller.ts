@@ -3,21 +3,34 @@ import { certManager } from '../../api/cert-manager.ts';
 import { group, kinds } from '../../api/kinds.ts';
 import { warning } from '../../api/reasons.ts';
 import { kindOf, type Certificate } from '../../core/references.ts';
-import { ownerReference } from '../../core/secret/claim.ts';
+import { holderIn, ownerReference } from '../../core/secret/claim.ts';
+import { without } from '../../core/secret/render.ts';
 import { declarationChanged, versionsIn } from '../../runtime/cache.ts';
-import type { Collection } from '../../runtime/collection.ts';
+import { Collection } from '../../runtime/collection.ts';
 import { defined, diff } from '../../runtime/merge-patch.ts';
 import type { Next } from '../../runtime/reconcile.ts';
 import type { ApiObject, Identified, ObjectRef } from '../../runtime/refs.ts';
 import { groupOf, refId, RefMap, refTo, sameRef, typed } from '../../runtime/refs.ts';
-import { failedWith, unlessChanged, type Fields, type Metadata, type Resource } from '../../runtime/store.ts';
+import {
+  failedWith,
+  keyOf,
+  refOf,
+  unlessChanged,
+  type Fields,
+  type Metadata,
+  type Resource,
+} from '../../runtime/store.ts';
 import { watch, type Context, type Feature, type Watch } from '../feature.ts';
 import {
   ingressKinds,
+  listenerSetKind,
   madeLabel,
   ownersOf,
+  parentOf,
   planIngress,
+  sameSpec,
   spellingOf,
+  withIssuerOf,
   type DefaultIssuer,
   type IngressPlan,
 } from './plan.ts';
@@ -25,8 +38,11 @@ import {
 function metadataFor(ingress: Identified, ref: ObjectRef, found: Metadata | undefined, plan: IngressPlan): Metadata {
   const owner = { ...ownerReference(ingress), controller: true };
   const notes = defined({ ...found?.annotations, ...plan.annotations });
-  // Solvers select by these.
-  const labels = { ...ingress.metadata.labels, ...(ref.group === group && { [madeLabel]: ingress.kind }) };
+  // Solvers select by these. With the label of its set, kubectl would prune it.
+  const labels = {
+    ...without(ingress.metadata.labels, ['applyset.kubernetes.io/part-of']),
+    ...(ref.group === group && { [madeLabel]: ingress.kind }),
+  };
   return {
     ...found,
     namespace: ref.namespace,
@@ -43,6 +59,8 @@ export class IngressController implements Feature {
   readonly watches: Watch[];
   readonly #ingresses: Collection;
   readonly #ownedBy: (ingressId: string) => Certificate[];
+  /** The Gateway of each ListenerSet. */
+  readonly #parents = new RefMap<ObjectRef>();
   readonly #warned = new RefMap<true>();
 
   constructor(
@@ -55,20 +73,37 @@ export class IngressController implements Feature {
       standby ? spellingOf(ingress) !== undefined : spellingOf(ingress) === group;
     const warnedIn = (namespace?: string): ObjectRef[] =>
       [...this.#warned].flatMap(([ref]) => (ref.namespace === namespace ? [ref] : []));
-    this.#ingresses = cluster.optedIn(ingressKinds, [], asks);
+    const asking = cluster.optedIn(
+      ingressKinds.filter((kind) => kind !== listenerSetKind),
+      [],
+      asks,
+    );
+    this.#ingresses = new Collection([...asking.caches, ...cluster.optedIn([listenerSetKind], [], () => true).caches]);
     this.#ownedBy = certificates.index((certificate) => ownersOf(certificate).map(refId));
     this.watches = [
       watch(this.#ingresses, 'due', ({ ref }) => [ref]),
+      watch(asking, 'due', ({ ref }) =>
+        [...this.#parents].flatMap(([child, parent]) => (sameRef(parent, ref) ? [child] : [])),
+      ),
       watch(certificates, 'bulk', (update) => declarationChanged(update) && versionsIn(update).flatMap(ownersOf)),
       // A name that was taken may be free.
       watch(certificates, 'bulk', ({ ref, after }) => !after && warnedIn(ref.namespace)),
+      watch(
+        cluster.secrets,
+        'bulk',
+        ({ key, source }) =>
+          source === 'change' &&
+          this.#warned.size > 0 &&
+          !cluster.secrets.cached(key) &&
+          warnedIn(refOf(key).namespace),
+      ),
       ...(standby ? [watch(standby, 'due', () => this.#ingresses.values())] : []),
     ];
   }
 
   async reconcile(ref: ObjectRef): Promise<Next> {
     const { cluster, store, events, standing } = this.context;
-    const ingress = await this.#ingresses.fetch(ref);
+    const ingress = await this.#read(ref);
     const spelling = ingress && spellingOf(ingress);
     const served = spelling !== certManager || (cluster.standby && !cluster.standby.reason);
     // What it owns goes with it by garbage collection.
@@ -90,7 +125,9 @@ export class IngressController implements Feature {
     }
     for (const owned of plan.specs ? this.#ownedBy(refId(ref)) : []) {
       const { name, deletionTimestamp } = owned.metadata;
-      if (deletionTimestamp || (groupOf(owned) === spelling && plan.specs?.has(name))) continue;
+      // cert-manager goes on renewing for an Ingress that has lost its annotation.
+      const stays = spelling ? groupOf(owned) === spelling && plan.named?.has(name) : groupOf(owned) === certManager;
+      if (deletionTimestamp || stays || plan.frozen) continue;
       await store.delete(kindOf(refTo(owned)), owned.metadata);
       events.record(ingress, { reason: 'Deleted', message: `Deleted Certificate ${name}.` });
     }
@@ -101,17 +138,36 @@ export class IngressController implements Feature {
     return { idle: 'needs-a-change' };
   }
 
+  async #read(ref: ObjectRef): Promise<ApiObject | undefined> {
+    const found = await this.#ingresses.fetch(ref);
+    const parent = found && parentOf(found);
+    if (!parent) this.#parents.delete(ref);
+    return parent ? withIssuerOf(await this.#ingresses.fetch(this.#parents.set(ref, parent)), found) : found;
+  }
+
   /** Adds what stands in the way to the faults of the plan. */
   async #keep(ingress: ApiObject, ref: ObjectRef, spec: Fields, plan: IngressPlan): Promise<void> {
-    const { store, events } = this.context;
+    const { cluster, store, events } = this.context;
     const kind = kindOf(ref);
     const found = await store.get(kind, ref);
     if (found && !ownersOf(typed(kind, found)).some((owner) => sameRef(owner, refTo(ingress)))) {
       const fault = `exists and is not this ${ingress.kind}'s, so it is left alone. Delete it, or choose another Secret.`;
       return void plan.faults.push(`Certificate ${ref.name} ${fault}`);
     }
+    if (found && plan.frozen) return;
+    const secret = !found && plan.doubtful?.has(ref.name) ? await cluster.secrets.read(keyOf(ref)) : undefined;
+    const madeFor = holderIn(secret)?.name ?? secret?.metadata.annotations?.[`${certManager}/certificate-name`];
+    if (secret?.data?.['tls.key'] && madeFor !== ref.name) {
+      const fault =
+        "holds someone else's key, which cert-manager would leave alone too. To get a certificate there, delete it.";
+      return void plan.faults.push(`Secret ${ref.name} ${fault}`);
+    }
     const metadata = metadataFor(ingress, ref, found?.metadata, plan);
-    const change = diff({ metadata: found?.metadata, spec: found?.spec }, { metadata, spec });
+    const isSame = found && ref.group === certManager && sameSpec(found.spec, spec);
+    const change = diff(
+      { metadata: found?.metadata, spec: found?.spec },
+      { metadata, spec: isSame ? found.spec : spec },
+    );
     if (!change || found?.metadata.deletionTimestamp) return;
     if (found) await store.patch(kind, metadata, unlessChanged(found, change));
     else await store.create(kind, { metadata, spec });

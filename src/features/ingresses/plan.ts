@@ -1,20 +1,37 @@
 /** The Certificates that an Ingress or a Gateway asks for by its annotations. */
+import { isDeepStrictEqual } from 'node:util';
+import { annotations } from '../../api/annotations.ts';
 import { certManager } from '../../api/cert-manager.ts';
 import { group, kinds } from '../../api/kinds.ts';
 import { describeProblems } from '../../api/problems.ts';
+import { goDuration, parseDuration } from '../../api/time.ts';
+import { describeUnknown, unknownKeys } from '../../compat/cert-manager/differences.ts';
+import { table, type Row } from '../../compat/cert-manager/table.ts';
 import { certificateSpecOf, jsonOrText } from '../../compat/cert-manager/translate.ts';
 import { readDesired } from '../../core/request/desired.ts';
 import { normalise } from '../../pki/names.ts';
 import { applyPatch } from '../../runtime/merge-patch.ts';
 import { groupOf, objectRef, type Identified, type ObjectRef } from '../../runtime/refs.ts';
-import type { Fields, Kind, Resource } from '../../runtime/store.ts';
+import type { Fields, Kind, Ref, Resource } from '../../runtime/store.ts';
+import { hostsOf } from './hosts.ts';
 
+const gatewayApi = 'gateway.networking.k8s.io/v1';
+export const gatewayKind: Kind = { apiVersion: gatewayApi, kind: 'Gateway', plural: 'gateways', namespaced: true };
+export const listenerSetKind: Kind = {
+  apiVersion: gatewayApi,
+  kind: 'ListenerSet',
+  plural: 'listenersets',
+  namespaced: true,
+};
 export const ingressKinds: Kind[] = [
   { apiVersion: 'networking.k8s.io/v1', kind: 'Ingress', plural: 'ingresses', namespaced: true },
-  { apiVersion: 'gateway.networking.k8s.io/v1', kind: 'Gateway', plural: 'gateways', namespaced: true },
+  gatewayKind,
+  listenerSetKind,
 ];
 
 const isIP = (host: string): boolean => normalise.ip(host) !== undefined;
+
+const isTrue = (text = ''): boolean => /^(1|t|true)$/i.test(text);
 
 const tlsAcme = 'kubernetes.io/tls-acme';
 
@@ -29,7 +46,23 @@ export function spellingOf({ metadata: { annotations: notes = {} } }: Resource):
   const spelling = [group, certManager].find(
     (prefix) => notes[`${prefix}/issuer`] ?? notes[`${prefix}/cluster-issuer`],
   );
-  return spelling ?? (notes[tlsAcme]?.toLowerCase() === 'true' ? certManager : undefined);
+  return spelling ?? (isTrue(notes[tlsAcme]) ? certManager : undefined);
+}
+
+/** The Gateway of a ListenerSet. */
+export function parentOf({ kind, metadata, spec }: Resource): ObjectRef | undefined {
+  const { name, namespace } = (spec as { parentRef?: Partial<Ref> } | undefined)?.parentRef ?? {};
+  return kind === listenerSetKind.kind && name
+    ? objectRef(gatewayKind, { name, namespace: namespace || metadata.namespace })
+    : undefined;
+}
+
+/** A ListenerSet that names no issuer has that of its Gateway. */
+export function withIssuerOf<T extends Resource>(parent: Resource | undefined, listenerSet: T): T {
+  const passed = spellingOf(listenerSet) ? /\/issuer-(kind|group)$/ : /\/((cluster-)?issuer|issuer-kind|issuer-group)$/;
+  const notes = Object.entries(parent?.metadata.annotations ?? {}).filter(([name]) => passed.test(name));
+  const annotations = { ...Object.fromEntries(notes), ...listenerSet.metadata.annotations };
+  return { ...listenerSet, metadata: { ...listenerSet.metadata, annotations } };
 }
 
 /** Separated by commas, and in double quotes if one has a comma itself. */
@@ -37,74 +70,49 @@ const list = (text: string): string[] =>
   (text.match(/\s*"(?:[^"]|"")*"|[^,]+/g) ?? [])
     .map((entry) => entry.trim().replace(/^"(.*)"$/s, (_, inner: string) => inner.replaceAll('""', '"')))
     .filter(Boolean);
-const text = (value: string): string => value;
-const number = (value: string): unknown => (/^\d+$/.test(value) ? Number(value) : value);
-/** From the name of an annotation to the field of the Certificate that it sets. */
-export const ingressFields: Record<string, [path: string, read: (value: string) => unknown]> = {
-  'common-name': ['commonName', text],
-  'email-sans': ['emailAddresses', list],
-  'subject-organizations': ['subject.organizations', list],
-  'subject-organizationalunits': ['subject.organizationalUnits', list],
-  'subject-countries': ['subject.countries', list],
-  'subject-provinces': ['subject.provinces', list],
-  'subject-localities': ['subject.localities', list],
-  'subject-postalcodes': ['subject.postalCodes', list],
-  'subject-streetaddresses': ['subject.streetAddresses', list],
-  'subject-serialnumber': ['subject.serialNumber', text],
-  duration: ['duration', text],
-  'renew-before': ['renewBefore', text],
-  'renew-before-percentage': ['renewBeforePercentage', number],
-  usages: ['usages', list],
-  'revision-history-limit': ['revisionHistoryLimit', number],
-  'private-key-algorithm': ['privateKey.algorithm', text],
-  'private-key-encoding': ['privateKey.encoding', text],
-  'private-key-size': ['privateKey.size', number],
-  'private-key-rotation-policy': ['privateKey.rotationPolicy', text],
-  'secret-template': ['secretTemplate', jsonOrText],
+const readers: Record<NonNullable<Row['sets']>[1], (value: string, spelling: string) => unknown> = {
+  text: (value) => value,
+  list,
+  more: list,
+  number: (value) => (/^\d+$/.test(value) ? Number(value) : value),
+  duration(value, spelling) {
+    const length = spelling === certManager && value.includes('d') && parseDuration(value);
+    return length ? goDuration(length) : value;
+  },
+  json: jsonOrText,
 };
-
-interface IngressSpec {
-  tls?: { hosts?: string[]; secretName?: string }[];
-  listeners?: {
-    hostname?: string;
-    tls?: { mode?: string; certificateRefs?: { name?: string; kind?: string; group?: string; namespace?: string }[] };
-  }[];
-}
-
-/** The hosts of each Secret, and the entries that were skipped. */
-function hostsOf({ metadata, spec }: Resource): { hosts: Map<string, string[]>; faults: string[] } {
-  const { tls = [], listeners = [] } = (spec ?? {}) as IngressSpec;
-  const hosts = new Map<string, string[]>();
-  const faults: string[] = [];
-  const add = (secretName: string, more: string[]): unknown =>
-    hosts.set(secretName, [...new Set([...(hosts.get(secretName) ?? []), ...more])]);
-  for (const [index, entry] of tls.entries()) {
-    if (entry.secretName && entry.hosts?.length) add(entry.secretName, entry.hosts);
-    else faults.push(`spec.tls[${index}] needs both hosts and secretName. Add the one that it lacks.`);
-  }
-  for (const [index, { hostname, tls: { mode = 'Terminate', certificateRefs = [] } = {} }] of listeners.entries()) {
-    if (mode !== 'Terminate') continue;
-    for (const {
-      name = '',
-      kind = 'Secret',
-      group: refGroup = '',
-      namespace = metadata.namespace,
-    } of certificateRefs) {
-      const own = kind === 'Secret' && ['', 'core'].includes(refGroup) && namespace === metadata.namespace;
-      if (own && hostname) add(name, [hostname]);
-      else faults.push(`spec.listeners[${index}] needs a hostname, and a Secret in the Gateway's own namespace.`);
-    }
-  }
-  if (hosts.size + faults.length === 0 && tls.length + listeners.length === 0)
-    faults.push('It names an issuer and has no spec.tls, so it gets no certificate. Add hosts and secretName there.');
-  return { hosts, faults };
-}
 
 export interface IngressPlan {
   /** By name. Absent if the annotations do not read, and what exists should be left as it is. */
   specs?: Map<string, Fields>;
   annotations: Record<string, string | undefined>;
   faults: string[];
+  /** The Secrets whose Certificates stay, although they are not asked for. */
+  named?: Set<string>;
+  /** Those that are left alone if they hold someone else's key. */
+  doubtful?: Set<string>;
+  /** An annotation is not known, so the Certificates that exist stay as they are. */
+  frozen?: boolean;
+}
+
+/** What the Certificates tell an HTTP-01 solver. */
+function solverNotes(ingress: Resource, spelling: string): IngressPlan['annotations'] {
+  const { name, annotations: notes = {} } = ingress.metadata;
+  const acme = `acme.${certManager}/http01`;
+  const inPlace = notes[`${acme}-edit-in-place`] === 'true';
+  const above = isTrue(notes[`${acme}-parentreffallback`]) ? parentOf(ingress) : undefined;
+  const isParent = [gatewayKind.kind, listenerSetKind.kind].includes(String(ingress.kind));
+  return {
+    [`${acme}-override-ingress-name`]: inPlace ? name : undefined,
+    [`${acme}-override-ingress-class`]: notes[`${acme}-ingress-class`] || undefined,
+    [`${acme}-override-ingress-ingressclassname`]: notes[`${acme}-ingress-ingressclassname`] || undefined,
+    ...(inPlace && spelling === certManager && { [`${certManager}/issue-temporary-certificate`]: 'true' }),
+    ...(isParent && {
+      [`${acme}-parentrefkind`]: above?.kind ?? String(ingress.kind),
+      [`${acme}-parentrefname`]: above?.name ?? name,
+      [`${acme}-parentrefnamespace`]: above?.namespace,
+    }),
+  };
 }
 
 export function planIngress(ingress: Resource, spelling: string, fallback: DefaultIssuer): IngressPlan {
@@ -114,7 +122,7 @@ export function planIngress(ingress: Resource, spelling: string, fallback: Defau
   const [issuer, clusterIssuer] = [note('issuer'), note('cluster-issuer')];
   if (issuer && clusterIssuer)
     return refuse(`It has both ${spelling}/issuer and ${spelling}/cluster-issuer. Remove one.`);
-  let named = fallback;
+  let named = { ...fallback, kind: note('issuer-kind') ?? fallback.kind };
   if (issuer) named = { name: issuer, kind: note('issuer-kind') };
   if (clusterIssuer) named = { name: clusterIssuer, kind: kinds.ClusterIssuer.kind };
   if (!named.name) return refuse(`${tlsAcme} needs a default issuer. Start the operator with --default-issuer-name.`);
@@ -128,18 +136,35 @@ export function planIngress(ingress: Resource, spelling: string, fallback: Defau
     issuerRef,
     ...(spelling === certManager && { usages: ['digital signature', 'key encipherment'] }),
   };
-  for (const [name, [path, read]] of Object.entries(ingressFields)) {
-    const value = note(name) ?? (spelling === group ? notes[`${certManager}/${name}`] : undefined);
-    if (value !== undefined)
+  const option = (name: string): string | undefined => note(name) ?? notes[`${certManager}/${name}`];
+  const more: Partial<Record<string, string[]>> = {};
+  for (const {
+    names: [key = ''],
+    sets: [path, as] = [],
+  } of table) {
+    const value = path && as && option(key.slice(certManager.length + 1));
+    if (!path || !as || value === undefined) continue;
+    if (as === 'more') more[path] = list(value);
+    else
       common = applyPatch(
         common,
-        path.split('.').reduceRight((inner, field) => ({ [field]: inner }), read(value)) as Fields,
+        path.split('.').reduceRight((inner, field) => ({ [field]: inner }), readers[as](value, spelling)) as Fields,
       );
   }
-  const { hosts, faults } = hostsOf(ingress);
+  const { hosts, faults, ...found } = hostsOf(ingress, list(option('ignore-tls-listeners') ?? ''));
+  const isTheirs = spelling === certManager;
   const specs = new Map<string, Fields>();
   for (const [secretName, all] of hosts) {
-    const [ipAddresses, dnsNames] = [all.filter(isIP), all.filter((host) => !isIP(host))];
+    // After a move back, cert-manager would put its repeats in again.
+    const join = (first: string[], second: string[] = []): string[] =>
+      isTheirs ? [...first, ...second] : [...new Set([...first, ...second])];
+    const [ipAddresses, dnsNames] = [
+      join(all.filter(isIP), more.ipAddresses),
+      join(
+        all.filter((host) => !isIP(host)),
+        more.dnsNames,
+      ),
+    ];
     const spec = {
       ...common,
       secretName,
@@ -154,12 +179,39 @@ export function planIngress(ingress: Resource, spelling: string, fallback: Defau
       return refuse(`Its annotations make Certificate ${secretName} invalid: ${describeProblems(problems)}`);
     specs.set(secretName, spec);
   }
-  const acme = `acme.${certManager}/http01`;
-  const annotations = {
-    [`${acme}-override-ingress-name`]: notes[`${acme}-edit-in-place`] === 'true' ? ingress.metadata.name : undefined,
-    [`${acme}-override-ingress-class`]: notes[`${acme}-ingress-class`],
+  const probes = notes[annotations.probes];
+  const unknown = isTheirs ? unknownKeys(ingress.metadata) : [];
+  if (unknown.length > 0)
+    faults.push(`${describeUnknown(unknown)} Until then, the Certificates that it has stay as they are.`);
+  const isSkipped = clusterIssuer
+    ? (note('issuer-kind') ?? note('issuer-group'))
+    : !issuer && ingress.kind === gatewayKind.kind;
+  const allInDoubt = unknown.length > 0 || ingress.kind === listenerSetKind.kind || (isTheirs && isSkipped);
+  const someInDoubt = isTheirs ? found.doubtful : undefined;
+  const doubtful = allInDoubt ? found.named : someInDoubt;
+  return {
+    specs,
+    annotations: { ...solverNotes(ingress, spelling), ...(probes && { [annotations.probes]: probes }) },
+    faults,
+    named: found.named,
+    doubtful,
+    frozen: unknown.length > 0,
   };
-  return { specs, annotations, faults };
+}
+
+/** Whether two specs of cert-manager's ask for the same, however they are spelt. */
+export function sameSpec(a: unknown, b: unknown): boolean {
+  const plain = (written: unknown): Fields => {
+    const { duration, renewBefore, dnsNames = [], ipAddresses = [], issuerRef, ...rest } = certificateSpecOf(written);
+    const names = [dnsNames, ipAddresses].map((some) => [...new Set(some as string[])]);
+    return {
+      ...rest,
+      names,
+      times: [duration, renewBefore].map(parseDuration),
+      issuerRef: { kind: 'Issuer', ...(issuerRef as Fields) },
+    };
+  };
+  return isDeepStrictEqual(plain(a), plain(b));
 }
 
 /** On our own Certificates that were made here. Others may have an Ingress as their owner for reasons of their own. */

@@ -1,12 +1,15 @@
 /** Annotations that look like ours, and that nothing reads. */
 import { distance } from 'fastest-levenshtein';
+import { annotations } from '../../api/annotations.ts';
 import { certManager } from '../../api/cert-manager.ts';
 import { group } from '../../api/kinds.ts';
 import { didYouMean, suggest, type Problem } from '../../api/problems.ts';
+import { table } from '../../compat/cert-manager/table.ts';
 import type { Resource } from '../../runtime/store.ts';
-import { ingressFields } from './plan.ts';
 
-const names = ['issuer', 'cluster-issuer', 'issuer-kind', 'issuer-group', ...Object.keys(ingressFields)];
+const names = table
+  .flatMap((row) => (row.on === 'Ingress' ? row.names : []))
+  .flatMap((key) => (key.startsWith(`${certManager}/`) ? [key.slice(certManager.length + 1)] : []));
 const prefixes = [group, certManager];
 const mistakes: Partial<Record<string, string>> = {
   'certmanager.k8s.io': certManager,
@@ -21,7 +24,7 @@ export function misspeltOn({ metadata }: Resource): Problem[] {
   return Object.keys(metadata.annotations ?? {}).flatMap((annotation) => {
     const [, written = '', name = ''] = /^([^/]*)\/(.*)$/.exec(annotation) ?? [];
     const prefix = meantBy(written);
-    if (!prefix || (prefix === written && names.includes(name))) return [];
+    if (!prefix || (prefix === written && names.includes(name)) || annotation === annotations.probes) return [];
     const near = names.includes(name) ? name : suggest(name, names);
     if (!near && prefix !== written) return [];
     const cure = didYouMean(near && `${prefix}/${near}`) ?? 'Remove it.';

@@ -15,7 +15,7 @@ import { describeRef, refId, RefMap, refTo, type ApiObject, type ObjectRef } fro
 import { failedWith, keyOf, type Resource } from '../../runtime/store.ts';
 import { watch, type Context, type Feature, type Watch } from '../feature.ts';
 import { injectables } from './injectables.ts';
-import { injectionNotes, notInjected, rootsFrom, sourceId, sourceOf } from './sources.ts';
+import { injectionNotes, isInherited, notInjected, rootsFrom, sourceId, sourceOf } from './sources.ts';
 
 /** An API server takes a moment to start using what it has stored, and Promote must not come sooner. */
 const takesEffect = 2 * second;
@@ -118,6 +118,8 @@ export class InjectionController implements Feature {
     if (places.every((place) => place === desired)) return undefined;
     // An empty one takes a webhook down, so it is always filled at once. One with other roots may be another injector's.
     const [id, ours] = [refId(refTo(object)), fingerprints(desired)];
+    if (state.holds.every((held) => ours.every((root) => held.includes(root))) && isInherited(cluster, source))
+      return undefined;
     if (state.holds.some((held) => held.length > 0 && !held.some((root) => ours.includes(root)))) {
       this.#contention.touched(id);
       const { until } = this.#contention.blocker(id, undefined, clock.now()) ?? {};

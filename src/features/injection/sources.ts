@@ -52,6 +52,16 @@ function fromSecret(secret: Secret | undefined, name: string): string | Diagnost
   return notInjected(`${name} has no ca.crt. For a public CA, remove the annotation.`);
 }
 
+/** Whether its roots are still as cert-manager left them. Its injector keeps earlier ones too, which a Pod may still need. */
+export function isInherited(cluster: Cluster, { type, key, annotation }: RootSource): boolean {
+  const certificate = cluster.certificates.get({ ...refOf(key), group: certManager, kind: type });
+  const { record } = readCurrent(cluster.secrets.cached(certificate ? secretKeyOf(certificate) : key));
+  if (annotation === annotations.inject || type === 'API server' || (!certificate && type !== 'Secret')) return false;
+  return (
+    !record || record.inherited !== undefined || (record.adopted === true && !record.staged && !record.former?.length)
+  );
+}
+
 /** As `caBundle` wants them, or why there are none. */
 export async function rootsFrom(
   cluster: Cluster,

@@ -1,58 +1,38 @@
 /** Approves and signs the CertificateRequests that other programs make. */
 import { certManager, certManagerKinds } from '../../api/cert-manager.ts';
-import { group, kinds } from '../../api/kinds.ts';
-import { iso, minute, second } from '../../api/time.ts';
-import type { Standby } from '../../cluster/cert-manager/standby.ts';
-import { slimMetadata } from '../../cluster/secrets.ts';
+import { group } from '../../api/kinds.ts';
+import {
+  answerOf,
+  approval,
+  certificateOf,
+  denial,
+  holds,
+  issuerOf,
+  tellRequest,
+  writtenRef,
+  type Said,
+} from '../../cluster/cert-manager/requests.ts';
+import { Standby } from '../../cluster/cert-manager/standby.ts';
 import { needsReconcile } from '../../cluster/status.ts';
-import { issuerRefOf, specOf } from '../../core/references.ts';
+import { specOf } from '../../core/references.ts';
 import type { Denial } from '../../core/request/policy.ts';
-import { base64 } from '../../core/secret/render.ts';
-import { conditionOf, conditionsIn } from '../../core/status/conditions.ts';
-import type { SigningRequest } from '../../issuance/issuance.ts';
-import type { OpenIssuer } from '../../issuance/open-issuers.ts';
-import { onlyCertificates } from '../../issuers/fault.ts';
-import { certsToPem } from '../../pki/cert.ts';
-import { doubling } from '../../runtime/clock.ts';
-import type { Collection } from '../../runtime/collection.ts';
-import { measure } from '../../runtime/measures.ts';
+import { sooner } from '../../core/status/outcome.ts';
+import { orderedBy } from '../../issuance/order-book.ts';
+import { readSigningRequest } from '../../issuance/read-request.ts';
 import type { Lane, Next } from '../../runtime/reconcile.ts';
-import { refId, RefMap, refTo, type ApiObject, type ObjectRef } from '../../runtime/refs.ts';
+import { refId, refTo, type ApiObject, type ObjectRef } from '../../runtime/refs.ts';
 import type { Fields, Resource } from '../../runtime/store.ts';
 import { watch, type Context, type Feature, type Watch } from '../feature.ts';
-import { readSigningRequest } from './request.ts';
+import { describeRefusal, keySecretOf, Signing, whyNobody, withSubject, type Remark } from './signing.ts';
 
-const kind = certManagerKinds.CertificateRequest;
 const waiting: Next = { idle: 'needs-a-change' };
+const keyNote = `${certManager}/private-key-secret-name`;
 
-/** The reasons are cert-manager's, since the programs that make requests read them. */
-type Said = [type: string, holds: boolean, reason: string, message: string];
-
-function writtenRef({ spec }: Resource): { group: string; kind: string; name?: string } {
-  const { issuerRef } = (spec ?? {}) as { issuerRef?: Partial<ObjectRef> };
-  return { name: issuerRef?.name, group: issuerRef?.group || certManager, kind: issuerRef?.kind || kinds.Issuer.kind };
-}
-const issuerOf = (request: Resource): ObjectRef =>
-  issuerRefOf({ ...request, spec: { issuerRef: writtenRef(request) } });
-const holds = (request: Resource, type: string): boolean => conditionOf(request, type)?.status === 'True';
-
-/** One that is finished, for another's issuer, or part of cert-manager's own work on a Certificate, takes no memory. */
-function keep(request: Resource): Resource | undefined {
-  const finished =
-    holds(request, 'Ready') || ['Failed', 'Denied'].includes(conditionOf(request, 'Ready')?.reason ?? '');
-  const ours = [certManager, group].includes(writtenRef(request).group);
-  const internal = request.metadata.ownerReferences?.some(
-    (owner) => owner.kind === 'Certificate' && owner.apiVersion === kind.apiVersion,
-  );
-  return finished || !ours || internal
-    ? undefined
-    : { metadata: slimMetadata(request.metadata), spec: request.spec, status: request.status };
-}
+const isOpen = (request: Resource | undefined): request is ApiObject => !!request?.spec && !certificateOf(request);
 
 export class RequestController implements Feature {
   readonly watches: Watch[];
-  readonly #requests: Collection;
-  readonly #failures = new RefMap<{ count: number; retryAt: number }>();
+  readonly #signing: Signing;
 
   constructor(
     private readonly context: Context,
@@ -60,111 +40,106 @@ export class RequestController implements Feature {
     private readonly approve: boolean,
   ) {
     const { cluster, issuers } = context;
-    this.#requests = cluster.follow([kind], {}, keep);
-    const sentTo = this.#requests.index((request) => [refId(issuerOf(request))]);
+    const { requests, secrets } = cluster;
+    this.#signing = new Signing(context);
+    const sentTo = requests.index((request) => (isOpen(request) ? [refId(issuerOf(request))] : []));
+    const signedWith = requests.index((request) =>
+      isOpen(request) ? keySecretOf(request, refTo(request), keyNote) : [],
+    );
+    const ordering = (key: string): ObjectRef[] =>
+      orderedBy(secrets.cached(key)).filter(({ kind }) => kind === certManagerKinds.CertificateRequest.kind);
     this.watches = [
-      watch(this.#requests, 'live', ({ ref, source }) => source !== 'own-write' && [ref]),
+      watch(
+        requests,
+        'live',
+        ({ ref, before, after, source }) => source !== 'own-write' && isOpen(before ?? after) && [ref],
+      ),
       watch(cluster.issuers, 'due', (update) => needsReconcile(update) && sentTo(refId(update.ref))),
       watch(issuers.changed, 'due', (ref) => sentTo(refId(ref))),
-      watch(standby, 'due', () => this.#requests.values()),
+      watch(secrets, 'live', ({ key }) => signedWith(key)),
+      // An order may have outlived its request while no operator ran.
+      watch(secrets, 'due', ({ key, source }) => source !== 'own-write' && ordering(key)),
+      watch(standby, 'due', () => requests.values().filter(isOpen)),
     ];
   }
 
   lane(ref: ObjectRef): Lane | undefined {
-    const request = this.#requests.get(ref);
-    return request && this.context.issuance.lane(issuerOf(request));
+    const request = this.context.cluster.requests.get(ref);
+    return isOpen(request) ? this.context.issuance.lane(issuerOf(request)) : { name: 'cleaning up', workers: 32 };
   }
 
   async reconcile(ref: ObjectRef): Promise<Next> {
+    const { cluster, standing } = this.context;
+    const request = await cluster.requests.read(ref);
+    const next = isOpen(request) && !this.standby.reason ? await this.#step(request) : undefined;
+    if (next) return next;
+    standing.end(ref, 'request');
+    return this.standby.reason ? waiting : sooner(waiting, await this.#signing.finish(ref));
+  }
+
+  /** Nothing, once it is over. */
+  async #step(request: ApiObject): Promise<Next | undefined> {
     const { issuers, issuance } = this.context;
-    const request = await this.#requests.read(ref);
-    if (!request) this.#failures.delete(ref);
-    if (!request || this.standby.reason) this.context.standing.end(ref, 'request');
-    if (!request || this.standby.reason) return waiting;
-    if (holds(request, 'Denied')) return this.#end(request, 'Denied', 'An approver denied it.');
+    const [place, issuer] = [refTo(request), issuerOf(request)];
+    if (holds(request, 'Denied')) return this.#report(request, [denial]);
     const approved = holds(request, 'Approved');
     if (!approved && !this.approve) return waiting;
 
     const asked = readSigningRequest(request.spec);
-    if (typeof asked === 'string')
-      return this.#end(request, 'Failed', asked, ['InvalidRequest', true, 'RequestParsingError', asked]);
-    if (writtenRef(request).kind !== issuerOf(request).kind)
-      return this.#end(
+    const invalid = (why: string): Promise<undefined> =>
+      this.#fail(request, why, ['InvalidRequest', true, 'RequestParsingError', why]);
+    if (typeof asked === 'string') return invalid(asked);
+    const nobody = whyNobody(asked);
+    if (nobody) return invalid(nobody);
+    if (writtenRef(request).kind !== issuer.kind)
+      return this.#fail(
         request,
-        'Failed',
         'spec.issuerRef.kind is neither Issuer nor ClusterIssuer. Make a new CertificateRequest.',
       );
-    const opened = await issuers.open(issuerOf(request));
-    const spec = specOf(opened.issuer);
-    const notReady = `Its issuer is not ready: ${opened.blocker?.message ?? ''}`;
-    if (!spec) return this.#pend(request, notReady);
-
+    const opened = await issuers.open(issuer);
     // Also if someone else approved it: the policy is the issuer's.
-    const denied = issuance.review(asked, opened, ref);
+    const denied = issuance.review(withSubject(asked, request, opened), opened, place);
     if (denied && (approved || denied.by === 'policy')) return this.#deny(request, denied);
-    if (!approved) {
-      await this.#report(request, [['Approved', true, group, "It is within its issuer's policy, or that has none."]]);
-      return this.reconcile(ref);
+    if (!approved && specOf(opened.issuer)) {
+      await this.#report(request, [approval]);
+      return this.reconcile(place);
     }
-    if (spec.selfSigned ?? spec.acme) return this.#end(request, 'Failed', onlyCertificates().message);
-    if (opened.blocker?.reason === 'Connecting') return waiting;
-    return opened.blocker ? this.#pend(request, notReady) : this.#sign(request, asked, opened);
+    if (!approved)
+      return this.#pend(request, {
+        reason: 'IssuerNotReady',
+        message: `Its issuer is not ready: ${opened.blocker?.message ?? ''}`,
+      });
+
+    const verdict = await this.#signing.sign({ request, place, asked, issuer, keyNote });
+    if (!verdict) return waiting;
+    if ('denied' in verdict) return this.#deny(request, verdict.denied);
+    if ('failed' in verdict) return this.#fail(request, verdict.failed.message);
+    if ('issued' in verdict) return this.#report(request, ...answerOf(verdict.issued, verdict.chain, verdict.roots));
+    return sooner(await this.#pend(request, verdict.waiting, verdict.underWay), verdict.wakeAt);
   }
 
-  async #sign(request: ApiObject, asked: SigningRequest, opened: OpenIssuer): Promise<Next> {
-    const { issuance, clock } = this.context;
-    const ref = refTo(request);
-    const { count = 0, retryAt = 0 } = this.#failures.get(ref) ?? {};
-    if (clock.now() < retryAt) return { wakeAt: retryAt };
-    const reply = await issuance.submit(asked, opened, ref);
-    if ('stale' in reply) return this.reconcile(ref);
-    if ('denied' in reply) return this.#deny(request, reply.denied);
-    if ('issued' in reply) {
-      const { issued, chain = [] } = reply;
-      const { authority } = opened.signer ?? {};
-      const fields = {
-        certificate: base64(certsToPem([issued, ...(authority?.chain ?? chain)])),
-        ca: authority && base64(certsToPem(authority.roots)),
-      };
-      measure('issued', { reason: kind.kind });
-      return this.#report(request, [['Ready', true, 'Issued', `It is valid until ${iso(issued.notAfter)}.`]], fields);
-    }
-    const { reason, message, outlook } = 'failed' in reply ? reply.failed : onlyCertificates();
-    if (reason === 'ServerRefused') return this.#end(request, 'Failed', message);
-    const wakeAt = Math.max(clock.now() + doubling(count + 1, second, 5 * minute), outlook.retryAt ?? 0);
-    this.#failures.set(ref, { count: count + 1, retryAt: wakeAt });
-    await this.#pend(request, message);
-    return { wakeAt };
+  #deny(request: ApiObject, denied: Denial): Promise<undefined> {
+    const message = describeRefusal(denied);
+    if (holds(request, 'Approved')) return this.#fail(request, message);
+    return this.#report(request, [
+      ['Denied', true, group, message],
+      ['Ready', false, 'Denied', message],
+    ]);
   }
 
-  #deny(request: ApiObject, { by, why }: Denial): Promise<Next> {
-    const message = by === 'policy' ? `The policy of its issuer ${why}` : `Its CA may not sign it: ${why}.`;
-    if (holds(request, 'Approved')) return this.#end(request, 'Failed', message);
-    return this.#end(request, 'Denied', message, ['Denied', true, group, message]);
+  #fail(request: ApiObject, message: string, ...more: Said[]): Promise<undefined> {
+    return this.#report(request, [...more, ['Ready', false, 'Failed', message]]);
   }
 
-  #pend(request: ApiObject, message: string): Promise<Next> {
-    return this.#report(request, [['Ready', false, 'Pending', message]]);
-  }
-
-  #end(request: ApiObject, reason: string, message: string, ...more: Said[]): Promise<Next> {
-    return this.#report(request, [...more, ['Ready', false, reason, message]], {
-      failureTime: iso(this.context.clock.now()),
-    });
-  }
-
-  async #report(request: ApiObject, said: Said[], fields: Fields = {}): Promise<Next> {
-    const { events, standing, clock } = this.context;
-    const [, , state, why = ''] = said.find(([type]) => type === 'Ready') ?? [];
-    standing.set(request, 'request', state === 'Pending' ? { reason: state, message: why } : undefined);
-    const fresh = said.filter(([type, , , message]) => conditionOf(request, type)?.message !== message);
-    if (fresh.length === 0 || this.standby.reason) return waiting;
-    const conditions = conditionsIn(request).filter((found) => !fresh.some(([type]) => type === found.type));
-    for (const [type, held, reason, message] of fresh)
-      conditions.push({ type, status: held ? 'True' : 'False', reason, message, lastTransitionTime: iso(clock.now()) });
-    await this.#requests.for(request).patch(request, { status: { ...fields, conditions } }, 'status');
-    for (const [type, held, reason, message] of fresh)
-      if (type === 'Ready' && reason !== 'Pending') events.record(request, { reason, message, warning: !held });
+  async #pend(request: ApiObject, { message }: Remark, underWay = false): Promise<Next> {
+    this.context.standing.set(request, 'request', underWay ? undefined : { reason: 'Pending', message });
+    await this.#report(request, [['Ready', false, 'Pending', message]]);
     return waiting;
+  }
+
+  async #report(request: ApiObject, said: Said[], fields?: Fields): Promise<undefined> {
+    for (const [type, held, reason, message] of await tellRequest(this.context, request, said, fields))
+      if (type === 'Ready' && reason !== 'Pending')
+        this.context.events.record(request, { reason, message, warning: !held });
   }
 }

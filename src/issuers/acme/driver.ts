@@ -4,7 +4,8 @@ import { kindOf } from '../../core/references.ts';
 import { shortHash } from '../../core/request/summary.ts';
 import { sealOf } from '../../core/revocation/earlier.ts';
 import { generateKey, readPrivateKey, type PrivateKey } from '../../pki/private-key.ts';
-import { during, Fault, onlyCertificates } from '../fault.ts';
+import { refTo } from '../../runtime/refs.ts';
+import { during, Fault } from '../fault.ts';
 import type { Answer, Connection, DriverContext, Revocation } from '../issuer.ts';
 import { Challenges } from './challenges.ts';
 import { Client } from './client.ts';
@@ -86,11 +87,13 @@ export async function connect(config: AcmeConfig, context: DriverContext): Promi
     revoke: (revocation) => revoke(acme, revocation),
     renewalInfo:
       config.renewalInformationSource === 'None' ? undefined : (leaf) => fetchRenewalInfo(client, leaf, context.now()),
-    async sign({ csr, requester, certificate }) {
-      if (!certificate) throw onlyCertificates();
-      const state = unseal(account, requester, certificate.state);
-      if (certificate.state !== undefined && !state) throw new Fault('IssuanceFailed', damaged, { final: true });
-      const progress = await new OrderRun(acme, { ...certificate, csr }).advance(state);
+    async sign({ csr, certificate, request }) {
+      const asking = certificate ?? request;
+      if (!asking) throw new Fault('ServerRefused', 'There is nothing to order for.', { final: true });
+      const requester = refTo(asking.desired);
+      const state = unseal(account, requester, asking.state);
+      if (asking.state !== undefined && !state) throw new Fault('IssuanceFailed', damaged, { final: true });
+      const progress = await new OrderRun(acme, { ...asking, csr }).advance(state);
       return 'issued' in progress
         ? progress
         : { pending: { ...progress, state: seal(account, requester, progress.state) } };

@@ -3,6 +3,7 @@ import { randomBytes } from 'node:crypto';
 import type { AcmeConfig } from '../../api/acme.ts';
 import { day, hour, iso, minute, second } from '../../api/time.ts';
 import { firstFew } from '../../api/words.ts';
+import type { Orderable } from '../../core/request/desired.ts';
 import type { Cert } from '../../pki/cert.ts';
 import { normalise, type Name } from '../../pki/names.ts';
 import { attributes, readSubject, valuesOf } from '../../pki/subject.ts';
@@ -44,7 +45,7 @@ function nameIn({ identifier: { type, value }, wildcard }: Authorization): Name 
 export class OrderRun {
   constructor(
     private readonly acme: OrderContext,
-    private readonly request: NonNullable<Job['certificate']> & Pick<Job, 'csr'>,
+    private readonly request: { desired: Orderable; replaces?: Cert } & Pick<Job, 'csr'>,
   ) {}
 
   async advance(state: OrderState | undefined): Promise<Progress> {

@@ -1,11 +1,13 @@
 /** Which names an order has, and which solver proves each. */
+import { isDeepStrictEqual } from 'node:util';
 import type { Solver } from '../../api/acme.ts';
-import { nameFields, type Desired } from '../../core/request/desired.ts';
+import { nameFields, type Orderable } from '../../core/request/desired.ts';
 import { normalise, type Name } from '../../pki/names.ts';
 import { attributes, valuesOf } from '../../pki/subject.ts';
+import type { Metadata } from '../../runtime/store.ts';
 
 /** A CA accepts a common name only if it is one of the names, so it is made one. */
-export function namesOf({ names, subject }: Desired): Name[] {
+export function namesOf({ names, subject }: Orderable): Name[] {
   const common = valuesOf(subject, attributes.CN).map((text): Name => {
     const ip = normalise.ip(text);
     return ip ? { type: 'ip', value: ip } : { type: 'dns', value: normalise.dns(text) ?? text };
@@ -41,7 +43,7 @@ function fit({ selector = {} }: Solver, above: string[], labels: Record<string, 
 export function solverFor(
   solvers: Solver[],
   name: Name,
-  { metadata }: Desired,
+  { metadata }: Orderable,
   offered?: string[],
 ): Solver | undefined {
   const able = (solver: Solver): boolean =>
@@ -54,21 +56,41 @@ export function solverFor(
   });
   const better = (a: number[], b: number[]): number => a.map((part, at) => (b[at] ?? 0) - part).find(Boolean) ?? 0;
   const best = fitting.sort((a, b) => better(a.score, b.score))[0]?.solver;
-  return best && overridden(best, metadata.annotations);
+  return best && overridden(best, metadata);
 }
 
-/** An Ingress passes these annotations on to its Certificates. */
-function overridden(solver: Solver, notes: Record<string, string> = {}): Solver {
-  const [name, chosen] = ['name', 'class'].map((what) => notes[`acme.cert-manager.io/http01-override-ingress-${what}`]);
-  const { ingress } = solver.http01 ?? {};
-  if (!ingress || !(name ?? chosen)) return solver;
+/** An Ingress or a Gateway passes these annotations on to its Certificates. */
+function overridden(solver: Solver, { namespace, annotations: notes = {} }: Metadata): Solver {
+  const note = (name: string): string | undefined => notes[`acme.cert-manager.io/http01-${name}`];
+  const { ingress, gatewayHTTPRoute } = solver.http01 ?? {};
+  const parent = {
+    name: note('parentrefname'),
+    kind: note('parentrefkind'),
+    namespace: note('parentrefnamespace') || namespace,
+  };
+  if (gatewayHTTPRoute && parent.name && parent.kind) {
+    const others = (gatewayHTTPRoute.parentRefs ?? []).filter(
+      ({ name, kind = 'Gateway', namespace: theirs = namespace }) =>
+        !isDeepStrictEqual({ name, kind, namespace: theirs }, parent),
+    );
+    return {
+      ...solver,
+      http01: { gatewayHTTPRoute: { ...gatewayHTTPRoute, parentRefs: [...others, { ...parent, name: parent.name }] } },
+    };
+  }
+  const [name, chosen, ingressClassName] = ['name', 'class', 'ingressclassname'].map((what) =>
+    note(`override-ingress-${what}`),
+  );
+  if (!ingress || !(name ?? chosen ?? ingressClassName)) return solver;
   const { ingressTemplate, serviceType } = ingress;
-  const route = name ? { name } : { [ingress.ingressClassName ? 'ingressClassName' : 'class']: chosen };
-  return { ...solver, http01: { ingress: { ingressTemplate, serviceType, ...route } } };
+  const byClass = ingressClassName
+    ? { ingressClassName }
+    : { [ingress.ingressClassName ? 'ingressClassName' : 'class']: chosen };
+  return { ...solver, http01: { ingress: { ingressTemplate, serviceType, ...(name ? { name } : byClass) } } };
 }
 
 /** Why a name cannot be proved, if its solver is a DNS provider that is not among `known`. */
-export function solverLack(solvers: Solver[], desired: Desired, known: string[] = []): string | undefined {
+export function solverLack(solvers: Solver[], desired: Orderable, known: string[] = []): string | undefined {
   for (const name of namesOf(desired)) {
     const provider = solverFor(solvers, name, desired)?.dns01?.custom?.name;
     if (provider && !known.includes(provider))
@@ -86,7 +108,7 @@ export function noSolverFor({ type, value }: Name): string {
 /** Why it would be no use to order. The last two are what the operator was started with. */
 export function acmeRefusal(
   solvers: Solver[],
-  desired: Desired,
+  desired: Orderable,
   answersHttp = true,
   custom?: string[],
 ): string | undefined {
@@ -103,6 +125,8 @@ export function acmeRefusal(
     if (solvers.length === 0) continue;
     const solver = solverFor(solvers, name, desired);
     if (!solver) return noSolverFor(name);
+    if (solver.http01?.gatewayHTTPRoute && !solver.http01.gatewayHTTPRoute.parentRefs?.length)
+      return `The solver for "${value}" has no Gateway. Add gatewayHTTPRoute.parentRefs to it, or annotate the Gateway with the issuer.`;
     if (solver.http01 && !answersHttp)
       return `The solver for "${value}" is http01, and nothing answers those. Start the operator with --http01-address.`;
   }

@@ -1,6 +1,6 @@
 import type { IssuerSpec } from '../../api/issuer.ts';
 import { signCert } from '../../pki/sign.ts';
-import { onlyCertificates } from '../fault.ts';
+import { Fault } from '../fault.ts';
 import type { LocalDriver } from '../issuer.ts';
 
 export const selfSignedCannotRevoke =
@@ -11,9 +11,10 @@ export const selfSigned: LocalDriver<NonNullable<IssuerSpec['selfSigned']>> = {
   open: (urls) => ({
     signer: {
       cannotRevoke: selfSignedCannotRevoke,
-      async sign({ template, certificate }) {
-        if (!certificate) throw onlyCertificates();
-        return { issued: await signCert(template, { key: certificate.key, urls }) };
+      async sign({ template, certificate, request }) {
+        const key = certificate?.key ?? request?.key;
+        if (!key) throw new Fault('ServerRefused', "A selfSigned issuer needs the request's own key.", { final: true });
+        return { issued: await signCert(template, { key, urls }) };
       },
     },
   }),

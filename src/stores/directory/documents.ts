@@ -1,7 +1,8 @@
 /** Reads the bytes of a manifest file into documents that know their line numbers. */
-import { isUtf8 } from 'node:buffer';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
+import { isUtf8 } from 'node:buffer';
 import { getHeapStatistics } from 'node:v8';
+import type { CST, Document, ErrorCode, ScalarTag } from 'yaml';
 import {
   Composer,
   isAlias,
@@ -15,7 +16,6 @@ import {
   LineCounter,
   Parser,
 } from 'yaml';
-import type { CST, Document, ErrorCode, ScalarTag } from 'yaml';
 import type { Path } from '../../api/problems.ts';
 import { applyPatch, isFields } from '../../runtime/merge-patch.ts';
 import type { Resource } from '../../runtime/store.ts';
@@ -169,9 +169,12 @@ function objectsOf(value: unknown): Resource[] {
   return [(texts.length > 0 ? applyPatch(value, { data }) : value) as Resource];
 }
 
-/** The objects of any kind in a file, unchecked. It throws for a document that does not read. */
-export const objectsIn = (file: string, bytes: Buffer): Resource[] =>
+/** The objects of any kind in a file, unchecked. Without `onFault`, it throws for a document that does not read. */
+export const objectsIn = (file: string, bytes: Buffer, onFault?: (fault: string) => unknown): Resource[] =>
   [...readDocuments(bytes)].flatMap((document) => {
-    if (document instanceof ManifestError) throw new Error(`${file}:${document.line ?? 1}: ${document.message}`);
-    return objectsOf(withoutNulls(document.value));
+    if (!(document instanceof ManifestError)) return objectsOf(withoutNulls(document.value));
+    const fault = `${file}:${document.line ?? 1}: ${document.message}`;
+    if (!onFault) throw new Error(fault);
+    onFault(fault);
+    return [];
   });

@@ -120,6 +120,11 @@ export class KubernetesStore implements Store {
     await this.#json({ method: 'DELETE', path: pathOf(kind, ref), body }).catch(unlessGone);
   }
 
+  /** What the server says of an API group, or of one of its versions. */
+  discover(groupOrVersion: string): Promise<unknown> {
+    return this.#json({ method: 'GET', path: `/apis/${groupOrVersion}` });
+  }
+
   /** A token of a service account that lasts ten minutes, the least there is. It is never one of our own account. */
   async requestToken({ namespace = '', name }: Ref, audiences: string[]): Promise<string> {
     const apiVersion = 'authentication.k8s.io/v1';
@@ -208,12 +213,18 @@ function pathOf({ apiVersion, plural, namespaced }: Kind, { namespace, name }: P
   return `/${apiVersion.includes('/') ? 'apis' : 'api'}/${apiVersion}${scope}/${plural}${object}`;
 }
 
-function selecting(kind: Kind, { namespace, label, metadataOnly }: Selection, query: Call['query'], as: string): Call {
+function selecting(
+  kind: Kind,
+  { namespace, name, label, metadataOnly }: Selection,
+  query: Call['query'],
+  as: string,
+): Call {
   return {
     method: 'GET',
     path: pathOf(kind, { namespace }),
     query: {
       ...query,
+      fieldSelector: name && `metadata.name=${name}`,
       labelSelector: label && `${label.present ? '' : '!'}${label.key}${label.value ? `=${label.value}` : ''}`,
     },
     accept: metadataOnly ? `application/json;as=${as};g=meta.k8s.io;v=v1` : undefined,

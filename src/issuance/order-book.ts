@@ -1,28 +1,29 @@
 /**
- * What a Certificate has under way with a server. It lives in a Secret of its own, with the key that it is for, so the
+ * What a Certificate or a request has under way with a server. It lives in a Secret of its own, with the key that it is for, so the
  * good certificate is untouched until the new one is whole. This is a stored format: a field may be added, but none may
  * change its meaning.
  */
 import * as z from 'zod';
-import { annotations, managedLabel, orderSecretType } from '../../api/annotations.ts';
-import { group, kinds } from '../../api/kinds.ts';
-import { warning, type Diagnostic } from '../../api/reasons.ts';
-import { hour, iso } from '../../api/time.ts';
-import type { Input } from '../../core/certificate/input.ts';
-import { shortHash, summariseDesired } from '../../core/request/summary.ts';
-import { fileText, type Secret } from '../../core/secret/current.ts';
-import { readJson, stableJson } from '../../core/secret/record.ts';
-import { base64 } from '../../core/secret/render.ts';
-import { dottedName, readStoredRef, storedName } from '../../core/stored-refs.ts';
-import type { PrivateKey } from '../../pki/private-key.ts';
-import type { ObjectRef } from '../../runtime/refs.ts';
-import type { Ref, Resource } from '../../runtime/store.ts';
+import { annotations, managedLabel, orderSecretType } from '../api/annotations.ts';
+import { group, kinds } from '../api/kinds.ts';
+import { warning, type Diagnostic } from '../api/reasons.ts';
+import { hour, iso } from '../api/time.ts';
+import type { Input } from '../core/certificate/input.ts';
+import { requestKinds } from '../core/references.ts';
+import { shortHash, summariseDesired } from '../core/request/summary.ts';
+import { fileText, type Secret } from '../core/secret/current.ts';
+import { readJson, stableJson } from '../core/secret/record.ts';
+import { base64 } from '../core/secret/render.ts';
+import { dottedName, readStoredRef, storedName } from '../core/stored-refs.ts';
+import type { PrivateKey } from '../pki/private-key.ts';
+import { objectRef, type ObjectRef } from '../runtime/refs.ts';
+import type { Ref, Resource } from '../runtime/store.ts';
 
 const placed = {
   /** A stored reference, and a hash of its spec. */
   issuer: z.string(),
   issuerSpec: z.string(),
-  /** The driver's own. */
+  /** The driver's own. Empty while the order waits for an approver. */
   state: z.string(),
 };
 
@@ -45,10 +46,17 @@ const orderFile = 'order.json';
 
 export const specHash = (issuer: Resource | undefined): string => shortHash(issuer?.spec ?? null);
 
-/** The Certificate whose order a Secret holds, if it holds one. */
+const isRequest = (ref: ObjectRef): boolean => ref.kind !== kinds.Certificate.kind;
+const holderName = (ref: ObjectRef): string => (isRequest(ref) ? `${ref.kind}/${ref.name}` : storedName(ref));
+
+/** Whose order a Secret holds, if it holds one. A request that is in no namespace has that of the Secret here. */
 export function orderedBy(secret: Secret | undefined): ObjectRef[] {
-  const name = secret?.metadata.annotations?.[annotations.order];
-  return name ? [readStoredRef(`${kinds.Certificate.kind}/${name}`, secret.metadata.namespace)] : [];
+  const holder = secret?.metadata.annotations?.[annotations.order];
+  if (!holder) return [];
+  const { namespace } = secret.metadata;
+  const kind = requestKinds.find((one) => holder.startsWith(`${one.kind}/`));
+  const request = kind && objectRef(kind, { namespace, name: holder.slice(kind.kind.length + 1) });
+  return [request ?? readStoredRef(`${kinds.Certificate.kind}/${holder}`, namespace)];
 }
 
 /**
@@ -59,9 +67,9 @@ export async function findOrder(
   certificate: ObjectRef,
   read: (ref: Ref) => Promise<Secret | undefined>,
 ): Promise<OrderPlace> {
-  const stored = storedName(certificate);
+  const stored = holderName(certificate);
   const hash = shortHash(stored).toLowerCase().replace(/[-_]/g, 'x');
-  const long = stored.length > 200;
+  const long = stored.length > 200 || isRequest(certificate);
   const [plain, own] = [long ? hash : dottedName(certificate), `${long ? hash : certificate.name}.${hash}`];
   const free = [];
   for (const stem of certificate.group === group ? [plain, own] : [own, plain]) {
@@ -91,7 +99,7 @@ export function renderOrderBook(
       namespace: certificate.namespace,
       name,
       labels: { ...secret?.metadata.labels, [managedLabel]: 'true' },
-      annotations: { ...secret?.metadata.annotations, [annotations.order]: storedName(certificate) },
+      annotations: { ...secret?.metadata.annotations, [annotations.order]: holderName(certificate) },
     },
     data: {
       [orderFile]: base64(stableJson(orders)),
@@ -111,7 +119,7 @@ export const requestOf = ({ desired, current }: Input, issuerSpec: string): stri
   ]);
 
 export function ending({ current, ...orders }: OrderBook, at: number): OrderBook {
-  if (!current) return orders;
+  if (!current?.state) return orders;
   const { issuer, issuerSpec, state } = current;
   return { ...orders, ended: [...(orders.ended ?? []), { issuer, issuerSpec, state, at }] };
 }

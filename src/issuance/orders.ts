@@ -1,20 +1,21 @@
-/** Stores what each Certificate has under way with a server, and sees that an order leaves nothing behind. */
-import { orderSecretType } from '../../api/annotations.ts';
-import { warning, type Diagnostic } from '../../api/reasons.ts';
-import { day, minute, second } from '../../api/time.ts';
-import { kindOf } from '../../core/references.ts';
-import { readCurrent } from '../../core/secret/current.ts';
-import { readStoredRef } from '../../core/stored-refs.ts';
-import { Fault } from '../../issuers/fault.ts';
-import type { Signer } from '../../issuers/issuer.ts';
-import type { PrivateKey } from '../../pki/private-key.ts';
-import { doubling } from '../../runtime/clock.ts';
-import { diff } from '../../runtime/merge-patch.ts';
-import { refId, RefMap, typed, type ObjectRef } from '../../runtime/refs.ts';
-import { keyOf, unlessGone } from '../../runtime/store.ts';
-import type { Context } from '../feature.ts';
-import { ending, findOrder, orderedBy, readOrderBook, renderOrderBook, specHash } from './order-book.ts';
+/** Stores what each Certificate or request has under way with a server, and sees that an order leaves nothing behind. */
+import { orderSecretType } from '../api/annotations.ts';
+import { warning, type Diagnostic } from '../api/reasons.ts';
+import { day, minute, second } from '../api/time.ts';
+import { kindOf } from '../core/references.ts';
+import { readCurrent } from '../core/secret/current.ts';
+import { readStoredRef } from '../core/stored-refs.ts';
+import { Fault } from '../issuers/fault.ts';
+import type { Signer } from '../issuers/issuer.ts';
+import type { PrivateKey } from '../pki/private-key.ts';
+import { doubling } from '../runtime/clock.ts';
+import { diff } from '../runtime/merge-patch.ts';
+import { refId, RefMap, typed, type ObjectRef } from '../runtime/refs.ts';
+import { keyOf, unlessGone } from '../runtime/store.ts';
+
+import { OpenIssuers, type IssuingContext } from './open-issuers.ts';
 import type { Ended, OrderBook, OrderPlace } from './order-book.ts';
+import { ending, findOrder, orderedBy, readOrderBook, renderOrderBook, specHash } from './order-book.ts';
 
 export interface Orders extends OrderPlace {
   book: OrderBook;
@@ -40,7 +41,7 @@ export class OrderKeeper {
   readonly #known = new RefMap<Known>();
   readonly #secretsOf: (certificateId: string) => ReadonlySet<string>;
 
-  constructor(private readonly context: Context) {
+  constructor(private readonly context: IssuingContext & { issuers: OpenIssuers }) {
     this.#secretsOf = context.cluster.secrets.index((secret) => orderedBy(secret).map(refId));
   }
 

@@ -1,0 +1,397 @@
+/**
+ * Every annotation, label and flag of cert-manager 1.21, and each field or habit in which Perennial differs from it. The
+ * controllers, `migrate --check` and the docs all read this table. A field that it lacks is served in the same way, or is
+ * refused by its name.
+ */
+import { certManager } from '../../api/cert-manager.ts';
+import { hour, minute, parseDuration } from '../../api/time.ts';
+import { isFields } from '../../runtime/merge-patch.ts';
+
+export type Place = 'Ingress' | 'Certificate' | 'Issuer' | 'Secret' | 'Request' | 'Injection' | 'Flag' | 'Other';
+
+export interface Row {
+  on: Place;
+  /** Annotations and labels in full, and flags with their dashes, where a last `*` stands for any rest. Or else a phrase. */
+  names: string[];
+  /** `needs` is the same, once Perennial has been given something. */
+  support: 'same' | 'needs' | 'differs' | 'no';
+  /** Whole sentences that stand by themselves. */
+  note?: string;
+  /** Whether a Certificate or an issuer is affected, if its spec tells. */
+  when?(spec: Written): boolean;
+  /** For a flag: the value that changes nothing. */
+  unless?: string;
+  /** For an annotation of an Ingress: the field of the Certificate that it sets. */
+  sets?: [path: string, as: 'text' | 'list' | 'more' | 'number' | 'duration' | 'json'];
+}
+
+/** A spec as it was written, and not checked. */
+export type Written = Partial<Record<string, unknown>>;
+
+const at = (value: unknown, path: string): unknown[] =>
+  path
+    .split('.')
+    .reduce<unknown[]>((found, field) => found.flatMap((one) => (isFields(one) ? (one[field] ?? []) : [])), [value]);
+const has = (value: unknown, path: string): boolean => at(value, path).some(Boolean);
+
+const own = (...names: string[]): string[] => names.map((name) => `${certManager}/${name}`);
+const acme = (...names: string[]): string[] => names.map((name) => `acme.${certManager}/${name}`);
+const flags = (names: string): string[] => names.split(' ').map((name) => `--${name}`);
+
+const fromIngress: Record<string, Row['sets']> = {
+  'common-name': ['commonName', 'text'],
+  'alt-names': ['dnsNames', 'more'],
+  'ip-sans': ['ipAddresses', 'more'],
+  'email-sans': ['emailAddresses', 'list'],
+  'subject-organizations': ['subject.organizations', 'list'],
+  'subject-organizationalunits': ['subject.organizationalUnits', 'list'],
+  'subject-countries': ['subject.countries', 'list'],
+  'subject-provinces': ['subject.provinces', 'list'],
+  'subject-localities': ['subject.localities', 'list'],
+  'subject-postalcodes': ['subject.postalCodes', 'list'],
+  'subject-streetaddresses': ['subject.streetAddresses', 'list'],
+  'subject-serialnumber': ['subject.serialNumber', 'text'],
+  duration: ['duration', 'duration'],
+  'renew-before': ['renewBefore', 'duration'],
+  'renew-before-percentage': ['renewBeforePercentage', 'number'],
+  usages: ['usages', 'list'],
+  'revision-history-limit': ['revisionHistoryLimit', 'number'],
+  'private-key-algorithm': ['privateKey.algorithm', 'text'],
+  'private-key-encoding': ['privateKey.encoding', 'text'],
+  'private-key-size': ['privateKey.size', 'number'],
+  'private-key-rotation-policy': ['privateKey.rotationPolicy', 'text'],
+  'secret-template': ['secretTemplate', 'json'],
+};
+
+const ingresses: Row[] = [
+  {
+    on: 'Ingress',
+    names: own('issuer', 'cluster-issuer', 'issuer-kind', 'issuer-group', 'ignore-tls-listeners'),
+    support: 'same',
+  },
+  ...Object.entries(fromIngress).map(([name, sets]): Row => ({
+    on: 'Ingress',
+    names: own(name),
+    support: 'same',
+    sets,
+  })),
+  {
+    on: 'Ingress',
+    names: acme('http01-edit-in-place', 'http01-ingress-ingressclassname', 'http01-parentreffallback'),
+    support: 'same',
+  },
+  {
+    on: 'Ingress',
+    names: acme('http01-ingress-class'),
+    support: 'differs',
+    note: 'It sets ingressClassName, and not the class annotation, if the solver does.',
+  },
+  { on: 'Ingress', names: ['kubernetes.io/tls-acme'], support: 'needs', note: 'Pass --default-issuer-name.' },
+  {
+    on: 'Ingress',
+    names: ['An edit of any annotation'],
+    support: 'differs',
+    note: 'It reaches the Certificate. cert-manager passes on some, such as usages and the subject, only along with another change.',
+  },
+  {
+    on: 'Ingress',
+    names: ['What cert-manager skips, or serves only with a flag'],
+    support: 'differs',
+    note: "A Secret in two tls entries, cluster-issuer beside issuer-kind or issuer-group, tls-acme on a Gateway, a listener with a bad reference or another protocol, and a ListenerSet are served, but never over a Secret that holds someone else's key.",
+  },
+];
+
+const isShort = (text: unknown, least: number): boolean => (parseDuration(text) ?? Infinity) < least;
+
+const certificates: Row[] = [
+  { on: 'Certificate', names: own('issue-temporary-certificate'), support: 'same' },
+  {
+    on: 'Certificate',
+    names: acme(
+      'http01-override-ingress-name',
+      'http01-override-ingress-class',
+      'http01-override-ingress-ingressclassname',
+    ),
+    support: 'same',
+  },
+  {
+    on: 'Certificate',
+    names: acme('http01-parentrefkind', 'http01-parentrefname', 'http01-parentrefnamespace'),
+    support: 'same',
+  },
+  {
+    on: 'Certificate',
+    names: ['spec.keystores.pkcs12.profile'],
+    support: 'differs',
+    note: 'Its next PKCS#12 keystore is LegacyDES, not LegacyRC2.',
+    when: (spec) =>
+      has(spec, 'keystores.pkcs12.create') && (at(spec, 'keystores.pkcs12.profile')[0] || 'LegacyRC2') === 'LegacyRC2',
+  },
+  {
+    on: 'Certificate',
+    names: ['spec.subject'],
+    support: 'differs',
+    note: 'A CA or a self-signed certificate with no subject gets its name as OU, since Java refuses an empty issuer.',
+    when: (spec) =>
+      spec.isCA === true && !spec.commonName && !spec.literalSubject && Object.keys(spec.subject ?? {}).length === 0,
+  },
+  {
+    on: 'Certificate',
+    names: ['spec.duration', 'spec.renewBefore'],
+    support: 'differs',
+    note: 'A duration in days or under an hour, or a renewBefore under five minutes, is served, but cert-manager would not take it back.',
+    when: ({ duration, renewBefore }) =>
+      [duration, renewBefore].some((text) => typeof text === 'string' && text.includes('d')) ||
+      isShort(duration, hour) ||
+      isShort(renewBefore, 5 * minute),
+  },
+  {
+    on: 'Certificate',
+    names: ['A leaf that asks to outlive its CA'],
+    support: 'differs',
+    note: 'It ends with the CA, and is reissued when that renews. One that is taken over stays until then.',
+  },
+  {
+    on: 'Certificate',
+    names: ['The renewal of a self-signed certificate, also by cmctl renew'],
+    support: 'differs',
+    note: 'It is staged first, in next.crt and next.key, and the old one stays in ca.crt for a while.',
+  },
+  {
+    on: 'Certificate',
+    names: ['A new CA behind an issuer'],
+    support: 'differs',
+    note: 'Its Certificates get the new root in ca.crt, and are then reissued.',
+  },
+  {
+    on: 'Certificate',
+    names: ['spec.revisionHistoryLimit'],
+    support: 'differs',
+    note: 'It counts the CertificateRequests that are made for an approver or as a receipt. No others are made.',
+  },
+  { on: 'Certificate', names: ['spec.issuerRef.group of an external issuer'], support: 'no' },
+];
+
+export const servedProviders = ['route53', 'cloudflare', 'rfc2136'];
+const solvers = 'acme.solvers';
+
+const issuers: Row[] = [
+  {
+    on: 'Issuer',
+    names: ['spec.selfSigned', 'spec.ca', 'spec.acme', 'spec.vault', ...servedProviders.map((name) => `dns01.${name}`)],
+    support: 'same',
+  },
+  { on: 'Issuer', names: ['spec.venafi', 'spec.vault.auth.aws'], support: 'no' },
+  ...['acmeDNS', 'akamai', 'azureDNS', 'cloudDNS', 'digitalocean', 'webhook'].map((name): Row => ({
+    on: 'Issuer',
+    names: [`dns01.${name}`],
+    support: 'no',
+    note: `The solver dns01.${name} is not served, so the Certificates that select it fail.`,
+    when: (spec) => has(spec, `${solvers}.dns01.${name}`),
+  })),
+  {
+    on: 'Issuer',
+    names: ['http01.ingress', 'http01.gatewayHTTPRoute'],
+    support: 'needs',
+    note: 'HTTP-01 needs the flag --http01-address (chart: http01=true).',
+    when: (spec) => has(spec, `${solvers}.http01`),
+  },
+  {
+    on: 'Issuer',
+    names: ['podTemplate'],
+    support: 'differs',
+    note: "There is no solver Pod, so podTemplate has no effect. Challenges go to the operator's Pod, which a NetworkPolicy has to allow.",
+    when: (spec) =>
+      ['ingress', 'gatewayHTTPRoute'].some((route) => has(spec, `${solvers}.http01.${route}.podTemplate`)),
+  },
+  {
+    on: 'Issuer',
+    names: ['serviceAccountRef'],
+    support: 'needs',
+    note: 'Perennial\'s own account needs "create" on serviceaccounts/token for the account that serviceAccountRef names (chart: rbac.tokensFor).',
+    when: (spec) =>
+      ['vault', `${solvers}.dns01.route53`].some((path) => has(spec, `${path}.auth.kubernetes.serviceAccountRef`)),
+  },
+  {
+    on: 'Issuer',
+    names: ['dns01.route53 with no credentials'],
+    support: 'needs',
+    note: "It uses ambient credentials, so Perennial's own account needs cert-manager's AWS role (chart: serviceAccount.annotations), and an Issuer needs --issuer-ambient-credentials.",
+    when: (spec) =>
+      at(spec, `${solvers}.dns01.route53`).some(
+        (one) => !has(one, 'secretAccessKeySecretRef.name') && !has(one, 'auth'),
+      ),
+  },
+  {
+    on: 'Issuer',
+    names: ['spec.acme.renewalInformationSource'],
+    support: 'differs',
+    note: "The CA's advice on when to renew is followed unless this is None. cert-manager needs a feature gate for that.",
+  },
+];
+
+const rest: Row[] = [
+  {
+    on: 'Secret',
+    names: [
+      ...own(
+        'certificate-name',
+        'issuer-name',
+        'issuer-kind',
+        'issuer-group',
+        'common-name',
+        'alt-names',
+        'ip-sans',
+        'uri-sans',
+        'email-sans',
+      ),
+      ...own(...Object.keys(fromIngress).filter((name) => name.startsWith('subject-'))),
+      `controller.${certManager}/fao`,
+    ],
+    support: 'same',
+  },
+  {
+    on: 'Secret',
+    names: ['The aliases in keystores'],
+    support: 'same',
+    note: 'A keystore that was first written with the aliases of perennial.dev keeps those.',
+  },
+  {
+    on: 'Secret',
+    names: ['keystore.p12'],
+    support: 'differs',
+    note: 'It has no root, or Java would not send the cross certificate. The roots are in truststore.p12.',
+  },
+  {
+    on: 'Secret',
+    names: ['A line break at the end of a password'],
+    support: 'differs',
+    note: 'It is no part of the password, unless cert-manager first wrote that keystore.',
+  },
+  {
+    on: 'Secret',
+    names: ['The field manager'],
+    support: 'differs',
+    note: 'It is perennial, and each write names the version that it replaces, so that a second writer is noticed and nothing is overwritten unseen.',
+  },
+  {
+    on: 'Secret',
+    names: own('next-private-key'),
+    support: 'differs',
+    note: 'A key that waits for its certificate is in a Secret NAME.HASH.perennial-order.',
+  },
+  { on: 'Request', names: own('certificate-name', 'certificate-revision', 'private-key-secret-name'), support: 'same' },
+  {
+    on: 'Request',
+    names: ['request-duration', 'request-is-ca', 'private-key-secret-name'].map(
+      (name) => `experimental.${certManager}/${name}`,
+    ),
+    support: 'same',
+  },
+  { on: 'Request', names: ['venafi.cert-manager.io/*', 'venafi.experimental.cert-manager.io/*'], support: 'no' },
+  {
+    on: 'Request',
+    names: ['A weak or unusual signing request'],
+    support: 'differs',
+    note: 'SHA-1, RSA under 2048 bits, and whatever two parsers might read differently are refused.',
+  },
+  { on: 'Injection', names: own('inject-apiserver-ca', 'allow-direct-injection'), support: 'same' },
+  {
+    on: 'Injection',
+    names: own('inject-ca-from', 'inject-ca-from-secret'),
+    support: 'differs',
+    note: 'A caBundle holds what ca.crt does, so a root that is retired or compromised leaves it. Further roots that it has at the takeover stay until Perennial first changes that ca.crt.',
+  },
+  {
+    on: 'Other',
+    names: ['Orders and Challenges', ...acme('http-domain', 'http-token', 'http01-solver', 'finalizer')],
+    support: 'no',
+    note: "None is made. The Certificate's status and perennial explain tell how an order stands.",
+  },
+  {
+    on: 'Other',
+    names: ['certmanager_certificate_* metrics'],
+    support: 'same',
+    note: 'Readiness and the four timestamps. Its other metrics are not served.',
+  },
+  {
+    on: 'Other',
+    names: ['trust.cert-manager.io', 'trust.cert-manager.io/*'],
+    support: 'no',
+    note: "trust-manager's Bundles are not served. Keep it running, or write Bundles of perennial.dev.",
+  },
+];
+
+const flag = (names: string, support: Row['support'], note?: string, unless?: string): Row => ({
+  on: 'Flag',
+  names: flags(names),
+  support,
+  note,
+  unless,
+});
+
+const controllerFlags: Row[] = [
+  flag(
+    'cluster-resource-namespace',
+    'needs',
+    'Pass it as --cert-manager-resource-namespace (chart: clusterResourceNamespace).',
+    'cert-manager',
+  ),
+  flag(
+    'leader-election-namespace',
+    'needs',
+    'Pass it as --cert-manager-lease-namespace (chart: certManager.leaseNamespace).',
+    'kube-system',
+  ),
+  flag(
+    'leader-elect',
+    'differs',
+    'Without a Lease, Perennial cannot tell that cert-manager runs. Stop it before Perennial starts.',
+    'true',
+  ),
+  flag(
+    'namespace default-issuer-name default-issuer-kind default-issuer-group dns01-recursive-nameservers dns01-recursive-nameservers-only issuer-ambient-credentials cluster-issuer-ambient-credentials',
+    'needs',
+    'Pass the same flag to Perennial.',
+  ),
+  flag(
+    'controllers',
+    'needs',
+    'If it switches the approver off, pass --request-approval and --approve-requests=false.',
+  ),
+  flag(
+    'enable-certificate-owner-ref',
+    'no',
+    'Deleting a Certificate leaves a Secret that Perennial made. Owner references that are there stay.',
+    'false',
+  ),
+  flag(
+    'enable-gateway-api enable-gateway-api-listenerset gateway-api-extra-protocols feature-gates',
+    'differs',
+    'Perennial has no gates: Gateways, ListenerSets, CertificateSigningRequests and every field are served.',
+  ),
+  flag(
+    'extra-certificate-annotations auto-certificate-annotations copied-annotation-prefixes',
+    'no',
+    "It is as with cert-manager's default. Annotations that Certificates already have stay.",
+  ),
+  flag(
+    'acme-http01-solver-nameservers',
+    'no',
+    'The self-check uses the resolver of the Pod. --http01-self-check=false switches it off.',
+  ),
+  flag(
+    'ignore-namespaces enable-certificates-data-source enable-validatingwebhookconfigurations-injectable enable-mutatingwebhookconfigurations-injectable enable-customresourcedefinitions-injectable enable-apiservices-injectable',
+    'no',
+    'Injection is on for everything, or off with --injection=false.',
+    'true',
+  ),
+  flag('config', 'no', 'That file is not read. Hold each of its settings against the flags in this table.'),
+  flag(
+    'kubeconfig master kube-api-* concurrent-workers max-* leader-election-* acme-http01-solver-* dns01-check-retry-period certificate-request-* metrics-* internal-healthz-* enable-profiling profiler-address v vmodule log*',
+    'same',
+    "These tune cert-manager's own process and solver Pods, and need no counterpart.",
+  ),
+];
+
+export const table: Row[] = [...ingresses, ...certificates, ...issuers, ...rest, ...controllerFlags];

@@ -1,0 +1,82 @@
+/** Answers an API server's AdmissionReview. */
+import { isDeepStrictEqual } from 'node:util';
+import { certManager, certManagerKinds } from '../../api/cert-manager.ts';
+import { writtenRef } from '../../cluster/cert-manager/requests.ts';
+import { base64 } from '../../core/secret/render.ts';
+import type { Access } from '../../runtime/access.ts';
+import { allowsAny, userIn, type User } from '../../runtime/access.ts';
+import type { ApiObject } from '../../runtime/refs.ts';
+import type { Fields } from '../../runtime/store.ts';
+import type { Validate } from './rules.ts';
+import { changeFaults, gainsVerdict, ruleOnDeclared, ruleOnNewRequest, type Ruling } from './rules.ts';
+
+export interface Asking {
+  uid: string;
+  operation: string;
+  namespace?: string;
+  userInfo: User;
+  object: ApiObject;
+  oldObject?: ApiObject | null;
+}
+
+const isRequest = ({ object }: Asking): boolean => object.kind === certManagerKinds.CertificateRequest.kind;
+
+/** A new request says who made it, whatever it claims. */
+export function mutate(asking: Asking): Fields {
+  if (!isRequest(asking) || asking.operation !== 'CREATE') return { allowed: true };
+  const value = { ...(asking.object.spec as Fields | undefined), ...userIn(asking.userInfo) };
+  return {
+    allowed: true,
+    patchType: 'JSONPatch',
+    patch: base64(JSON.stringify([{ op: 'add', path: '/spec', value }])),
+  };
+}
+
+async function approvalFaults({ object, namespace = '', userInfo }: Asking, access: Access): Promise<string[]> {
+  const { group, kind, name = '' } = writtenRef(object);
+  const resource = await access.resourceOf(group, kind);
+  if (!resource)
+    return [`spec.issuerRef names the kind ${kind} of ${group}, which this cluster does not have. Install its CRD.`];
+  const signers = ['*', resource.namespaced ? `${namespace}.${name}` : name].map(
+    (one) => `${resource.plural}.${group}/${one}`,
+  );
+  if (await allowsAny(access, userInfo, { verb: 'approve', group: certManager, resource: 'signers' }, signers))
+    return [];
+  return [
+    `${userInfo.username ?? ''} may not approve or deny it. That takes "approve" on signers.${certManager}, for ${signers.join(' or ')}.`,
+  ];
+}
+
+export interface Judges {
+  access: Access;
+  validate: Validate;
+}
+
+async function ruleOn(asking: Asking, { access, validate }: Judges): Promise<Ruling> {
+  const { object, oldObject: before, userInfo } = asking;
+  if (!isRequest(asking)) {
+    const ruling = ruleOnDeclared(object, validate);
+    // Whatever its spec, a finalizer must be able to go.
+    return before && isDeepStrictEqual(before.spec, object.spec) ? { ...ruling, faults: [] } : ruling;
+  }
+  if (before) {
+    const faults = changeFaults(before, object);
+    return {
+      faults: faults.length === 0 && gainsVerdict(before, object) ? await approvalFaults(asking, access) : faults,
+      warnings: [],
+    };
+  }
+  const ruling = ruleOnNewRequest(object);
+  const spelt = ({ username = '', uid = '', groups = [], extra = {} }: User): unknown => [username, uid, groups, extra];
+  if (!isDeepStrictEqual(spelt(object.spec ?? {}), spelt(userInfo)))
+    ruling.faults.push(
+      'spec.username, uid, groups and extra are not those of the requester. Look for a webhook that changes them.',
+    );
+  return ruling;
+}
+
+export async function check(asking: Asking, judges: Judges): Promise<Fields> {
+  const { faults, warnings } = await ruleOn(asking, judges);
+  if (faults.length > 0) return { allowed: false, status: { code: 403, message: faults.slice(0, 5).join(' ') } };
+  return { allowed: true, warnings };
+}

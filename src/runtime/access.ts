@@ -1,0 +1,34 @@
+/** What only a real API server can tell: who someone is, what they may do, and which kinds there are. */
+export interface Access {
+  self(): Promise<User>;
+  allows(user: User, deed: Deed): Promise<boolean>;
+  /** Nothing, if the server has no such kind. */
+  resourceOf(group: string, kind: string): Promise<{ plural: string; namespaced: boolean } | undefined>;
+}
+
+export interface User {
+  username?: string;
+  uid?: string;
+  groups?: string[];
+  extra?: Record<string, string[]>;
+}
+
+export interface Deed {
+  verb: string;
+  group: string;
+  resource: string;
+  name: string;
+  namespace?: string;
+}
+
+export const userIn = ({ username, uid, groups, extra }: User = {}): User => ({ username, uid, groups, extra });
+
+export async function allowsAny(
+  access: Access,
+  user: User,
+  deed: Omit<Deed, 'name'>,
+  names: string[],
+): Promise<boolean> {
+  for (const name of names) if (await access.allows(user, { ...deed, name })) return true;
+  return false;
+}
