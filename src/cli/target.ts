@@ -87,6 +87,7 @@ function folderTarget(out: string, namespace = 'default'): Target {
     errors: () => state.readList('errors'),
     folder: {
       isLocked: () => Lock.isHeld(state.root),
+      isSilent: () => Lock.isSilent(state.root),
       isResident: () => state.readList('resident').length > 0,
       onChangeFault: () => state.readList('on-change')[0],
     },

@@ -26,6 +26,8 @@ export interface SigningRequest {
   request?: Job['request'];
   /** For the policy, if it is not the requester's own. Empty for none. */
   namespace?: string;
+  /** It gets its whole duration even if a CA that nothing here renews ends sooner. */
+  mayOutlive?: boolean;
   /** For the issuance log. Default: Requested. */
   reason?: string;
 }
@@ -70,7 +72,8 @@ export class Issuance {
     const reserving = issuers.reserve(ref, duration);
     if (reserving) return reserving.then(() => ({ stale: true }));
 
-    const template = { ...request.template, ...validityOf(duration, clock.now(), signer.authority?.notAfter) };
+    const limit = request.mayOutlive && !signer.authority?.managed ? undefined : signer.authority?.notAfter;
+    const template = { ...request.template, ...validityOf(duration, clock.now(), limit) };
     const certificate = Buffer.isBuffer(from) ? undefined : from;
     try {
       const reply = await signer.sign({

@@ -5,7 +5,7 @@ import { didYouMean, suggest } from '../api/problems.ts';
 import { iso, relative } from '../api/time.ts';
 import { asOurs } from '../compat/cert-manager/translate.ts';
 import { caSecretKeyOf, issuerRefOf, kindOf, secretKeyOf, type Certificate, type Homes } from '../core/references.ts';
-import { readCurrent, type Secret } from '../core/secret/current.ts';
+import { holdsPair, type Secret } from '../core/secret/current.ts';
 import { readJson } from '../core/secret/record.ts';
 import { conditionOf, isReady } from '../core/status/conditions.ts';
 import {
@@ -21,7 +21,6 @@ import {
 } from '../core/status/health.ts';
 import { ownersOf } from '../features/ingresses/plan.ts';
 import { findOrder, readOrderBook } from '../issuance/order-book.ts';
-import { isKeyOf } from '../pki/chain.ts';
 import { describeRef, RefMap, refTo, sameRef, type ApiObject, type ObjectRef } from '../runtime/refs.ts';
 import { keyOf, refOf, type Kind, type Ref } from '../runtime/store.ts';
 import { absenceOf } from './liveness.ts';
@@ -65,7 +64,7 @@ const cures: Partial<Record<string, string>> = {
   Paused: 'Remove the annotation perennial.dev/paused.',
 };
 const waits = ['OrderPending', 'ApprovalPending', 'Connecting', 'Staged', 'ChainFull', 'CANotYetValid', 'NotYetValid'];
-const startOperator = 'Start "perennial run", or look at its Pods and their log.';
+const startOperator = 'Start "perennial run", or look at its log.';
 
 /** The part of a stored ACME order that tells where its challenges are. It is not checked, and is only shown. */
 const order = z.object({
@@ -159,8 +158,7 @@ export class Explainer {
     if (!isReady(object)) return undefined;
     if (faultOf(object, this.now)) return `it expired at ${this.#at(object.status?.notAfter ?? '')}.`;
     if (secret === undefined) return undefined;
-    const { leaf, key } = readCurrent(secret ?? undefined);
-    if (leaf && key && isKeyOf(key, leaf)) return undefined;
+    if (holdsPair(secret ?? undefined)) return undefined;
     return `its Secret is ${secret ? 'damaged' : 'gone'}, and has not been repaired.`;
   }
 

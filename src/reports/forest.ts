@@ -100,10 +100,18 @@ const saidIn = (branches: Branch[]): Said[] =>
 /** A thousand Certificates that wait for one issuer are one notice, which comes after that issuer's. */
 function noticesOf(said: Said[]): Notice[] {
   const notices = new Map<string, Notice>();
+  /** Those whose Secrets or dates differ from one name to the next. */
+  const varied = new Set<Notice>();
   for (const [name, concern] of said) {
     const { level, reason, message } = concern;
     const id = `${level} ${reason} ${message.replace(/Secret \S+|\d{4}-\S+Z/g, '')}`;
-    if (!notices.get(id)?.names.push(name)) notices.set(id, { reason, message, level: toneOf(concern), names: [name] });
+    const first = notices.get(id);
+    if (!first) notices.set(id, { reason, message, level: toneOf(concern), names: [name] });
+    else if (first.message !== message && !varied.has(first)) {
+      varied.add(first);
+      first.message = `For ${first.names[0] ?? ''}: ${first.message}`;
+    }
+    first?.names.push(name);
   }
   return [...notices.values()].sort((a, b) => rank(a.level) - rank(b.level));
 }

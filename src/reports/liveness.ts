@@ -33,7 +33,12 @@ export async function absenceOf(
   { namespace, homes, now }: { namespace?: string; homes: Homes; now: number },
   objects: Resource[],
 ): Promise<string | undefined> {
-  if (reader.folder) return (await reader.folder.isLocked()) ? undefined : 'None is running on this folder';
+  if (reader.folder) {
+    if (!(await reader.folder.isLocked())) return 'None is running on this folder';
+    return (await reader.folder.isSilent())
+      ? 'The one that holds this folder hangs, and has to be ended first'
+      : undefined;
+  }
   const leases = await leasesFor(reader, namespace, homes);
   const [last] = leases.toSorted((a, b) => renewed(b) - renewed(a));
   if (!last || leases.some((lease) => specIn(lease).holderIdentity && now < renewed(lease) + lapsesAfter))

@@ -12,6 +12,8 @@ export interface Reader {
   errors(): string[];
   folder?: {
     isLocked(): Promise<boolean>;
+    /** Its holder has shown no sign of life for a while. */
+    isSilent(): Promise<boolean>;
     /** The last operator was started without --once. */
     isResident(): boolean;
     onChangeFault(): string | undefined;

@@ -1,5 +1,6 @@
 import { kinds } from '../api/kinds.ts';
 import { counted } from '../api/words.ts';
+import { isCompromised } from '../core/ca/compromise.ts';
 import { secretKeyOf, withGroup, type Certificate } from '../core/references.ts';
 import { readCurrent, type Secret } from '../core/secret/current.ts';
 import type { Cert } from '../pki/cert.ts';
@@ -42,6 +43,8 @@ export async function identify(reader: Reader, namespace: string, leaf: Cert): P
     if (held ? held.fingerprint === leaf.fingerprint : isCurrent(certificate))
       return { current: true, roots, text: `It is ${name}, revision ${revision}, which is the current one.` };
     const behind = `The current one is revision ${revision}. Make the server reload its files.`;
+    if (isCompromised(record?.compromised, leaf))
+      return { current: false, roots, text: `It is an earlier revision of ${name}, and is revoked. ${behind}` };
     const note = record?.earlier?.find(({ serial }) => serial === leaf.serialNumber);
     if (note)
       return {

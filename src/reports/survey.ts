@@ -3,8 +3,9 @@ import { group, kinds } from '../api/kinds.ts';
 import { reasonGroups } from '../api/reasons.ts';
 import { firstFew } from '../api/words.ts';
 import { asOurs } from '../compat/cert-manager/translate.ts';
-import { issuerRefOf, type Certificate, type Homes } from '../core/references.ts';
-import { conditionOf } from '../core/status/conditions.ts';
+import { issuerRefOf, secretKeyOf, type Certificate, type Homes } from '../core/references.ts';
+import { holdsPair, type Secret } from '../core/secret/current.ts';
+import { conditionOf, isReady } from '../core/status/conditions.ts';
 import { concernsOf, missedTime, onChangeConcern, type Concern } from '../core/status/health.ts';
 import { eventKind } from '../runtime/events.ts';
 import { messageOf } from '../runtime/log.ts';
@@ -18,7 +19,7 @@ import {
   type ObjectRef,
 } from '../runtime/refs.ts';
 import { refreshEvery, standingLabel } from '../runtime/standing.ts';
-import { failedWith, type Kind, type Resource } from '../runtime/store.ts';
+import { failedWith, refOf, type Kind, type Resource } from '../runtime/store.ts';
 import { absenceOf } from './liveness.ts';
 import type { Reader } from './reader.ts';
 
@@ -112,6 +113,21 @@ async function operatorConcerns(reader: Reader, sight: Sight, objects: ApiObject
   return fault ? [...concerns, onChangeConcern(fault)] : concerns;
 }
 
+/** Between the runs on a folder, nothing notices what happens to its files. */
+async function lostFiles(reader: Reader, certificates: Certificate[]): Promise<Diagnosis[]> {
+  if (!reader.folder || (await reader.folder.isLocked())) return [];
+  const lost: Diagnosis[] = [];
+  for (const certificate of certificates.filter(isReady)) {
+    const key = secretKeyOf(certificate);
+    // Whoever asks may not be allowed to read keys.
+    const secret: Secret | undefined | null = await reader.get(kinds.Secret, refOf(key)).catch(() => null);
+    if (secret === null || holdsPair(secret)) continue;
+    const message = `Secret ${key} is ${secret ? 'damaged' : 'gone'}, and has not been repaired. Run "perennial run".`;
+    lost.push(about(certificate, { level: 'warning', reason: secret ? 'SecretUnreadable' : 'SecretMissing', message }));
+  }
+  return lost;
+}
+
 export async function survey(reader: Reader, sight: Sight): Promise<Survey> {
   const { namespace, now } = sight;
   const [unchecked, unread] = [new Set<string>(), new Map<string, Concern>()];
@@ -151,6 +167,10 @@ export async function survey(reader: Reader, sight: Sight): Promise<Survey> {
     .filter((issuer) => used.has(refId(refTo(issuer))) || (isServed(issuer) && isInSight(issuer)))
     .map(asOurs);
   const operator = await operatorConcerns(reader, sight, [...certificates, ...issuers, ...others]);
-  const loose = [...[...operator, ...unread.values()].map(ofOperator), ...standing];
+  const loose = [
+    ...[...operator, ...unread.values()].map(ofOperator),
+    ...standing,
+    ...(await lostFiles(reader, certificates)),
+  ];
   return { items, certificates, issuers, others, loose, unchecked: [...unchecked].sort(), now };
 }

@@ -288,6 +288,12 @@ const rest: Row[] = [
     ),
     support: 'same',
   },
+  {
+    on: 'Request',
+    names: ['A request that asks to outlive its CA'],
+    support: 'differs',
+    note: 'It ends with the CA. A CertificateSigningRequest does only if Perennial renews that CA, and otherwise gets its duration and a warning.',
+  },
   { on: 'Request', names: ['venafi.cert-manager.io/*', 'venafi.experimental.cert-manager.io/*'], support: 'no' },
   {
     on: 'Request',

@@ -1,6 +1,7 @@
 /** Reads a Secret, believing nothing: any part of it may be missing or damaged. */
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { readCerts, type Cert } from '../../pki/cert.ts';
+import { isKeyOf } from '../../pki/chain.ts';
 import { hidesBlock } from '../../pki/pem.ts';
 import { readPrivateKey, type KeyFault, type PrivateKey } from '../../pki/private-key.ts';
 import { recent } from '../../pki/recent.ts';
@@ -100,6 +101,11 @@ export const readCurrent: (secret: Secret | undefined) => Current = recent(64, (
     altered: lastRecord !== undefined && lastRecord.digest !== digestOf(secret?.data, lastRecord),
   };
 });
+
+export function holdsPair(secret: Secret | undefined): boolean {
+  const { leaf, key } = readCurrent(secret);
+  return !!leaf && !!key && isKeyOf(key, leaf);
+}
 
 /** Only a CA's record has a lineage, so this holds even when tls.crt no longer reads. */
 export const holdsCA = ({ leaf, lastRecord }: Current): boolean =>

@@ -25,7 +25,8 @@ export function conditionsFor(
 ): Condition[] {
   return Object.entries(conditions).flatMap(([type, state]) => {
     if (!state) return [];
-    const status = state.holds === 'Unknown' ? state.holds : state.holds ? 'True' : 'False';
+    const known = state.holds ? 'True' : 'False';
+    const status = state.holds === 'Unknown' ? state.holds : known;
     const before = conditionOf(object, type);
     const lastTransitionTime = before?.status === status ? before.lastTransitionTime : iso(now);
     const { reason, message } = state;

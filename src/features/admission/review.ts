@@ -32,19 +32,20 @@ export function mutate(asking: Asking): Fields {
   };
 }
 
+/** Approvers match the ends of these two, which are in cert-manager's words. */
 async function approvalFaults({ object, namespace = '', userInfo }: Asking, access: Access): Promise<string[]> {
   const { group, kind, name = '' } = writtenRef(object);
   const resource = await access.resourceOf(group, kind);
+  const issuer = `{${name} ${kind} ${group}}`;
   if (!resource)
-    return [`spec.issuerRef names the kind ${kind} of ${group}, which this cluster does not have. Install its CRD.`];
+    return [`Install the CRD of its issuer. Forbidden: referenced signer resource does not exist: ${issuer}`];
   const signers = ['*', resource.namespaced ? `${namespace}.${name}` : name].map(
     (one) => `${resource.plural}.${group}/${one}`,
   );
   if (await allowsAny(access, userInfo, { verb: 'approve', group: certManager, resource: 'signers' }, signers))
     return [];
-  return [
-    `${userInfo.username ?? ''} may not approve or deny it. That takes "approve" on signers.${certManager}, for ${signers.join(' or ')}.`,
-  ];
+  const refusal = `user "${userInfo.username ?? ''}" does not have permissions to set approved/denied conditions for issuer ${issuer}`;
+  return [`It takes "approve" on signers.${certManager}, for ${signers.join(' or ')}. Forbidden: ${refusal}`];
 }
 
 export interface Judges {

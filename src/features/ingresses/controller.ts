@@ -1,6 +1,7 @@
 /** Keeps the Certificates that Ingresses and Gateways ask for. */
 import { certManager } from '../../api/cert-manager.ts';
 import { group, kinds } from '../../api/kinds.ts';
+import { describeProblem } from '../../api/problems.ts';
 import { warning } from '../../api/reasons.ts';
 import { kindOf, type Certificate } from '../../core/references.ts';
 import { holderIn, ownerReference } from '../../core/secret/claim.ts';
@@ -34,6 +35,7 @@ import {
   type DefaultIssuer,
   type IngressPlan,
 } from './plan.ts';
+import { misspeltIssuer } from './spelling.ts';
 
 function metadataFor(ingress: Identified, ref: ObjectRef, found: Metadata | undefined, plan: IngressPlan): Metadata {
   const owner = { ...ownerReference(ingress), controller: true };
@@ -69,8 +71,9 @@ export class IngressController implements Feature {
   ) {
     const { cluster } = context;
     const { certificates, standby } = cluster;
+    const prefixes = standby ? [group, certManager] : [group];
     const asks = (ingress: Resource): boolean =>
-      standby ? spellingOf(ingress) !== undefined : spellingOf(ingress) === group;
+      prefixes.includes(spellingOf(ingress) ?? '') || misspeltIssuer(ingress, prefixes).length > 0;
     const warnedIn = (namespace?: string): ObjectRef[] =>
       [...this.#warned].flatMap(([ref]) => (ref.namespace === namespace ? [ref] : []));
     const asking = cluster.optedIn(
@@ -113,9 +116,14 @@ export class IngressController implements Feature {
       return { idle: 'deleted' };
     }
 
+    // A typo is no request to delete its Certificates.
+    const typos = misspeltIssuer(
+      ingress,
+      cluster.standby && !cluster.standby.reason ? [group, certManager] : [group],
+    ).map(describeProblem);
     const plan: IngressPlan = spelling
       ? planIngress(ingress, spelling, this.fallback)
-      : { specs: new Map(), annotations: {}, faults: [] };
+      : { specs: typos.length > 0 ? undefined : new Map(), annotations: {}, faults: typos };
     try {
       for (const [name, spec] of plan.specs ?? [])
         await this.#keep(ingress, { ...ref, group: spelling ?? group, kind: kinds.Certificate.kind, name }, spec, plan);

@@ -42,7 +42,12 @@ export function hostsOf({ metadata, spec }: Resource, ignored: string[] = []): H
       (kind || 'Secret') === 'Secret' && (group || 'core') === 'core' && namespace === metadata.namespace ? [name] : [],
     );
     for (const { name = '' } of certificateRefs) named.add(name);
-    if (mode !== 'Terminate' || certificateRefs.length === 0 || ignored.includes(listener.name ?? '')) continue;
+    if (mode !== 'Terminate' || ignored.includes(listener.name ?? '')) continue;
+    if (certificateRefs.length === 0 && listener.protocol === 'HTTPS')
+      faults.push(
+        `spec.listeners[${index}] has no tls.certificateRefs, so it gets no certificate. Add one, or ignore the listener.`,
+      );
+    if (certificateRefs.length === 0) continue;
     const isWhole = own.length === certificateRefs.length;
     if (!hostname || !isWhole)
       faults.push(`spec.listeners[${index}] needs a hostname, and a Secret in the Gateway's own namespace.`);

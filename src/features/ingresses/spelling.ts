@@ -34,3 +34,10 @@ export function misspeltOn({ metadata }: Resource): Problem[] {
     };
   });
 }
+
+/** Of one that names no issuer: the annotations under these prefixes that were surely meant to. */
+export const misspeltIssuer = (ingress: Resource, served: string[]): Problem[] =>
+  misspeltOn(ingress).filter(
+    ({ path, message }) =>
+      served.includes(String(path[2]).split('/')[0] ?? '') && /\/(cluster-)?issuer"\?$/.test(message),
+  );

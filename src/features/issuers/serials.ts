@@ -19,6 +19,7 @@ import type { OpenIssuer } from '../../issuance/open-issuers.ts';
 import { Fault } from '../../issuers/fault.ts';
 import type { Signer } from '../../issuers/issuer.ts';
 import { describeCert, type Cert } from '../../pki/cert.ts';
+import { signed } from '../../pki/chain.ts';
 import { doubling } from '../../runtime/clock.ts';
 import { messageOf } from '../../runtime/log.ts';
 import { RefMap, refTo, type ApiObject, type ObjectRef } from '../../runtime/refs.ts';
@@ -38,11 +39,28 @@ function knownAs(
 ): { certificate: Certificate; note?: Note; leaf?: Cert }[] {
   return cluster.signedBy(issuer).flatMap((certificate) => {
     const secret = cluster.secrets.cached(secretKeyOf(certificate));
-    const { signed, earlier = [] } = readRecord(secret) ?? {};
-    const note = [signed, ...earlier].find((one) => one && serialId(one.serial) === serialId(serial));
-    const leaf = !signed || note === signed ? certsIn(secret, 'tls.crt')[0] : undefined;
+    const { signed: last, earlier = [] } = readRecord(secret) ?? {};
+    const note = [last, ...earlier].find((one) => one && serialId(one.serial) === serialId(serial));
+    const leaf = !last || note === last ? certsIn(secret, 'tls.crt')[0] : undefined;
     const isCurrent = leaf && serialId(leaf.serialNumber) === serialId(serial);
     return (note ?? isCurrent) ? { certificate, note, leaf: isCurrent ? leaf : undefined } : [];
+  });
+}
+
+/** A Certificate within the issuer's reach that has it now, from another CA. */
+function heldElsewhere(
+  { cluster }: Context,
+  { namespace }: ObjectRef,
+  ca: Cert,
+  serial: string,
+): Certificate | undefined {
+  return cluster.certificates.values().find((one) => {
+    const isNear = (namespace ?? one.metadata.namespace) === one.metadata.namespace;
+    const [leaf] =
+      isNear && serialId(one.status?.serialNumber ?? '') === serialId(serial)
+        ? certsIn(cluster.secrets.cached(secretKeyOf(one)), 'tls.crt')
+        : [];
+    return leaf && !signed(ca, leaf);
   });
 }
 
@@ -74,6 +92,10 @@ async function revokeSerial(
   const { authority, crlSigners } = signer;
   if (!serial) return not('Write it in hex.');
   if (!signer.revokeSerial || !authority) return not(noSerials);
+  if ([...authority.path, ...authority.roots].some((cert) => serialId(cert.serialNumber) === serialId(serial)))
+    return not(
+      'It is that of this CA, or of one above it. Revoke an intermediate by its name, and rotate a root with --compromised.',
+    );
   const known = knownAs(context, ref, serial);
   try {
     await signer.revokeSerial({
@@ -89,13 +111,18 @@ async function revokeSerial(
     return not(
       'An earlier CA signed it, and that key is gone. To end trust in that CA, rotate the root with --compromised.',
     );
+  const other = crlSigners && known.length === 0 && heldElsewhere(context, ref, authority.signer, serial);
+  if (other) return not(`${withGroup(refTo(other))} has it, from another CA. Run "perennial revoke" for that.`);
   const leaf = known[0]?.leaf ?? { serialNumber: serial, notAfter: known[0]?.note?.until };
   logIssuance(context.log, 'revoked', leaf, { issuer: ref, requester: ref, reason });
-  const said = [`The serial number ${serial} was revoked (${reason}).`];
-  if (crlSigners && known.length === 0)
-    said.push(
-      `No Certificate knows of it. It is on the CRL of ${describeCert(authority.signer)}, which covers only what the present key signed.`,
-    );
+  const isUnknown = crlSigners && known.length === 0;
+  const said = [
+    isUnknown
+      ? `No Certificate knows of the serial number ${serial}. It was put on the CRL of ${describeCert(authority.signer)} (${reason}), which revokes it only if the present key signed it.`
+      : `The serial number ${serial} was revoked (${reason}).`,
+  ];
+  if (isUnknown && serial.length !== 32)
+    said.push('Those that Perennial signs have 32 hex digits, so check what was pasted.');
   if (crlSigners && !specOf(issuer)?.trustSecretName)
     said.push('The issuer publishes a CRL only once it has a trustSecretName.');
   for (const { certificate } of known.filter((one) => one.leaf)) said.push(await replace(context, certificate, reason));

@@ -15,7 +15,7 @@ import type { Next } from '../../runtime/reconcile.ts';
 import { RefMap, refTo, type ObjectRef } from '../../runtime/refs.ts';
 import { watch, type Context, type Feature, type Watch } from '../feature.ts';
 import { graceOf, intervalOf, probesOf, servedOf, type Sighting } from './plan.ts';
-import { Prober, type ProbeSettings } from './prober.ts';
+import { Prober, type Expected, type ProbeSettings } from './prober.ts';
 
 /**
  * Probes run by timers of their own, outside the queue, so that no server can hold a worker. The results stay in memory,
@@ -34,11 +34,10 @@ interface Running {
   looking?: Promise<void>;
 }
 
-interface Watched {
+interface Watched extends Expected {
   ref: ObjectRef;
   /** The probes as text, with the uid. */
   declared: string;
-  leaf: Cert;
   /** From renewal to expiry. */
   window: number;
   probes: Running[];
@@ -123,7 +122,7 @@ export class ProbeController implements Feature {
       const running = probes.map((probe) => ({ probe, lacking: new Map<string, number>(), misses: 0 }));
       watched = this.#watched.set(ref, { ref, declared, leaf, window, probes: running, ...start });
     } else if (isNews && watched.before.holds === true) watched.before = probing;
-    Object.assign(watched, { leaf, window });
+    Object.assign(watched, { leaf, window, compromised: record?.compromised });
     for (const running of isNews && !signal.aborted ? watched.probes : []) {
       running.misses = 0;
       void this.#look(watched, running);
@@ -158,7 +157,7 @@ export class ProbeController implements Feature {
     const { clock, served, signal } = this.context;
     const { probe } = running;
     const timeout = Math.min(Math.max(graceOf(probe, watched.window) / 2, 2 * second), 10 * second);
-    const sightings = await this.#prober.look(watched.ref.namespace, probe, watched.leaf, timeout);
+    const sightings = await this.#prober.look(watched.ref.namespace, probe, { ...watched }, timeout);
     running.looking = undefined;
     if (signal.aborted || this.#watched.get(watched.ref) !== watched) return;
     running.sightings = sightings;

@@ -60,7 +60,7 @@ export const guardedLookup =
     );
 
 const faults: Partial<Record<string, string>> = {
-  ECONNREFUSED: 'refuses connections. Start it, or correct the probe.',
+  ECONNREFUSED: 'refuses connections. Start it, or correct the address.',
   ENOTFOUND: 'has no address in DNS. Correct the name.',
   EHOSTUNREACH: 'cannot be reached. Check the network.',
   ENETUNREACH: 'cannot be reached. Check the network.',

@@ -35,6 +35,8 @@ export interface Sighting {
   /** For messages. */
   server: string;
   cert?: Pick<Cert, 'fingerprint' | 'serialNumber' | 'notBefore' | 'notAfter'>;
+  /** Its key was revoked or declared compromised. */
+  revoked?: boolean;
   /** Continues a sentence that starts with the server. */
   fault?: string;
   /** No wait can change it. */
@@ -49,9 +51,9 @@ export interface Lapse extends Sighting {
 const mostNamed = 5;
 
 /** Of a reply, only the serial number and the dates are shown. */
-function describe({ server, cert, fault = '' }: Sighting): string {
+function describe({ server, cert, revoked, fault = '' }: Sighting): string {
   if (!cert) return `${server} ${fault}`;
-  return `${server} sends the serial number ${cert.serialNumber.slice(0, 64)}, valid from ${iso(cert.notBefore)} to ${iso(cert.notAfter)}.`;
+  return `${server} sends the ${revoked ? 'revoked ' : ''}serial number ${cert.serialNumber.slice(0, 64)}, valid from ${iso(cert.notBefore)} to ${iso(cert.notAfter)}.`;
 }
 
 /** `lapses` are the servers that lack the current leaf. */
@@ -62,8 +64,8 @@ export function servedOf(lapses: Lapse[], servers: number, now: number): Conditi
       reason: 'Served',
       message: `The current certificate is sent by ${counted(servers, 'server')}.`,
     };
-  const overAt = ({ until, refused, cert }: Lapse): number =>
-    refused ? 0 : Math.min(until, cert?.notAfter ?? Infinity);
+  const overAt = ({ until, refused, revoked, cert }: Lapse): number =>
+    refused || revoked ? 0 : Math.min(until, cert?.notAfter ?? Infinity);
   const over = lapses.filter((lapse) => now >= overAt(lapse));
   if (over.length === 0) {
     const until = ceilToSecond(Math.min(...lapses.map(overAt)));

@@ -1,6 +1,8 @@
 /** Takes one look at the servers of one probe. */
 import { hash } from 'node:crypto';
 import { hostAndPort, type Probe } from '../../api/probes.ts';
+import { isCompromised } from '../../core/ca/compromise.ts';
+import type { SecretRecord } from '../../core/secret/record.ts';
 import { certFromBase64, type Cert } from '../../pki/cert.ts';
 import { failedWith } from '../../runtime/store.ts';
 import type { Context } from '../feature.ts';
@@ -15,24 +17,26 @@ export interface ProbeSettings {
   handshake?: Handshake;
 }
 
+export type Expected = { leaf: Cert } & Pick<SecretRecord, 'compromised'>;
+
 export class Prober {
   readonly #pacer = new Pacer();
 
   constructor(
-    private readonly context: Pick<Context, 'store' | 'signal'>,
+    private readonly context: Pick<Context, 'store' | 'signal' | 'cluster'>,
     private readonly settings: ProbeSettings,
   ) {}
 
-  async look(namespace: string | undefined, probe: Probe, leaf: Cert, timeout: number): Promise<Sighting[]> {
+  async look(namespace: string | undefined, probe: Probe, expected: Expected, timeout: number): Promise<Sighting[]> {
     const call = {
-      serverName: serverNameOf(probe, leaf),
+      serverName: serverNameOf(probe, expected.leaf),
       starttls: probe.starttls,
       timeout,
       signal: this.context.signal,
     };
     const servers = await this.#serversOf(namespace, probe);
     return Promise.all(
-      servers.map(async (one) => ('host' in one ? this.#call(one.server, { ...call, ...one }, leaf) : one)),
+      servers.map(async (one) => ('host' in one ? this.#call(one.server, { ...call, ...one }, expected) : one)),
     );
   }
 
@@ -43,6 +47,10 @@ export class Prober {
       const fault = 'is not probed. Use "service", or start the operator with --probe-addresses.';
       return [{ server: address, ...(to || { fault, refused: true }) }];
     }
+    if (this.context.cluster.scope.out !== undefined)
+      return [
+        { server: `Service ${service.name}`, fault: 'cannot be looked up on a folder. Use "address".', refused: true },
+      ];
     const find = (): Promise<Server[]> =>
       serversBehind(this.context.store, { namespace, name: service.name }, service.port, addresses);
     return this.#pacer.run(find).catch((error: unknown) => {
@@ -52,7 +60,7 @@ export class Prober {
     });
   }
 
-  async #call(server: string, call: Call, leaf: Cert): Promise<Sighting> {
+  async #call(server: string, call: Call, { leaf, compromised }: Expected): Promise<Sighting> {
     // Its code is loaded when the first probe appears.
     const handshake = this.settings.handshake ?? (await import('./handshake.ts')).handshake;
     const see = async (only?: Call['only']): Promise<{ cert?: Cert; fault?: string; refused?: boolean }> => {
@@ -70,6 +78,10 @@ export class Prober {
     const { cert, ...rest } = again?.cert ? again : first;
     if (!cert) return { server, ...rest };
     const { fingerprint, serialNumber, notBefore, notAfter } = cert;
-    return { server, cert: { fingerprint, serialNumber, notBefore, notAfter } };
+    return {
+      server,
+      revoked: isCompromised(compromised, cert),
+      cert: { fingerprint, serialNumber, notBefore, notAfter },
+    };
   }
 }

@@ -1,6 +1,7 @@
 /** Signs the CertificateSigningRequests that name an issuer of cert-manager's. Approving them is for someone else. */
 import { certManager, csrKind } from '../../api/cert-manager.ts';
 import { kinds } from '../../api/kinds.ts';
+import { warning } from '../../api/reasons.ts';
 import { iso, minute, parseDuration } from '../../api/time.ts';
 import { holds } from '../../cluster/cert-manager/requests.ts';
 import { Standby } from '../../cluster/cert-manager/standby.ts';
@@ -72,7 +73,7 @@ function read(csr: Resource, issuer: ObjectRef): SigningRequest | Remark {
   const nobody = whyNobody(asked);
   if (nobody) return { reason: 'SigningError', message: nobody };
   const [, account = ''] = /^system:serviceaccount:([^:]+):[^:]+$/.exec(username) ?? [];
-  return { ...asked, namespace: issuer.namespace ?? account };
+  return { ...asked, mayOutlive: true, namespace: issuer.namespace ?? account };
 }
 
 /** It is queued under the namespace of its issuer's Secrets, where an order for it is kept. */
@@ -161,6 +162,15 @@ export class CsrController implements Feature {
     const certificate = base64(certsToPem([verdict.issued, ...verdict.chain]));
     await this.#csrs.for(csr).patch(csr, { status: { certificate } }, 'status');
     events.record(csr, { reason: 'CertificateIssued', message: `It is valid until ${iso(verdict.issued.notAfter)}.` });
+    const { caEnds = Infinity } = verdict;
+    if (caEnds < verdict.issued.notAfter)
+      events.record(
+        csr,
+        warning(
+          'CAExpiring',
+          `Its CA ends before it does, at ${iso(caEnds)}, and clients refuse it from then on. Replace the CA, and ask again.`,
+        ),
+      );
     return undefined;
   }
 

@@ -38,7 +38,7 @@ export interface Remark {
 
 /** `under way` is a wait that needs nobody. Nothing is known until an issuer's server has first answered. */
 export type Verdict =
-  | { issued: Cert; chain: Cert[]; roots?: Cert[] }
+  | { issued: Cert; chain: Cert[]; roots?: Cert[]; caEnds?: number }
   | { denied: Denial }
   | { failed: Remark }
   | { waiting: Remark; wakeAt?: number; underWay?: boolean }
@@ -106,7 +106,7 @@ export class Signing {
       const { issued, chain = [] } = reply;
       const roots = specOf(opened.issuer)?.selfSigned ? [issued] : signer.authority?.roots;
       measure('issued', { reason: request.kind });
-      return { issued, chain: signer.authority?.chain ?? chain, roots };
+      return { issued, chain: signer.authority?.chain ?? chain, roots, caEnds: signer.authority?.notAfter };
     }
     if ('denied' in reply || 'waiting' in reply) return reply;
     const failures = (last?.failures ?? 0) + Number('failed' in reply);

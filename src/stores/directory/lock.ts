@@ -16,6 +16,7 @@ interface Holder {
 
 const heartbeat = 1_000;
 const missedBeats = 8;
+const silentAfter = 20_000;
 
 const fromProc = (read: () => string): string | undefined => {
   try {
@@ -59,6 +60,8 @@ async function isAlive(file: string, holder: Holder): Promise<boolean> {
 const numbersIn = (directory: string): number[] =>
   namesIn(directory).flatMap((name) => /^lock-(\d+)$/.exec(name)?.slice(1).map(Number) ?? []);
 
+const lastIn = (directory: string): string => join(directory, `lock-${Math.max(0, ...numbersIn(directory))}`);
+
 async function liveHolder(file: string): Promise<Holder | undefined> {
   const holder = readJsonFile(file) as Holder | undefined;
   return holder && (await isAlive(file, holder)) ? holder : undefined;
@@ -74,7 +77,16 @@ export class Lock {
   }
 
   static async isHeld(directory: string): Promise<boolean> {
-    return (await liveHolder(join(directory, `lock-${Math.max(0, ...numbersIn(directory))}`))) !== undefined;
+    return (await liveHolder(lastIn(directory))) !== undefined;
+  }
+
+  /** This machine's clock may be ahead of the holder's, so a late heartbeat is also waited for. */
+  static async isSilent(directory: string): Promise<boolean> {
+    const beat = (): number | undefined => ifPresent(() => statSync(lastIn(directory)).mtimeMs);
+    const first = beat() ?? Infinity;
+    if (Date.now() - first < silentAfter) return false;
+    for (let waited = 0; waited < 3 && beat() === first; waited++) await delay(heartbeat);
+    return beat() === first;
   }
 
   /** Lock files are numbered. Only one process can create the next, so two that find the same dead one cannot both win. */
