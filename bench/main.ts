@@ -1,6 +1,7 @@
 /**
  * npm run bench -- [PART...] [--certificates 2000] [--rsa-certificates 200] [--rounds 5] [--orders 100] [--idle 0]
  * npm run bench -- --against DIR
+ * npm run bench -- --cert-manager CONTROLLER
  */
 import { options, parts } from './options.ts';
 
@@ -17,6 +18,6 @@ const all = [
   'forecast',
   'probes',
 ];
-const chosen = options.against === undefined ? parts : ['against', ...parts];
+const chosen = [...['against', 'cert-manager'].filter((part) => options[part] !== undefined), ...parts];
 for (const part of chosen.length > 0 ? chosen : all) await import(`./${part}.ts`);
 process.exit();

@@ -7,6 +7,7 @@ export const { values: options, positionals: parts } = parseArgs({
     'rsa-certificates': { type: 'string', default: '200' },
     rounds: { type: 'string', default: '5' },
     against: { type: 'string' },
+    'cert-manager': { type: 'string' },
     orders: { type: 'string', default: '100' },
     idle: { type: 'string', default: '0' },
   },

@@ -31,8 +31,8 @@ http01: false
 certManager:
   # Serves cert-manager.io/v1 objects too.
   serve: false
-  # For a cluster that does not have cert-manager's own. Default: "helm install" adds them if it finds none there.
-  crds: null
+  # For a cluster that does not have cert-manager's own. Without this, Helm adds them only if it can see that none are there.
+  crds: false
   # Admission for its kinds. Default: on with "serve", except under singleNamespace or rbac.create=false.
   webhook: null
   # Where cert-manager keeps its Leases.

@@ -7,11 +7,12 @@ import { certsOf, memoryOf, textOf, type RootMemory } from '../core/ca/memory.ts
 import { shortHash } from '../core/request/summary.ts';
 import type { Secret } from '../core/secret/current.ts';
 import { conditionOf } from '../core/status/conditions.ts';
-import type { Fault } from '../issuers/fault.ts';
+import { Fault } from '../issuers/fault.ts';
 import type { Answer, Connection, Opening, RemoteDriver, Signer } from '../issuers/issuer.ts';
 import type { Cert } from '../pki/cert.ts';
 import { signed } from '../pki/chain.ts';
 import { doubling } from '../runtime/clock.ts';
+import { messageOf } from '../runtime/log.ts';
 import { RefMap, type ApiObject, type ObjectRef } from '../runtime/refs.ts';
 import { Signal } from '../runtime/signal.ts';
 import type { Resource } from '../runtime/store.ts';
@@ -180,9 +181,7 @@ export class RemoteIssuers {
     const guard = guardFor(this.context, issuer, secrets);
     const connection = await driver
       .connect(config, guard.context)
-      .then(async (made) =>
-        made.revoke && !made.seal ? Object.assign(made, { seal: await recordSeal(this.context, issuer) }) : made,
-      )
+
       .catch((error: unknown) => Promise.reject(guard.faultOf(error)));
     return (link.connection = guarded(connection, guard, ({ reason }) => {
       if (link.blocker || !troubling.includes(reason)) return;
@@ -191,11 +190,20 @@ export class RemoteIssuers {
     }));
   }
 
+  #sealFor({ declared }: Link): Promise<Connection['seal']> {
+    return recordSeal(this.context, declared.issuer).catch((error: unknown) =>
+      Promise.reject(new Fault('WriteFailed', messageOf(error))),
+    );
+  }
+
   #ask(ref: ObjectRef, link: Link): Promise<void> {
     const { clock, signal } = this.context;
     const ask = async (): Promise<void> => {
       try {
-        const answer = await (await this.#connect(ref, link)).ask();
+        const connection = await this.#connect(ref, link);
+        const answer = await connection.ask();
+        // Only now, so that an issuer which never works makes nothing outside its namespace.
+        if (connection.revoke && !connection.seal && !link.answer) connection.seal = await this.#sealFor(link);
         const askAt = Math.min(clock.now() + askEvery, answer.askAgainAt ?? Infinity);
         Object.assign(link, { answer, blocker: undefined, previous: undefined, failures: 0, askAt });
       } catch (error) {

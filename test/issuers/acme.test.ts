@@ -3,8 +3,10 @@ import { generateKeyPairSync, randomBytes } from 'node:crypto';
 import { afterAll, beforeAll, beforeEach, describe, expect, it, onTestFinished } from 'vitest';
 import { kinds } from '../../src/api/kinds.ts';
 import { day, hour, iso, minute } from '../../src/api/time.ts';
+import { csrOf, newKey, signingRequest } from '../cert-manager/support.ts';
 import { live } from '../support/live.ts';
-import { certificate, pki, secret, theirs } from '../support/manifests.ts';
+import { certificate, object, pki, secret, theirs } from '../support/manifests.ts';
+import { until } from '../support/processes.ts';
 import { startBind } from '../support/servers/bind.ts';
 import {
   dnsSettings,
@@ -530,5 +532,67 @@ describe('a server that is of no use', () => {
     await world.store.create(kinds.Certificate, certificate('local'));
     await world.ready('local');
     expect(orders()).toHaveLength(32);
+  });
+});
+
+describe("cert-manager's requests", () => {
+  const theirIssuer = () => theirs(pebble.issuer([rfc2136Solver(bind)]));
+  const serve = (objects, options) =>
+    live([tsigSecret(bind), theirIssuer(), ...objects], {
+      settings: dnsSettings(bind),
+      certManager: {},
+      access: { allows: async () => true, self: async () => ({}) },
+      ...options,
+    });
+  const isTidy = async (world) => !(await world.all('Secret')).some(({ metadata }) => metadata.name.endsWith('-order'));
+  const requestFor = (name) => csrOf(newKey(), '/', [`subjectAltName=DNS:${name}`]);
+
+  it('are ordered for, with one order across a restart, and leave nothing behind', async () => {
+    const [placed, names] = [countPlaced(), [newName(), newName()]];
+    const spec = { signerName: 'issuers.cert-manager.io/default.acme', request: btoa(requestFor(names[1])) };
+    const world = await serve([
+      signingRequest('asks', requestFor(names[0]), { issuerRef: { name: 'acme' } }),
+      object('CertificateSigningRequest', 'csr', { spec }),
+    ]);
+    await world.patch(
+      'CertificateSigningRequest',
+      'csr',
+      { status: { conditions: [{ type: 'Approved', status: 'True' }] } },
+      'status',
+    );
+    await until(() => placed.length === 2 && front.sent(/POST \/chalZ/).length >= 2);
+    await world.restart();
+    const answers = () =>
+      [world.get('TheirCertificateRequest', 'asks'), world.get('CertificateSigningRequest', 'csr')].map(
+        ({ status }) => status.certificate,
+      );
+    await until(async () => answers().every(Boolean) && isTidy(world));
+    expect(answers().map((text) => certsOf(atob(text))[0].subjectAltName)).toEqual(names.map((name) => `DNS:${name}`));
+    expect(placed).toHaveLength(2);
+  });
+
+  it('fail for good when the CA refuses a name', async () => {
+    const world = await serve([
+      signingRequest('asks', requestFor('blocked.example.test'), { issuerRef: { name: 'acme' } }),
+    ]);
+    expect(await world.says('asks', 'Ready', 'Failed', 'TheirCertificateRequest')).toContain('blocked.example.test');
+    await until(() => isTidy(world));
+  });
+
+  it('keep a Certificate from ordering until it is approved', async () => {
+    const world = await serve([theirs(site(newName(), { privateKey: { algorithm: 'ECDSA' } }))], {
+      requestApproval: true,
+      approveRequests: false,
+    });
+    await world.says('site', 'Issuing', 'ApprovalPending', 'TheirCertificate');
+    expect(orders()).toEqual([]);
+    await world.patch(
+      'TheirCertificateRequest',
+      'site-1',
+      { status: { conditions: [{ type: 'Approved', status: 'True' }] } },
+      'status',
+    );
+    await world.says('site-1', 'Ready', 'Issued', 'TheirCertificateRequest');
+    expect(world.condition('site', 'Ready', 'TheirCertificate').status).toBe('True');
   });
 });

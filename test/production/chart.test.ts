@@ -86,7 +86,7 @@ describe('on a cluster', () => {
     for (const [file, text] of Object.entries(files))
       writeFileSync(join(account, 'secrets/kubernetes.io/serviceaccount', file), text);
     const args = (await deployed()).template.spec.containers[0].args.map((arg) =>
-      arg.replace(/=.*:(9402|8089)$/, '=127.0.0.1:0'),
+      arg.replace(/=.*:(9402|8089|10250)$/, '=127.0.0.1:0'),
     );
     const script = `mount --bind ${account} /var/run && mount --bind -o ro ${image} ${image} && cd ${image} && exec "$0" "$@"`;
     const env = {
@@ -121,7 +121,7 @@ describe('on a cluster', () => {
       ['enforce', 'warn'].map((mode) => [`pod-security.kubernetes.io/${mode}`, 'restricted']),
     );
     await succeeds(cluster.kubectl(['apply', '-f', '-'], toYaml([namespace('perennial', restricted)])));
-    const upgraded = { ...everyFeature, certManager: { serve: true, crds: true } };
+    const upgraded = { ...everyFeature, certManager: { serve: true } };
     for (const [verb, values] of [
       ['install', {}],
       ['upgrade', upgraded],
@@ -155,6 +155,7 @@ describe('on a cluster', () => {
     const before = await kept();
     await succeeds(release('uninstall'));
     expect([await kept(), before.stdout]).toEqual([before, expect.stringContaining('secret/root')]);
+    expect(before.stdout).toContain('certificaterequests.cert-manager.io');
     expect((await cluster.kubectl(['get', 'deployment,serviceaccount', '-n', 'perennial', '-o', 'name'])).stdout).toBe(
       '',
     );

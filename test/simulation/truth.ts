@@ -37,7 +37,9 @@ export class Truth {
 
   /** After accidents, whatever is still said must be of something that an accident has left behind. */
   async checkSettled() {
-    const isTrue = ({ kind, namespace, name, reason }) => {
+    const isTrue = ({ kind, namespace, name, reason, level }) => {
+      // A root that was renamed, and has to wait before it can be as its spec says.
+      if (reason === 'ChainFull' && level === 'fault') return true;
       const member = kind === 'Certificate' && this.members.get(`${namespace}/${name}`);
       if (member?.leftAlone) return true;
       if (reason === 'RootReplaced')

@@ -156,7 +156,8 @@ export async function startCluster({ controllerManager = false, flags = [], inst
     /** The server's own count of the writes so far, events aside. */
     async requests() {
       const verbs = 'POST|PUT|PATCH|APPLY|DELETE';
-      const resources = 'secrets|certificates|issuers|clusterissuers|certificatetrees|bundles|configmaps';
+      const resources =
+        'secrets|certificates|certificaterequests|issuers|clusterissuers|certificatetrees|bundles|configmaps';
       const counter = new RegExp(
         `^apiserver_request_total\\{.*,resource="(?:${resources})".*verb="(?:${verbs})".*\\} (\\S+)$`,
         'gm',

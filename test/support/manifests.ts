@@ -1,5 +1,5 @@
 /** Short ways to write the objects that tests declare. */
-import { certManagerKinds } from '../../src/api/cert-manager.ts';
+import { certManagerKinds, csrKind } from '../../src/api/cert-manager.ts';
 import { kinds as ownKinds } from '../../src/api/kinds.ts';
 import { ingressKinds } from '../../src/features/ingresses/plan.ts';
 import { injectables } from '../../src/features/injection/injectables.ts';
@@ -10,7 +10,7 @@ export const kinds = {
   ...ownKinds,
   ...Object.fromEntries(Object.entries(certManagerKinds).map(([name, kind]) => [`Their${name}`, kind])),
   ...Object.fromEntries(
-    [leaseKind, ...ingressKinds, ...injectables.map(({ kind }) => kind)].map((kind) => [kind.kind, kind]),
+    [leaseKind, csrKind, ...ingressKinds, ...injectables.map(({ kind }) => kind)].map((kind) => [kind.kind, kind]),
   ),
 };
 export const kindOf = ({ apiVersion, kind }) =>

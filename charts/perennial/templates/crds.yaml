@@ -6,7 +6,7 @@
 {{- end }}
 {{- $theirs := .Values.certManager.crds }}
 {{- /* Without a cluster to ask, "lookup" finds nothing, and cert-manager's own must not be overwritten on that evidence. */}}
-{{- if and (not (kindIs "bool" $theirs)) .Values.certManager.serve (not .Values.singleNamespace) .Values.crds }}
+{{- if and (not $theirs) .Values.certManager.serve (not .Values.singleNamespace) .Values.crds }}
 {{- if lookup "v1" "Namespace" "" "kube-system" }}
 {{- $found := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" "certificates.cert-manager.io" }}
 {{- $chart := dig "metadata" "annotations" "perennial.dev/release" "" $found }}

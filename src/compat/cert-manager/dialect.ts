@@ -15,7 +15,7 @@ export const certManagerDialect: Dialect = {
   filler: attributes.OU,
   spreadsRenewals: false,
   shared: true,
-  secretMetadata({ metadata, spec: { issuerRef } }, leaf, issuer, found = {}) {
+  secretMetadata({ metadata, spec: { issuerRef } }, leaf, issuer, found = {}, isKept) {
     const subject = readSubject(leaf.subject);
     const listed = (type: Name['type']): string =>
       csv(leaf.names.flatMap((name) => (name.type === type ? [name.written ?? name.value] : [])));
@@ -29,6 +29,8 @@ export const certManagerDialect: Dialect = {
       'issuer-name': name,
       'issuer-kind': spelt('issuer-kind', kind, 'Issuer'),
       'issuer-group': spelt('issuer-group', issuerRef.group ?? certManager, certManager),
+    };
+    const details = {
       'common-name': valuesOf(subject, attributes.CN).at(-1) ?? '',
       'alt-names': listed('dns'),
       'ip-sans': listed('ip'),
@@ -43,9 +45,16 @@ export const certManagerDialect: Dialect = {
       'subject-postalcodes': part(attributes.POSTALCODE),
       'subject-streetaddresses': part(attributes.STREET),
     };
+    // What describes the certificate changes only with that, since some programs restart for any change of a Secret.
+    const isDescribed = isKept && `${certManager}/common-name` in found;
     return {
       labels: { [`controller.${certManager}/fao`]: 'true' },
-      annotations: Object.fromEntries(Object.entries(notes).map(([note, value]) => [`${certManager}/${note}`, value])),
+      annotations: Object.fromEntries(
+        Object.entries({ ...notes, ...(!isDescribed && details) }).map(([note, value]) => [
+          `${certManager}/${note}`,
+          value,
+        ]),
+      ),
     };
   },
 };

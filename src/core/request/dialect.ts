@@ -23,6 +23,8 @@ export interface Dialect {
     leaf: Cert,
     issuer: string,
     found: Metadata['annotations'],
+    /** We have written this certificate to it before. */
+    isKept: boolean,
   ): { labels: Metadata['labels']; annotations: Record<string, string | undefined> };
 }
 

@@ -94,7 +94,13 @@ export function render(input: Input, contents: Contents): Secret {
     digest,
     placed: placed.length > 0 ? Object.fromEntries(placed) : undefined,
   };
-  const theirs = dialect.secretMetadata?.(desired, contents.leaf, record.issuer, secret?.metadata.annotations);
+  const theirs = dialect.secretMetadata?.(
+    desired,
+    contents.leaf,
+    record.issuer,
+    secret?.metadata.annotations,
+    current.record?.fingerprint === contents.leaf.fingerprint,
+  );
   const held = heldBy(secret, spec.secretName, desired, spec.deletionPolicy);
   return {
     ...secret,
