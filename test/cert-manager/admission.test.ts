@@ -243,7 +243,7 @@ describe('the webhook', () => {
         '/mutate',
       ),
     );
-    expect(second.output).toContain('Waiting for the Lease');
+    await until(() => second.output.includes('Waiting for the Lease'));
 
     await cluster.store.delete(kinds.Secret, { namespace: 'perennial', name: 'perennial-webhook' });
     delete webhooks[0].clientConfig.caBundle;

@@ -150,7 +150,7 @@ describe('for a move back', () => {
     ]);
     expect(
       openssl(['req', '-noout', '-subject', '-nameopt', 'RFC2253', '-pubkey'], decoded(receipt.spec.request)),
-    ).toBe(`subject=CN=Some One,O=Shop\n${openssl(['pkey', '-pubout'], world.files('person')['tls.key'])}`);
+    ).toBe(`${openssl(['pkey', '-pubout'], world.files('person')['tls.key'])}subject=CN=Some One,O=Shop\n`);
     expect(receipt.status.conditions.map(({ type }) => type)).toEqual(['Ready']);
   });
 });

@@ -58,7 +58,7 @@ function unrecorded(input: Input, leaf: Cert | undefined, last: Generations): Ge
     active: leaf && { leaf },
     former: former.filter(({ cert }) => cert.isCA === isCA),
     crosses: [...last.crosses, ...current.crosses.map(untilExpiry)],
-    adopted: leaf?.isCA,
+    adopted: leaf && true,
   };
 }
 

@@ -3,6 +3,7 @@ import { annotations } from '../../api/annotations.ts';
 import { warning, type Diagnostic } from '../../api/reasons.ts';
 import { isFields } from '../../runtime/merge-patch.ts';
 import { readCurrent } from '../secret/current.ts';
+import { isTemporary } from '../secret/temporary.ts';
 import { refuse, type Proposal } from './proposal.ts';
 
 const [mostData, mostAnnotations] = [2 ** 20, 2 ** 18];
@@ -33,6 +34,8 @@ export function form({ name, type, after, intent }: Proposal): Diagnostic | unde
   const fault =
     tooLarge(name, 'The data', values, mostData) ?? tooLarge(name, 'The annotations', notes, mostAnnotations);
   if (fault ?? intent.for !== 'certificate') return fault;
-  const { lastRecord } = readCurrent(after);
-  return lastRecord ? undefined : refuse(`The annotation ${annotations.record} of ${name} would not read.`);
+  const written = readCurrent(after);
+  return written.lastRecord || isTemporary(written)
+    ? undefined
+    : refuse(`The annotation ${annotations.record} of ${name} would not read.`);
 }

@@ -92,7 +92,7 @@ const record = z.object({
 
   /** For a root: the longest duration that it has signed for, which is written before the signing. */
   longest: z.number().optional(),
-  /** For a root: it came from elsewhere, so it may have signed anything. */
+  /** For a self-signed certificate: it came from elsewhere, so a root may have signed anything. */
   adopted: z.boolean().optional(),
   /** For a self-signed certificate: the one in next.crt. */
   staged: z

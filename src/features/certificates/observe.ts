@@ -8,6 +8,7 @@ import type { Desired } from '../../core/request/desired.ts';
 import { holderIn } from '../../core/secret/claim.ts';
 import { readCurrent, type Secret } from '../../core/secret/current.ts';
 import { passwordOf } from '../../core/secret/keystores.ts';
+import { withoutTemporary } from '../../core/secret/temporary.ts';
 import type { OpenIssuer } from '../../issuance/open-issuers.ts';
 import { requestOf, specHash } from '../../issuance/order-book.ts';
 import type { OrderKeeper, Orders } from '../../issuance/orders.ts';
@@ -15,7 +16,6 @@ import type { Cert } from '../../pki/cert.ts';
 import { refTo, type ObjectRef } from '../../runtime/refs.ts';
 import { keyOf, refOf } from '../../runtime/store.ts';
 import type { Context } from '../feature.ts';
-import { withoutTemporary } from './temporary.ts';
 
 export interface Observed {
   ref: ObjectRef;

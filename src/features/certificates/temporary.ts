@@ -5,24 +5,15 @@ import type { Write } from '../../core/certificate/decide.ts';
 import type { Input } from '../../core/certificate/input.ts';
 import { validityOf } from '../../core/certificate/schedule.ts';
 import { heldBy } from '../../core/secret/claim.ts';
-import type { Current } from '../../core/secret/current.ts';
 import { base64 } from '../../core/secret/render.ts';
+import { temporarySigner } from '../../core/secret/temporary.ts';
 import { inMemory } from '../../keys/memory.ts';
 import { certsToPem } from '../../pki/cert.ts';
 import { generateKey } from '../../pki/private-key.ts';
 import { signCert } from '../../pki/sign.ts';
-import { attributes, encodeSubject } from '../../pki/subject.ts';
+import { encodeSubject } from '../../pki/subject.ts';
 import type { Priority } from '../../runtime/reconcile.ts';
 import type { Context } from '../feature.ts';
-
-/** cert-manager's name for the signer of these, so that each knows the other's. */
-const signerName = encodeSubject([[{ oid: attributes.CN, value: 'cert-manager.local' }]]);
-
-/** To a decision, a Secret with such a certificate has none. */
-export const withoutTemporary = (current: Current): Current =>
-  current.leaf?.issuer.equals(signerName) && !current.leaf.isCA && !current.record && current.roots.length === 0
-    ? { ...current, leaf: undefined, key: undefined, chain: [], temporary: current.leaf }
-    : current;
 
 const waits: Reason[] = [
   'IssuerNotFound',
@@ -52,7 +43,7 @@ export async function temporaryFor(
     await generateKey({ algorithm: 'ECDSA', size: 256 }),
   ];
   const common = { ...validityOf(duration, now), extendedUsages: [] };
-  const ca = { ...common, subject: signerName, publicKey: signerKey.publicKey, names: [], isCA: true };
+  const ca = { ...common, subject: temporarySigner, publicKey: signerKey.publicKey, names: [], isCA: true };
   const cert = await signCert({ ...ca, keyUsages: ['cert sign'] }, { key: inMemory(signerKey) });
   const leaf = await signCert(
     { ...common, subject: encodeSubject(subject), publicKey: key.publicKey, names, isCA: false, keyUsages: [] },
