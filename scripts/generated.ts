@@ -20,6 +20,7 @@ async function plainManifests() {
 export const generated = async () => ({
   'charts/perennial/files/crds.yaml': notice + (await perennial('crds')).stdout,
   'charts/perennial/files/cert-manager-crds.yaml': notice + (await perennial('crds', '--cert-manager')).stdout,
+  'charts/perennial/files/trust-manager-crds.yaml': notice + (await perennial('crds', '--trust-manager')).stdout,
   'schemas/perennial.json': `${JSON.stringify(editorSchema())}\n`,
   'docs/reference.md': reference(),
   'docs/cert-manager-table.md': certManagerTable(),

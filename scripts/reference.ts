@@ -148,6 +148,8 @@ const places = {
   Request: 'CertificateRequests and CertificateSigningRequests',
   Injection: 'Injection',
   Flag: 'Flags of the controller and the injector',
+  Bundle: "trust-manager's Bundles",
+  TrustFlag: 'Flags of trust-manager',
   Other: 'The rest',
 };
 const supports = { same: 'The same', needs: 'The same, if set up', differs: 'Differs', no: 'Not served' };
@@ -165,7 +167,7 @@ export const certManagerTable = () => `<!-- Made by "npm run generate". -->
 
 # cert-manager, point by point
 
-How Perennial serves each annotation, label and flag of cert-manager 1.21. A field that is not listed is served in the same way.
+How Perennial serves each annotation, label and flag of cert-manager 1.21 and trust-manager 0.24. A field that is not listed is served in the same way.
 [In the place of cert-manager](cert-manager.md) tells how to move.
 
 ${Object.entries(places)

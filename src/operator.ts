@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { certManagerHome } from './api/cert-manager.ts';
 import { minute, second } from './api/time.ts';
-import { defaultStandby, Standby, type StandbySettings } from './cluster/cert-manager/standby.ts';
+import { defaultStandby, predecessors, Standby, type StandbySettings } from './cluster/cert-manager/standby.ts';
 import { Cluster, type Scope } from './cluster/cluster.ts';
 import { Trust } from './cluster/trust.ts';
 import type { Guard } from './core/guard/guard.ts';
@@ -80,9 +80,19 @@ export function createOperator(options: OperatorOptions): Operator {
   rewinds.onUpdate((relisted) => queue.hold(relisted));
   const watching = { store, log, random, pulses, rewinds, clock: steady };
   const standby =
-    options.certManager && new Standby(watching, clock, { ...defaultStandby, ...options.certManager, namespace });
+    options.certManager &&
+    new Standby(watching, clock, { ...defaultStandby, ...options.certManager, namespace }, predecessors.certManager);
+  const trusting = options.trustManager && { ...defaultStandby, ...options.trustManager };
+  const trustStandby =
+    trusting &&
+    new Standby(
+      watching,
+      clock,
+      { ...trusting, leaseNamespace: trusting.namespace, namespace },
+      predecessors.trustManager,
+    );
   const scope = { out, namespace, clusterResourceNamespace, certManagerResourceNamespace };
-  const cluster = new Cluster(watching, { clock, events, guard: options.guard }, scope, drivers, standby);
+  const cluster = new Cluster(watching, { clock, events, guard: options.guard }, scope, drivers, standby, trustStandby);
   const trust = new Trust(cluster);
   const running = new AbortController();
   const { signal } = running;
@@ -91,14 +101,14 @@ export function createOperator(options: OperatorOptions): Operator {
   const base = { signal, store, clock, time, log, queue, events, standing, cluster, trust };
   const settings = { ...defaultSettings, ...options.settings };
   const remotes = new RemoteIssuers({ ...base, settings, requestToken: options.requestToken });
-  const issuing = { ...base, remotes, revocations: new RevocationStore(base) };
+  const issuing = { ...base, access: options.access, remotes, revocations: new RevocationStore(base) };
   const issuers = new OpenIssuers(issuing);
   const inTurn: Context['makeKey'] = (type, { metadata }, priority) =>
     generateKey(type, { tenant: metadata.namespace, rank: priorities.indexOf(priority), signal });
   const { makeKey = inTurn } = options;
   const served = new Served();
   const features = startFeatures(
-    { ...issuing, issuers, issuance: new Issuance({ ...issuing, issuers }), makeKey, served, access: options.access },
+    { ...issuing, issuers, issuance: new Issuance({ ...issuing, issuers }), makeKey, served },
     options,
   );
 

@@ -27,6 +27,8 @@ probes: true
 probeAddresses: false
 # Lets it make Services and routes, to answer ACME's HTTP-01 challenges.
 http01: false
+# The API groups of the DNS-01 webhook solvers that it may call, as in "acme.example.com".
+dns01Webhooks: []
 
 certManager:
   # Serves cert-manager.io/v1 objects too.
@@ -37,6 +39,17 @@ certManager:
   webhook: null
   # Where cert-manager keeps its Leases.
   leaseNamespace: kube-system
+  # The external issuers whose requests Perennial approves, as in "awspcaclusterissuers.awspca.cert-manager.io/*". This also
+  # lets Certificates of perennial.dev use them without "serve".
+  approveSignerNames: []
+
+trustManager:
+  # Serves trust.cert-manager.io/v1alpha1 Bundles too.
+  serve: false
+  # As certManager.crds.
+  crds: false
+  # Where their sources are, and trust-manager's Lease.
+  namespace: cert-manager
 
 # Where the Secrets of ClusterIssuers are. Default: the release's namespace. cert-manager's ClusterIssuers keep theirs in
 # "cert-manager", unless this is set.

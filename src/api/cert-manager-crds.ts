@@ -1,11 +1,13 @@
-/** CRDs for cert-manager's kinds, for a cluster that does not have its own. */
+/** CRDs for the kinds of cert-manager and trust-manager, for a cluster that does not have their own. */
 import * as z from 'zod';
+import { bundleSpec } from './bundle.ts';
 import { certManager, certManagerKinds } from './cert-manager.ts';
 import { certificateSpec, certificateStatus } from './certificate.ts';
 import { crdOf, readyColumns } from './crds.ts';
 import { conditions, timestamp } from './fields.ts';
 import { issuerSpec, issuerStatus } from './issuer.ts';
 import { requestSpec } from './signing-request.ts';
+import { trustBundleKind, trustManager } from './trust-manager.ts';
 
 const onlyOurs = ['deletionPolicy', 'rotation', 'probes', 'cfssl', 'trustSecretName', 'policy'];
 const checks = [
@@ -57,3 +59,31 @@ export const certManagerCrds = (): object[] =>
       { group: certManager, category: 'cert-manager', adjust: lenient },
     ),
   );
+
+const trustStatus = z.object({
+  conditions: conditions(
+    'Synced, which holds when every source reads and every target is current, Contents and Expiring.',
+  ),
+  defaultCAVersion: z.string().describe('Whose public roots useDefaultCAs stands for.').optional(),
+});
+
+function withoutOurs(schema: Record<string, unknown>): void {
+  const { properties } = schema as { properties?: Record<string, unknown> };
+  for (const field of ['issuerRef', 'useCACertsOnly']) delete properties?.[field];
+  lenient(schema);
+}
+
+export const trustManagerCrds = (): object[] => [
+  crdOf(
+    {
+      ...{ ...trustBundleKind, shortNames: [], spec: bundleSpec, status: trustStatus },
+      columns: readyColumns.map(({ name, jsonPath, ...column }) => ({
+        ...column,
+        name: name.replace('Ready', 'Synced'),
+        jsonPath: jsonPath.replace('Ready', 'Synced'),
+      })),
+      description: "A Bundle in trust-manager's form, served by Perennial.",
+    },
+    { group: trustManager, version: 'v1alpha1', category: 'cert-manager', adjust: withoutOurs },
+  ),
+];

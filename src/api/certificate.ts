@@ -65,9 +65,20 @@ export const certificateFields = {
   issuerRef: z
     .strictObject({
       name: objectName.describe('The name of the issuer.'),
-      kind: z.enum(['Issuer', 'ClusterIssuer']).describe('Default: Issuer, in this namespace.').optional(),
-      group: z.string().max(253).describe(`The API group of the issuer. Default: ${group}.`).optional(),
+      kind: z
+        .string()
+        .max(63)
+        .describe("Issuer, ClusterIssuer, or an external issuer's kind. Default: Issuer, in this namespace.")
+        .optional(),
+      group: z
+        .string()
+        .max(253)
+        .describe(
+          `The API group of the issuer. Any but ours and cert-manager's is an external issuer's. Default: ${group}.`,
+        )
+        .optional(),
     })
+
     .describe('Who signs the certificate.'),
   commonName: z
     .string()

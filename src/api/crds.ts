@@ -96,7 +96,7 @@ interface Definition {
 
 export const crdOf = (
   { kind, plural, namespaced, shortNames, description, spec, status, columns }: Definition,
-  { group, category, adjust }: { group: string; category: string; adjust?: Adjust },
+  { group, version = 'v1', category, adjust }: { group: string; version?: string; category: string; adjust?: Adjust },
 ): object => ({
   apiVersion: 'apiextensions.k8s.io/v1',
   kind: 'CustomResourceDefinition',
@@ -107,7 +107,7 @@ export const crdOf = (
     names: { kind, plural, singular: kind.toLowerCase(), shortNames, categories: [category] },
     versions: [
       {
-        name: 'v1',
+        name: version,
         served: true,
         storage: true,
         subresources: { status: {} },

@@ -55,7 +55,10 @@ export const reasonGroups = [
     'An order is under way, the CA asked for a pause or for an early renewal, or a challenge could not be removed.',
     ['OrderPending', 'RateLimited', 'RenewalAdvised', 'CleanUpFailed'],
   ],
-  ['With `--request-approval`: an approver has not answered, or said no.', ['ApprovalPending', 'RequestDenied']],
+  [
+    'With `--request-approval` or an external issuer: an approver has not answered, or said no.',
+    ['ApprovalPending', 'RequestDenied'],
+  ],
   ['A stand-in was written, as `issue-temporary-certificate` asks.', ['TemporaryIssued']],
   ["Something in an object of cert-manager's is served differently, or is not known.", ['Differs']],
   ['Whether deleting the Certificate will revoke it.', ['CanRevoke', 'CannotRevoke']],

@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { certManagerKinds } from '../api/cert-manager.ts';
 import { kinds } from '../api/kinds.ts';
+import { trustBundleKind } from '../api/trust-manager.ts';
 import { asOurs } from '../compat/cert-manager/translate.ts';
 import type { Homes } from '../core/references.ts';
 import { ingressKinds, ownersOf } from '../features/ingresses/plan.ts';
@@ -28,6 +29,7 @@ const withStatus: Kind[] = [
   ...[kinds, certManagerKinds].flatMap(({ Issuer, ClusterIssuer }) => [Issuer, ClusterIssuer]),
   kinds.CertificateTree,
   kinds.Bundle,
+  trustBundleKind,
 ];
 const otherKinds = [...ingressKinds, ...withStatus, ...workloadKinds, ...injectables.map(({ kind }) => kind)];
 

@@ -5,11 +5,17 @@ import type { CertificateSpec } from '../api/certificate.ts';
 import type { IssuerSpec } from '../api/issuer.ts';
 import { keystoreFormats } from '../api/keystores.ts';
 import { group, kinds } from '../api/kinds.ts';
+import { trustBundleKind, trustLabel } from '../api/trust-manager.ts';
 import { unknownKeys } from '../compat/cert-manager/differences.ts';
+import { readBundle } from '../compat/trust-manager/translate.ts';
+import { targetKinds, targetTypes } from '../core/secret/targets.ts';
+import { matches } from '../features/bundles/plan.ts';
 import { hostsOf } from '../features/ingresses/hosts.ts';
 import { ingressKinds, spellingOf } from '../features/ingresses/plan.ts';
 import { injectables } from '../features/injection/injectables.ts';
 import { sourceOf } from '../features/injection/sources.ts';
+import { trustSettingsIn } from '../reports/migration.ts';
+import type { Stage } from '../reports/rehearsal.ts';
 import { messageOf } from '../runtime/log.ts';
 import type { ApiObject } from '../runtime/refs.ts';
 import { keyOf, refOf, unlessGone, type Kind, type Resource } from '../runtime/store.ts';
@@ -23,6 +29,7 @@ export interface Found {
   unread: string[];
   /** Only the flags of cert-manager itself are not known. */
   noFlags?: string;
+  signers?: Stage['signers'];
 }
 
 export function fromFiles(paths: string[]): Found {
@@ -53,12 +60,41 @@ function secretsOf(object: ApiObject, home: string): string[] {
   ];
 }
 
+function signersOf({ metadata: { name }, spec }: Resource): [string, string] {
+  const { group: its = '', names } = (spec ?? {}) as { group?: string; names?: { kind: string } };
+  return [`${names?.kind ?? ''}.${its}`, `${name}/*`];
+}
+
+/** The namespaces, and the sources and targets of trust-manager's Bundles. */
+async function aroundBundles(target: Target, bundles: ApiObject[], home: string): Promise<ApiObject[]> {
+  const namespaces = await target.list(kinds.Namespace, undefined);
+  const found = new Map<string, ApiObject | undefined>();
+  for (const type of targetTypes) {
+    const kind = targetKinds[type];
+    const sources = bundles.flatMap(
+      (bundle) => readBundle(bundle).value?.sources.flatMap((one) => one[type] ?? []) ?? [],
+    );
+    const all = sources.some(({ selector }) => selector) ? await target.list(kind, home) : [];
+    const selected = all.filter(({ metadata }) =>
+      sources.some(({ selector }) => selector && matches(selector, metadata.labels)),
+    );
+    const written = await target.list(kind, undefined, { key: trustLabel, present: true });
+    const refs = [
+      ...sources.flatMap(({ name }) => (name ? [{ namespace: home, name }] : [])),
+      ...[...selected, ...written].map(({ metadata }) => metadata),
+    ];
+    for (const ref of refs) found.set(`${type} ${keyOf(ref)}`, await target.get(kind, ref));
+  }
+  return [...namespaces, ...[...found.values()].filter((object) => object !== undefined)];
+}
+
 /** It only reads. `whole` adds what a takeover touches besides Certificates, issuers and their Secrets. */
 export async function fromCluster(
   target: Target,
   namespace: string | undefined,
   home: string,
   whole: boolean,
+  trustNamespace?: string,
 ): Promise<Found> {
   const found: Found = { objects: [], unread: [] };
   const list = async (kind: Kind): Promise<ApiObject[]> => (await target.list(kind, namespace).catch(unlessGone)) ?? [];
@@ -73,6 +109,8 @@ export async function fromCluster(
     Certificate,
   }: Record<'ClusterIssuer' | 'Issuer' | 'Certificate', Kind>): Kind[] => [ClusterIssuer, Issuer, Certificate];
   const objects = (await Promise.all(declared(certManagerKinds).map(list))).flat();
+  const bundles = namespace ? [] : await tryToList(trustBundleKind);
+  objects.push(...bundles);
   if (whole) {
     for (const kind of [...declared(kinds), certManagerKinds.CertificateRequest])
       objects.push(...(await tryToList(kind)));
@@ -90,25 +128,34 @@ export async function fromCluster(
         return (
           isInjected ||
           one.metadata.name.endsWith(`.${certManager}`) ||
-          JSON.stringify(one.webhooks ?? '').includes(`"webhook.${certManager}"`) ||
+          /"(webhook|trust)\.cert-manager\.io"/.test(JSON.stringify(one.webhooks ?? '')) ||
           unknownKeys(one.metadata).length > 0
         );
       };
-      objects.push(...(await tryToList(kind)).filter(matters));
+      const all = await tryToList(kind);
+      objects.push(...all.filter(matters));
+      if (kind.kind === 'CustomResourceDefinition') found.signers = new Map(all.map(signersOf));
     }
-    const deployments = { apiVersion: 'apps/v1', kind: 'Deployment', plural: 'deployments', namespaced: true };
-    for (const value of ['cert-manager', 'cainjector']) {
-      const label = { key: 'app.kubernetes.io/name', present: true, value };
-      objects.push(
-        ...((await target
-          .list(deployments, undefined, label)
-          .catch((error: unknown) => void (found.noFlags = messageOf(error)))) ?? []),
-      );
-    }
+  }
+  const deployments = { apiVersion: 'apps/v1', kind: 'Deployment', plural: 'deployments', namespaced: true };
+  for (const value of [...(whole ? ['cert-manager', 'cainjector'] : []), ...(bundles[0] ? ['trust-manager'] : [])]) {
+    const label = { key: 'app.kubernetes.io/name', present: true, value };
+    objects.push(
+      ...((await target
+        .list(deployments, undefined, label)
+        .catch((error: unknown) => void (found.noFlags = messageOf(error)))) ?? []),
+    );
   }
   for (const key of new Set(objects.flatMap((object) => secretsOf(object, home)))) {
     const secret = await target.get(kinds.Secret, refOf(key));
     if (secret) objects.push(secret);
   }
+  if (whole && bundles[0])
+    await aroundBundles(target, bundles, trustSettingsIn(objects, trustNamespace).namespace).then(
+      (more) =>
+        objects.push(...more.filter((one) => !objects.some(({ metadata }) => metadata.uid === one.metadata.uid))),
+      (error: unknown) => found.unread.push(`The sources and targets of Bundles: ${messageOf(error)}`),
+    );
+
   return { ...found, objects };
 }

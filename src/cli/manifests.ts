@@ -1,6 +1,7 @@
 /** For the commands that read manifests and run no operator. */
 import { existsSync } from 'node:fs';
 import { certManagerKinds } from '../api/cert-manager.ts';
+import { trustBundleKind } from '../api/trust-manager.ts';
 import { validate } from '../features/validate.ts';
 import type { Kind } from '../runtime/store.ts';
 import { InputFolder, type Listing } from '../stores/directory/input-folder.ts';
@@ -19,6 +20,9 @@ export function listPaths(paths: string[]): Listing {
 }
 
 export const readPaths = (paths: string[], keepLines = false, foreign?: Kind[]): Manifest =>
-  new InputFolder('', '', { validate, served: Object.values(certManagerKinds), keepLines, foreign }).read(
-    listPaths(paths),
-  );
+  new InputFolder('', '', {
+    validate,
+    served: [...Object.values(certManagerKinds), trustBundleKind],
+    keepLines,
+    foreign,
+  }).read(listPaths(paths));

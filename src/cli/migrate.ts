@@ -2,9 +2,10 @@ import { Option, type Command } from 'commander';
 import { stringify } from 'yaml';
 import { certManagerHome } from '../api/cert-manager.ts';
 import { flagDifferences } from '../compat/cert-manager/differences.ts';
-import { flagsOf, labelOf, Migration } from '../reports/migration.ts';
+import { isTrustBundle, readBundle } from '../compat/trust-manager/translate.ts';
+import { flagsOf, labelOf, Migration, programOf, trustSettingsIn } from '../reports/migration.ts';
 import { rehearse, type Stage } from '../reports/rehearsal.ts';
-import { type Fields } from '../runtime/store.ts';
+import type { Fields, Resource } from '../runtime/store.ts';
 import { withExamples } from './examples.ts';
 import { fromCluster, fromFiles, type Found } from './inventory.ts';
 import { openTarget, parseNamespace, withCluster, type TargetOptions } from './target.ts';
@@ -13,6 +14,7 @@ import { print, tell } from './terminal.ts';
 interface MigrateOptions extends TargetOptions {
   check?: boolean;
   clusterResourceNamespace: string;
+  trustNamespace?: string;
 }
 
 /** Returns whether the takeover can go ahead. */
@@ -23,7 +25,7 @@ async function report(stage: Stage, { unread, noFlags }: Found): Promise<boolean
   const [name, kind, group] = ['name', 'kind', 'group'].map((part) =>
     programs.map(({ flags }) => flags.get(`--default-issuer-${part}`)).find(Boolean),
   );
-  const { changes, warnings, certificates } = await rehearse({ ...stage, defaultIssuer: { name, kind, group } });
+  const { changes, warnings, roots, certificates } = await rehearse({ ...stage, defaultIssuer: { name, kind, group } });
   const migration = new Migration(stage, certificates);
   const marked = changes.flatMap(({ object, what }) => (what ? [] : [labelOf(object)]));
   const writes = changes.flatMap(({ object, what, loses }) => {
@@ -34,7 +36,9 @@ async function report(stage: Stage, { unread, noFlags }: Found): Promise<boolean
     return what ? [`${labelOf(object)} ${what}.${loses ? loss : ''}`] : [];
   });
   const flags = programs.flatMap((program) =>
-    flagDifferences(program.flags).map((line) => `${labelOf(program.object)}: ${line}`),
+    flagDifferences(program.flags, programOf(program.object) === 'trust-manager' ? 'TrustFlag' : 'Flag').map(
+      (line) => `${labelOf(program.object)}: ${line}`,
+    ),
   );
   const { unknown } = migration;
   const { findings, hazards, rotations } = migration;
@@ -49,8 +53,13 @@ async function report(stage: Stage, { unread, noFlags }: Found): Promise<boolean
     ]),
     ...section('Would be reissued:', reissues),
     ...section('Would be written:', writes),
+    ...section(
+      'Roots that would come and go:',
+      roots.flatMap(({ lines }) => lines),
+    ),
     ...section("Would get only a status, or Perennial's own labels and annotations:", marked),
     ...section('Would be warned of:', warnings),
+    ...section("Rights that Perennial's account needs:", migration.rights),
     ...section('Not known:', unknown),
     ...section("cert-manager's flags:", flags),
     ...section('Not checked:', [...unread, ...(noFlags ? [`cert-manager's flags: ${noFlags}`] : [])]),
@@ -59,17 +68,32 @@ async function report(stage: Stage, { unread, noFlags }: Found): Promise<boolean
     '',
     `${count('served')} served, ${count('differs')} with a difference, ${count('not served')} refused.`,
   ]);
-  return count('not served') + unknown.length + unread.length === 0 && !changes.some(({ loses }) => loses);
+  return (
+    count('not served') + unknown.length + unread.length === 0 &&
+    !changes.some(({ loses }) => loses) &&
+    !roots.some(({ unexplained }) => unexplained)
+  );
 }
 
-function convert(migration: Migration, home: string): void {
+const whyLeft = (object: Resource): string =>
+  isTrustBundle(object) && !object.metadata.ownerReferences
+    ? 'It has no target.'
+    : 'Its owner makes it, so change that.';
+
+function convert(migration: Migration, { home, trustManager }: Stage): void {
   for (const finding of migration.findings) {
     const { object, support, remarks } = finding;
     const converted = migration.converted(finding);
     if (converted) process.stdout.write(`---\n${stringify(converted, { version: '1.1', lineWidth: 0 })}`);
-    else
+    else tell(`${labelOf(object)} is left out. ${support === 'not served' ? remarks.join(' ') : whyLeft(object)}`);
+    const reads = isTrustBundle(object) && readBundle(object).value?.sources.some((one) => one.secret ?? one.configMap);
+    if (converted && reads && trustManager)
       tell(
-        `${labelOf(object)} is left out. ${support === 'not served' ? remarks.join(' ') : 'Its owner makes it, so change that.'}`,
+        `${labelOf(object)} has its sources in ${trustManager.namespace}. Run the operator with --cluster-resource-namespace ${trustManager.namespace}.`,
+      );
+    if (converted && isTrustBundle(object) && (trustManager?.dropExpired || trustManager?.targetNamespaces))
+      tell(
+        `${labelOf(object)} will keep expired certificates, and go to every namespace that it selects. trust-manager's flags do not carry over.`,
       );
     if (converted && object.kind === 'ClusterIssuer' && !(object.spec as Fields).selfSigned)
       tell(
@@ -81,19 +105,23 @@ function convert(migration: Migration, home: string): void {
 async function migrate(paths: string[], options: MigrateOptions): Promise<void> {
   const home = options.clusterResourceNamespace;
   const target = paths.length > 0 ? undefined : await openTarget(options);
-  const found = target ? await fromCluster(target, options.namespace, home, options.check === true) : fromFiles(paths);
+  const found = target
+    ? await fromCluster(target, options.namespace, home, options.check === true, options.trustNamespace)
+    : fromFiles(paths);
   const stage = {
     objects: found.objects,
     home,
     complete: target !== undefined,
     now: Date.now(),
     apiServerCa: target?.ca,
+    trustManager: trustSettingsIn(found.objects, options.trustNamespace),
+    signers: found.signers,
   };
   if (options.check) return void ((await report(stage, found)) || (process.exitCode = 1));
   // What is printed is applied, so it must not lack a file.
   if (found.unread[0]) throw new Error(found.unread[0]);
   const migration = new Migration(stage);
-  convert(migration, home);
+  convert(migration, stage);
   if (migration.findings.some(({ support }) => support === 'not served')) process.exitCode = 1;
 }
 
@@ -101,7 +129,9 @@ export function addMigrate(program: Command): void {
   const command = withCluster(
     program
       .command('migrate')
-      .description("print cert-manager's objects as Perennial's, or check that they can be served"),
+      .description(
+        "print the objects of cert-manager and trust-manager as Perennial's, or check that they can be served",
+      ),
   )
     .argument('[paths...]', 'files or folders of manifests, or "-"; without any, the cluster')
     .option(
@@ -115,6 +145,11 @@ export function addMigrate(program: Command): void {
       'where the Secrets of its ClusterIssuers are',
       parseNamespace,
       certManagerHome,
+    )
+    .option(
+      '--trust-namespace <name>',
+      "where the sources of trust-manager's Bundles are (default: as its Deployment says, or cert-manager)",
+      parseNamespace,
     )
     .action(migrate);
   withExamples(command, 'perennial migrate --check', 'perennial migrate manifests/ > perennial.yaml');

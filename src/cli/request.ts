@@ -4,7 +4,7 @@ import { annotations, requestAnnotation, type Request, type RevocationReason } f
 import { describeProblems } from '../api/problems.ts';
 import { iso, roughly } from '../api/time.ts';
 import { stagingTimes } from '../core/certificate/schedule.ts';
-import { issuerRefOf, kindOf, type Certificate } from '../core/references.ts';
+import { isExternal, issuerRefOf, kindOf, type Certificate } from '../core/references.ts';
 import { readDesired, type Desired } from '../core/request/desired.ts';
 import { conditionOf } from '../core/status/conditions.ts';
 import { selfSignedCannotRevoke } from '../issuers/self-signed/driver.ts';
@@ -37,6 +37,7 @@ export const yesFlag = (): Option => new Option('-y, --yes', 'on a terminal, do 
 /** Absent if the issuer cannot be read, which whoever may annotate a Certificate need not be allowed to. */
 async function isSelfSigned(target: Target, certificate: Certificate): Promise<boolean | undefined> {
   const ref = issuerRefOf(certificate);
+  if (isExternal(ref)) return false;
   const issuer = await target.get(kindOf(ref), ref).catch(() => undefined);
   return isFields(issuer?.spec) ? 'selfSigned' in issuer.spec : undefined;
 }

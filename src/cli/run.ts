@@ -1,6 +1,8 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { setFlagsFromString } from 'node:v8';
 import { parseDuration, second } from '../api/time.ts';
+import { trustManagerHome } from '../api/trust-manager.ts';
+import { readDesired } from '../core/request/desired.ts';
 import type { Hosting } from '../hosting/hosting.ts';
 import type { Log } from '../runtime/log.ts';
 import { modeCure, parseMode } from '../stores/directory/access.ts';
@@ -19,6 +21,11 @@ export interface RunOptions extends TargetOptions, IssuerFlags {
   metricsAddress?: Address;
   logFormat?: LogFormat;
   serveCertManager?: boolean;
+  serveTrustManager?: boolean;
+  trustNamespace: string;
+  filterExpiredCertificates: boolean;
+  filterNonCaCerts: boolean;
+  targetNamespaces?: string[];
   certManagerGrace?: number;
   certManagerLeaseNamespace?: string;
   certManagerResourceNamespace?: string;
@@ -99,6 +106,10 @@ async function run(options: RunOptions, command: Command): Promise<void> {
   }
   if ((options.requestApproval ?? options.webhookAddress) && !options.serveCertManager)
     command.error('error: --request-approval and --webhook-address need --serve-cert-manager.');
+  const { defaultIssuerName = 'name', defaultIssuerKind: kind, defaultIssuerGroup: group } = options;
+  const issuerRef = { name: defaultIssuerName, kind, group };
+  const [slip] = readDesired({ metadata: { name: '' }, spec: { secretName: 'name', issuerRef } }).problems ?? [];
+  if (slip) command.error(`error: --default-issuer-${String(slip.path.at(-1))} ${slip.message}`);
   // Left to itself, V8 lets garbage grow to several times the live heap, and a container's memory limit counts it all.
   // Collecting less often is faster, and Node 20 is small enough to afford that.
   setFlagsFromString(`--heap-growing-percent=${process.versions.node.startsWith('20.') ? 100 : 30}`);
@@ -131,6 +142,16 @@ async function run(options: RunOptions, command: Command): Promise<void> {
             ...(grace !== undefined && { grace }),
             ...(leaseNamespace && { leaseNamespace }),
             anywhere: options.certManagerLeasesAnywhere,
+          }
+        : undefined,
+      trustManager: options.serveTrustManager
+        ? {
+            ...(grace !== undefined && { grace }),
+            anywhere: options.certManagerLeasesAnywhere,
+            namespace: options.trustNamespace,
+            dropExpired: options.filterExpiredCertificates,
+            onlyCAs: options.filterNonCaCerts,
+            targetNamespaces: options.targetNamespaces,
           }
         : undefined,
       certManagerResourceNamespace:
@@ -218,12 +239,17 @@ export function addRun(program: Command): void {
         .conflicts(['dir', 'namespace']),
     )
     .option('--default-issuer-name <name>', 'the issuer for kubernetes.io/tls-acme')
-    .addOption(new Option('--default-issuer-kind <kind>', 'default: Issuer').choices(['Issuer', 'ClusterIssuer']))
+    .option('--default-issuer-kind <kind>', 'default: Issuer')
+    .option('--default-issuer-group <group>', 'default: cert-manager.io')
+    .optionsGroup('In the place of trust-manager, with the same grace and search for its Lease:')
     .addOption(
-      new Option('--default-issuer-group <group>', 'default: cert-manager.io').choices([
-        'cert-manager.io',
-        'perennial.dev',
-      ]),
+      new Option('--serve-trust-manager', 'serve trust.cert-manager.io/v1alpha1 Bundles too').conflicts('namespace'),
+    )
+    .option('--trust-namespace <name>', 'where their sources are, and its Lease', parseNamespace, trustManagerHome)
+    .addOption(switched('--filter-expired-certificates', 'leave those out of them', false))
+    .addOption(switched('--filter-non-ca-certs', 'leave those out of them', false))
+    .option('--target-namespaces <names>', 'write their targets only in these, separated by commas', (text) =>
+      text.split(',').map((name) => parseNamespace(name.trim())),
     )
     .optionsGroup('For workloads that opt in to restarts:')
     .addOption(switched('--restarts', 'roll them for a new certificate or root', true))

@@ -3,6 +3,7 @@ import { managedLabel } from '../api/annotations.ts';
 import { certManagerKinds } from '../api/cert-manager.ts';
 import { kinds } from '../api/kinds.ts';
 import type { Diagnostic } from '../api/reasons.ts';
+import { trustBundleKind } from '../api/trust-manager.ts';
 import { certManagerDialect } from '../compat/cert-manager/dialect.ts';
 import type { Guard } from '../core/guard/guard.ts';
 import type { Certificate, Homes } from '../core/references.ts';
@@ -71,8 +72,9 @@ export class Cluster {
   readonly #declared: Collection[] = [];
   readonly issuers: Collection;
   readonly certificates: Collection<Certificate>;
-  /** Empty unless cert-manager's objects are served. */
+  /** Empty unless cert-manager's objects are served, or a Certificate names an external issuer. */
   readonly requests: Collection;
+  #followingRequests: Promise<unknown> | undefined;
   readonly secrets: Omit<Secrets, 'change'>;
   /** Only those that Bundles write, and only once there is a Bundle. */
   readonly configMaps: Omit<Cache<Target>, 'create' | 'patch' | 'delete'>;
@@ -94,12 +96,16 @@ export class Cluster {
     readonly drivers: Drivers,
     /** Absent unless cert-manager's objects are served. */
     readonly standby?: Standby,
+    /** The same for trust-manager's. */
+    readonly trustStandby?: Standby,
   ) {
     const groups = standby ? [certManagerKinds, kinds] : [kinds];
     this.issuers = this.declare(groups.flatMap(({ Issuer, ClusterIssuer }) => [Issuer, ClusterIssuer]));
     this.certificates = this.declare(groups.map(({ Certificate }) => Certificate));
 
-    this.requests = this.follow(standby ? [certManagerKinds.CertificateRequest] : [], {}, slimRequest);
+    this.requests = new Collection([
+      this.#cache(watching, certManagerKinds.CertificateRequest, {}, slimRequest, standby ? true : 'later'),
+    ]);
 
     const isNamed = (key: string): boolean => this.claims.rivalsFor(key).length + this.reading(key).length > 0;
     const secrets = new Secrets(watching, scope.namespace, isNamed);
@@ -117,18 +123,24 @@ export class Cluster {
     this.#signedBy = this.certificates.index((certificate) => [refId(issuerRefOf(certificate))]);
   }
 
-  /** Follows kinds that people declare. Those of cert-manager are translated, and hidden while we stand by. */
+  /** Follows kinds that people declare. Those of cert-manager and trust-manager are translated, and hidden while we stand by. */
   declare(declared: Kind[], optional = false): Collection {
-    const { watching, standby } = this;
+    const { watching } = this;
     const caches = declared.map((kind) => {
-      const store = standby && isTheirs(kind) ? translating(watching.store, kind, standby) : watching.store;
+      const standby = this.#standbyFor(kind);
+      const store = standby ? translating(watching.store, kind, standby) : watching.store;
       return this.#cache({ ...watching, store }, kind, {}, slim, optional);
     });
-    const collection = new Collection(caches, (kind) => standby?.reason !== undefined && isTheirs(kind));
-    for (const cache of caches) if (isTheirs(cache.kind)) standby?.onUpdate(() => collection.announce(cache));
+    const collection = new Collection(caches, (kind) => this.#standbyFor(kind)?.reason !== undefined);
+    for (const cache of caches) this.#standbyFor(cache.kind)?.onUpdate(() => collection.announce(cache));
     collection.onUpdate((update) => this.changes.emit(update));
     this.#declared.push(collection);
     return collection;
+  }
+
+  #standbyFor(kind: Kind): Standby | undefined {
+    if (kind === trustBundleKind) return this.trustStandby;
+    return isTheirs(kind) ? this.standby : undefined;
   }
 
   /** Follows other programs' kinds. An operator that was given no rights to them still does all the rest. */
@@ -146,12 +158,19 @@ export class Cluster {
     });
   }
 
-  #cache(watching: WatchContext, kind: Kind, selection: Selection, keep: Keep, optional: boolean): Cache<ApiObject> {
+  #cache(
+    watching: WatchContext,
+    kind: Kind,
+    selection: Selection,
+    keep: Keep,
+    optional: boolean | 'later',
+  ): Cache<ApiObject> {
     const { namespace } = this.scope;
     const cache = new Cache(watching, kind, { namespace, ...selection }, (object) => {
       const kept = keep(object);
       return kept && typed(kind, kept);
     });
+    if (optional === 'later') return cache;
     // cert-manager's CRDs may name a conversion webhook that went with it.
     const need = { optional: optional || isTheirs(kind), rare: optional };
     if (kind.namespaced || !namespace) this.#followed.push({ cache, ...need });
@@ -163,8 +182,16 @@ export class Cluster {
     const start = (optional: boolean): Promise<void>[] =>
       this.#followed.flatMap((one) => (one.optional === optional ? [one.cache.start(signal, one)] : []));
     await Promise.all([...start(false), this.secrets.start(signal)]);
-    await this.standby?.start(signal);
+    await Promise.all([this.standby?.start(signal), this.trustStandby?.start(signal)]);
     await Promise.all(start(true));
+  }
+
+  /** Returns why they cannot be followed. */
+  async followRequests(signal: AbortSignal): Promise<string | undefined> {
+    const { caches } = this.requests;
+    const start = (cache: Cache<ApiObject>): Promise<void> => cache.start(signal, { optional: true });
+    if (!this.standby) await (this.#followingRequests ??= Promise.all(caches.map(start)));
+    return caches[0]?.refusal;
   }
 
   /** The objects that people declare, and whose status is ours. Issuers come first. */

@@ -5,6 +5,7 @@ import type { CertificateSpec, CertificateStatus } from '../api/certificate.ts';
 import { issuerSpec, type IssuerSpec } from '../api/issuer.ts';
 import { group, kinds } from '../api/kinds.ts';
 import { check } from '../api/problems.ts';
+import { trustManager } from '../api/trust-manager.ts';
 import { describeRef, groupOf, type ApiObject, type ObjectRef } from '../runtime/refs.ts';
 import { keyOf, type Kind, type Ref, type Resource } from '../runtime/store.ts';
 
@@ -24,6 +25,10 @@ export interface Homes {
 export const secretKeyOf = ({ metadata: { namespace }, spec }: Pick<Certificate, 'metadata' | 'spec'>): string =>
   keyOf({ namespace, name: String(spec?.secretName) });
 
+/** Whether a reference is to another program's issuer. */
+export const isExternal = ({ group: written }: { group?: string } = {}): boolean =>
+  !!written && written !== group && written !== certManager;
+
 /** Whatever the reference says, it stays within the namespace of the object that makes it. */
 export function issuerRefOf({
   metadata,
@@ -33,6 +38,8 @@ export function issuerRefOf({
   spec?: { issuerRef?: Partial<ObjectRef> };
 }): ObjectRef {
   const { kind, group: written, name } = spec?.issuerRef ?? {};
+  if (written && isExternal({ group: written }))
+    return { group: written, kind: kind || kinds.Issuer.kind, namespace: metadata.namespace, name: String(name) };
   const isClusterWide = kind === kinds.ClusterIssuer.kind;
   return {
     group: written === certManager ? certManager : group,
@@ -52,7 +59,7 @@ export const requestKinds: Kind[] = [certManagerKinds.CertificateRequest, csrKin
 
 /** For a message in which it matters that two groups can each have an object of one name. */
 export const withGroup = (ref: ObjectRef): string =>
-  `${ref.group === certManager ? "cert-manager's " : ''}${describeRef(ref)}`;
+  `${{ [certManager]: "cert-manager's ", [trustManager]: "trust-manager's " }[ref.group] ?? ''}${describeRef(ref)}`;
 
 const specs = new WeakMap<object, IssuerSpec | undefined>();
 

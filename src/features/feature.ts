@@ -8,7 +8,7 @@ import type { Issuance } from '../issuance/issuance.ts';
 import type { IssuingContext, OpenIssuers } from '../issuance/open-issuers.ts';
 import type { PrivateKey } from '../pki/private-key.ts';
 import type { KeyType } from '../pki/public-key.ts';
-import type { Access } from '../runtime/access.ts';
+
 import type { Collection } from '../runtime/collection.ts';
 import type { Queue } from '../runtime/queue.ts';
 import type { Controller, Priority } from '../runtime/reconcile.ts';
@@ -26,8 +26,7 @@ export class Served extends Signal<ObjectRef> {
 export interface Context extends IssuingContext {
   served: Served;
   store: Store;
-  /** Absent without a cluster. */
-  access?: Access;
+
   queue: Queue;
   issuers: OpenIssuers;
   issuance: Issuance;

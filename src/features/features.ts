@@ -1,4 +1,6 @@
 import { warning } from '../api/reasons.ts';
+import type { StandbySettings } from '../cluster/cert-manager/standby.ts';
+import type { TrustSettings } from '../compat/trust-manager/translate.ts';
 import type { Controller } from '../runtime/reconcile.ts';
 import { BundleController } from './bundles/controller.ts';
 import { CertificateController } from './certificates/controller.ts';
@@ -18,6 +20,8 @@ export interface FeatureOptions {
   restarts?: Partial<RestartSettings> | false;
   probes?: ProbeSettings | false;
   bundles?: boolean;
+  /** Serves trust-manager's Bundles too. */
+  trustManager?: TrustSettings & Partial<Omit<StandbySettings, 'leaseNamespace'>>;
   injection?: boolean;
   /** The annotations on Ingresses and Gateways. */
   ingresses?: boolean;
@@ -51,7 +55,8 @@ export function startFeatures(context: Context, options: FeatureOptions): Featur
     new IssuerController(context),
     new TreeController(context),
     options.probes !== false && new ProbeController(context, options.probes ?? { addresses: false }),
-    options.bundles !== false && new BundleController(context),
+    (options.bundles !== false || !!options.trustManager) &&
+      new BundleController(context, options.bundles !== false, options.trustManager),
     options.injection !== false && new InjectionController(context, options.apiServerCa),
     options.ingresses !== false && new IngressController(context, options.defaultIssuer ?? {}),
     options.restarts !== false && new RestartController(context, { ...defaultRestarts, ...options.restarts }),

@@ -1,8 +1,8 @@
-import { bundleSpec } from '../api/bundle.ts';
 import { issuerSpec } from '../api/issuer.ts';
 import { kinds } from '../api/kinds.ts';
 import { check, type Problem } from '../api/problems.ts';
 import { asOurs } from '../compat/cert-manager/translate.ts';
+import { readBundle } from '../compat/trust-manager/translate.ts';
 import { readDesired } from '../core/request/desired.ts';
 import { typed } from '../runtime/refs.ts';
 import type { Kind, Resource } from '../runtime/store.ts';
@@ -20,7 +20,7 @@ export function validate(kind: Kind, written: Resource): Problem[] {
     case kinds.ClusterIssuer.kind:
       return check(issuerSpec, object.spec, ['spec']).problems ?? [];
     case kinds.Bundle.kind:
-      return check(bundleSpec, object.spec, ['spec']).problems ?? [];
+      return readBundle(object).problems ?? [];
     default:
       return [];
   }

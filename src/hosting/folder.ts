@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { certManagerKinds } from '../api/cert-manager.ts';
 import { minute } from '../api/time.ts';
+import { trustBundleKind } from '../api/trust-manager.ts';
 import { withGroup } from '../core/references.ts';
 import { holdsCA, readCurrent } from '../core/secret/current.ts';
 import { applyDeclared, declaredKey, madeAt } from '../core/secret/declared.ts';
@@ -48,7 +49,10 @@ export async function runOnFolder(options: FolderOptions, hosting: Hosting): Pro
   if (!existsSync(dir)) throw new Error(`--dir ${dir} does not exist. Pass the folder that holds your manifests.`);
   const onChange = command === undefined ? undefined : { command, timeLimit };
   const configured = await hosting.configure();
-  const served = configured.certManager ? Object.values(certManagerKinds) : [];
+  const served = [
+    ...(configured.certManager ? Object.values(certManagerKinds) : []),
+    ...(configured.trustManager ? [trustBundleKind] : []),
+  ];
   const clock = new RealClock();
   const folder = await Folder.open({
     served,

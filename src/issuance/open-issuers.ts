@@ -4,13 +4,14 @@ import { certManager } from '../api/cert-manager.ts';
 import { issuerSpec } from '../api/issuer.ts';
 import { check, describeProblems } from '../api/problems.ts';
 import { warning, type Diagnostic } from '../api/reasons.ts';
-import type { Cluster, ClusterContext } from '../cluster/cluster.ts';
-import type { Trust } from '../cluster/trust.ts';
+import type { Cluster } from '../cluster/cluster.ts';
+
 import type { Authority } from '../core/ca/authority.ts';
 import { isCompromised } from '../core/ca/compromise.ts';
+import type { SharedRoots } from '../core/ca/external.ts';
 import type { RootMemory } from '../core/ca/memory.ts';
 import { remember } from '../core/ca/replacement.ts';
-import { homeOf, secretKeyOf, withGroup, type Certificate } from '../core/references.ts';
+import { homeOf, isExternal, secretKeyOf, withGroup, type Certificate } from '../core/references.ts';
 import { shortHash } from '../core/request/summary.ts';
 import { readCurrent, type Secret } from '../core/secret/current.ts';
 import { withRecord } from '../core/secret/render.ts';
@@ -23,6 +24,7 @@ import { RefMap, refTo, type ApiObject, type ObjectRef } from '../runtime/refs.t
 import { Signal } from '../runtime/signal.ts';
 import { failedWith } from '../runtime/store.ts';
 import type { Stepped } from '../runtime/time.ts';
+import { ExternalIssuers, type ExternalContext } from './external-issuers.ts';
 import { Memories } from './memories.ts';
 import type { RemoteIssuers } from './remote-issuers.ts';
 import { awaitedRepair, willRenew, willRepair } from './repair.ts';
@@ -43,6 +45,8 @@ export type OpenIssuer = Opening & {
   mending?: boolean;
   /** What has yet to take up the root that replaced another. */
   laggards?: ObjectRef[];
+  /** For an external issuer, once it has replied. */
+  shared?: SharedRoots;
 };
 
 interface Inputs {
@@ -82,8 +86,7 @@ const sameInputs = (a: Inputs, b: Inputs): boolean =>
   sameItems(a.keepers, b.keepers) &&
   sameItems(a.secrets, b.secrets);
 
-export interface IssuingContext extends ClusterContext {
-  trust: Trust;
+export interface IssuingContext extends ExternalContext {
   remotes: RemoteIssuers;
   revocations: RevocationStore;
 }
@@ -96,11 +99,14 @@ export class OpenIssuers {
   readonly changed = new Signal<ObjectRef>();
   readonly stale = new Signal<ObjectRef>();
 
+  readonly external: ExternalIssuers;
   readonly #memories: Memories;
 
   constructor(private readonly context: IssuingContext) {
     const { cluster, time } = context;
     this.#memories = new Memories(context);
+    this.external = new ExternalIssuers(context);
+    this.external.changed.onUpdate((ref) => this.changed.emit(ref));
     time.onUpdate(() => cluster.issuers.values().forEach((issuer) => this.stale.emit(refTo(issuer))));
     // What an issuer says depends on whether the Certificate of its CA can help.
     cluster.certificates.onUpdate(({ before, after }) => {
@@ -115,6 +121,7 @@ export class OpenIssuers {
   /** What it gives is current when it returns: no write of ours to the CA's Secret is in flight. */
   async open(ref: ObjectRef): Promise<OpenIssuer> {
     const { cluster, time } = this.context;
+    if (isExternal(ref)) return { ...(await this.external.open(ref)), ref, identity: '', inputs: '', until: Infinity };
     for (;;) {
       while (this.#busy.get(ref)) await this.#busy.get(ref);
       const known = this.#entries.get(ref);

@@ -1,7 +1,7 @@
 /** What one type of issuer has to provide. It is handed what it needs, and reaches for nothing. */
 import type { RevocationReason } from '../api/annotations.ts';
 import type { IssuerStatus } from '../api/issuer.ts';
-import type { Diagnostic } from '../api/reasons.ts';
+import type { Diagnostic, Reason } from '../api/reasons.ts';
 import type { SecretRef } from '../api/server-fields.ts';
 import type { Authority } from '../core/ca/authority.ts';
 import type { RenewalWindow } from '../core/certificate/renewal-info.ts';
@@ -14,6 +14,7 @@ import type { Name } from '../pki/names.ts';
 import { PrivateKey } from '../pki/private-key.ts';
 import type { Template } from '../pki/sign.ts';
 import type { SigningKey } from '../pki/signature.ts';
+import type { Access } from '../runtime/access.ts';
 import type { ObjectRef } from '../runtime/refs.ts';
 import type { Ref } from '../runtime/store.ts';
 import type { Time } from '../runtime/time.ts';
@@ -61,6 +62,8 @@ export interface DriverContext extends Settings {
   /** A value from a Secret, trimmed and concealed. `field` is where the spec names it. */
   credential(field: string, ref: SecretRef, defaultKey?: string): Promise<string>;
   serviceAccountToken(name: string, audiences: string[]): Promise<string>;
+  /** Posts to a path below /apis of the API server. Absent without a cluster. */
+  post?: Access['post'];
   /** From now on, this text is cut out of the message of whatever the driver throws. */
   conceal(credential: string): string;
   /** Makes a Secret that nothing owns, unless it exists. */
@@ -121,6 +124,10 @@ export interface Job {
     key: SigningKey;
     /** The certificate that this issuer made for it last time. */
     replaces?: Cert;
+    /** The root above the certificate that it has now. */
+    anchor?: Cert;
+    /** For an external issuer: puts the signing request into a CertificateRequest, and gives what that says so far. */
+    relay?(csr: Buffer): Promise<Issued | Pending>;
     /** From the last `pending`. Whoever can write Secrets beside the Certificate can change it. */
     state?: string;
   };
@@ -131,11 +138,13 @@ export interface Job {
 export interface Issued {
   issued: Cert;
   chain?: Cert[];
+  /** From an external issuer, which tells of them in no other way. */
+  roots?: Cert[];
 }
 
 /** The key and `state` are stored, and then `sign` is called with them again, also by another process. */
 export interface Pending {
-  pending: { wakeAt: number; state: string; message: string };
+  pending: { wakeAt: number; state: string; message: string; reason?: Reason };
 }
 
 export interface SerialRevocation {

@@ -1,3 +1,4 @@
+import { trustManagerHome } from '../api/trust-manager.ts';
 import type { Hosting } from '../hosting/hosting.ts';
 import type { CustomDnsProvider, CustomIssuer } from '../issuers/custom-types.ts';
 
@@ -29,6 +30,8 @@ export interface OperatorOptions {
   probeAddresses?: boolean;
   /** As the flag --serve-cert-manager. */
   serveCertManager?: boolean;
+  /** As the flag --serve-trust-manager, with --trust-namespace. */
+  serveTrustManager?: boolean | { namespace: string };
   /** Default: the console. */
   log?: { info(message: string): void; warn(message: string): void; error(message: string): void };
 }
@@ -44,12 +47,14 @@ export interface Operator {
 
 async function run(options: OperatorOptions, signal: AbortSignal, ready: () => void): Promise<void> {
   const { folder, http01, ambientCredentials, log = console, clusterResourceNamespace = 'perennial' } = options;
+  const { serveTrustManager: trusting } = options;
   const responder =
     http01 && (await new (await import('../issuers/acme/http01/responder.ts')).Responder().listen(http01));
   const configure: Hosting['configure'] = async (store) => ({
     restarts: options.restarts === false ? false : undefined,
     probes: { addresses: options.probeAddresses ?? !store },
     certManager: options.serveCertManager ? {} : undefined,
+    trustManager: trusting === true ? { namespace: trustManagerHome } : trusting || undefined,
     certManagerResourceNamespace: options.clusterResourceNamespace,
     settings: {
       ...(ambientCredentials && { ambientCredentials }),

@@ -1,10 +1,10 @@
 /** What changes when a Certificate is reissued, as far as it can be read. */
-import { bundleSpec, type BundleSource } from '../api/bundle.ts';
+import { type BundleSource } from '../api/bundle.ts';
 import { certManagerKinds } from '../api/cert-manager.ts';
 import { kinds } from '../api/kinds.ts';
-import { check } from '../api/problems.ts';
+import { trustBundleKind, trustManagerHome } from '../api/trust-manager.ts';
 import { asOurs } from '../compat/cert-manager/translate.ts';
-import type { Certificate, Homes } from '../core/references.ts';
+import { isTrustBundle, readBundle } from '../compat/trust-manager/translate.ts';
 import {
   caSecretKeyOf,
   homeOf,
@@ -13,6 +13,8 @@ import {
   secretKeyOf,
   specOf,
   withGroup,
+  type Certificate,
+  type Homes,
 } from '../core/references.ts';
 import { matches } from '../features/bundles/plan.ts';
 import { optsIn, usedBy, workloadKinds } from '../features/restarts/workload.ts';
@@ -85,7 +87,7 @@ export async function affectedBy(reader: Reader, top: Certificate, reach: Reach)
   const [certificates, issuers, bundles] = await Promise.all([
     top.spec?.isCA ? list(kinds.Certificate, certManagerKinds.Certificate) : [],
     list(kinds.Issuer, kinds.ClusterIssuer, certManagerKinds.Issuer, certManagerKinds.ClusterIssuer),
-    list(kinds.Bundle),
+    list(kinds.Bundle, trustBundleKind),
   ]);
   const signingWith = grouped(issuers, (issuer) => caSecretKeyOf(issuer, homes));
   const signedBy = grouped<Certificate>(certificates, (one: Certificate) => refId(issuerRefOf(one)));
@@ -112,21 +114,30 @@ export async function affectedBy(reader: Reader, top: Certificate, reach: Reach)
     }
   }
 
-  const sources = (bundle: ApiObject): BundleSource[] => check(bundleSpec, bundle.spec).value?.sources ?? [];
-  const atHome = [...secrets].map(refOf).filter(({ namespace }) => namespace === homes.clusterResourceNamespace);
+  const sources = (bundle: ApiObject): BundleSource[] => readBundle(bundle).value?.sources ?? [];
+  const sourcesIn = (bundle: ApiObject): string =>
+    isTrustBundle(bundle) ? trustManagerHome : homes.clusterResourceNamespace;
+  const atHome = [...secrets]
+    .map(refOf)
+    .filter(({ namespace }) => bundles.some((bundle) => sourcesIn(bundle) === namespace));
   const selects = bundles.flatMap(sources).some(({ secret }) => secret?.selector);
   const labels = await Promise.all(
     (selects ? atHome : []).map((ref) => reader.get(kinds.Secret, ref).catch(() => void unread.add('Secrets'))),
   );
-  const reads = ({ issuerRef, secret }: BundleSource): boolean => {
-    if (secret?.selector) return labels.some((found) => found && matches(secret.selector, found.metadata.labels));
-    if (secret) return atHome.some(({ name }) => name === secret.name);
+  const reads = ({ issuerRef, secret }: BundleSource, home: string): boolean => {
+    if (secret?.selector)
+      return labels.some(
+        (found) => found?.metadata.namespace === home && matches(secret.selector, found.metadata.labels),
+      );
+    if (secret) return atHome.some(({ name, namespace }) => name === secret.name && namespace === home);
     const ref =
       issuerRef &&
       issuerRefsOf(issuerRef, homes).find((one) => issuers.some((issuer) => refId(refTo(issuer)) === refId(one)));
     return changesRoots && ref !== undefined && signers.has(refId(ref));
   };
-  const bundled = bundles.filter((bundle) => sources(bundle).some(reads)).map(refTo);
+  const bundled = bundles
+    .filter((bundle) => sources(bundle).some((source) => reads(source, sourcesIn(bundle))))
+    .map(refTo);
   return {
     objects: [...objects, ...bundled.map(withGroup)],
     unread: [...unread].sort(),

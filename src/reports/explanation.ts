@@ -4,7 +4,15 @@ import { kinds } from '../api/kinds.ts';
 import { didYouMean, suggest } from '../api/problems.ts';
 import { iso, relative } from '../api/time.ts';
 import { asOurs } from '../compat/cert-manager/translate.ts';
-import { caSecretKeyOf, issuerRefOf, kindOf, secretKeyOf, type Certificate, type Homes } from '../core/references.ts';
+import {
+  caSecretKeyOf,
+  isExternal,
+  issuerRefOf,
+  kindOf,
+  secretKeyOf,
+  type Certificate,
+  type Homes,
+} from '../core/references.ts';
 import { holdsPair, type Secret } from '../core/secret/current.ts';
 import { readJson } from '../core/secret/record.ts';
 import { conditionOf, isReady } from '../core/status/conditions.ts';
@@ -87,7 +95,7 @@ export class Explainer {
     const found = await this.#certificate(certificate);
     const operator = found.cure === startOperator ? undefined : await this.#absence(certificate);
     const ref = issuerRefOf(certificate);
-    const issuer = await this.#get(kindOf(ref), ref);
+    const issuer = isExternal(ref) ? undefined : await this.#get(kindOf(ref), ref);
     const others = diagnosesOf([certificate, ...(issuer ? [asOurs(issuer)] : [])], this.now).filter(
       ({ level, reason }) => level === 'warning' && reason !== 'Overdue' && !this.#told.has(reason),
     );
@@ -189,6 +197,12 @@ export class Explainer {
     is(`${fault ? 'not Ready' : `Ready, and ${outlook}`} (${reason})`);
     this.#told.add(reason);
     if (remark === unserved) return { ...this.#end(remark, undefined), next: 'It is probed again at its interval.' };
+    if (reason === 'OrderPending' && isExternal(issuerRefOf(certificate)))
+      return this.#end(
+        remark,
+        certificate,
+        "None, if it ends soon. Otherwise look at the external issuer's status and log.",
+      );
     if (['IssuerNotFound', 'IssuerNotReady', 'IssuerExpiring'].includes(reason))
       return this.#issuer(certificate, remark);
     if (reason === 'OrderPending') await this.#order(ref, remark);

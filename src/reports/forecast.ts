@@ -4,7 +4,7 @@ import { issuerTypeNames } from '../api/issuer.ts';
 import { iso, minute, roughly } from '../api/time.ts';
 import { counted } from '../api/words.ts';
 import { renewalTime } from '../core/certificate/schedule.ts';
-import { issuerRefOf, kindOf, specOf, type Certificate, type Homes } from '../core/references.ts';
+import { isExternal, issuerRefOf, kindOf, specOf, type Certificate, type Homes } from '../core/references.ts';
 import { durationOf, readDesired } from '../core/request/desired.ts';
 import { readCurrent } from '../core/secret/current.ts';
 import type { SecretRecord } from '../core/secret/record.ts';
@@ -180,6 +180,8 @@ export async function forecast(premises: Premises): Promise<Forecast> {
     const type = issuerTypeNames.find((name) => spec?.[name] && name !== 'ca' && name !== 'selfSigned');
     return type ? [`For ${describeRef(refTo(issuer))}, ${assumedOf(type, spec?.acme)}.`] : [];
   });
+  if (operator.cluster.certificates.values().some((one) => isExternal(issuerRefOf(one))))
+    outside.push(`For each external issuer, ${assumedOf('own', undefined)}.`);
   const complete = wakes < mostWakes;
   const { events, problems, assumptions } = observer;
   return {

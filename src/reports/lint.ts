@@ -5,6 +5,7 @@ import { kinds } from '../api/kinds.ts';
 import { check, describeProblem, describeProblems, didYouMean, suggest, type Path } from '../api/problems.ts';
 import { day, minute, parseDuration, roughly } from '../api/time.ts';
 import { asOurs } from '../compat/cert-manager/translate.ts';
+import { isTrustBundle } from '../compat/trust-manager/translate.ts';
 import { readAuthority } from '../core/ca/authority.ts';
 import { missingRoot } from '../core/ca/upkeep.ts';
 import type { IssuerState } from '../core/certificate/input.ts';
@@ -98,7 +99,7 @@ export class Lint {
     for (const entry of entries) this.#register(entry);
     for (const entry of entries.filter(({ valid }) => valid)) {
       if (entry.object.kind === kinds.Certificate.kind) this.#certificate(entry);
-      else if (entry.object.kind === kinds.Bundle.kind) this.#bundle(entry);
+      else if (entry.object.kind === kinds.Bundle.kind && !isTrustBundle(entry.object)) this.#bundle(entry);
       else if (entry.object.kind.endsWith('Issuer')) this.#issuer(entry);
     }
   }
@@ -223,6 +224,7 @@ export class Lint {
     const issuer = this.#declared.get(ref)?.object;
     const state = issuer && this.#stateOf(issuer);
     this.#lifetimes(entry, desired, state);
+    if (desired.external) return;
     if (!issuer || !state) {
       const known = [...this.#declared].map(([other]) => other).filter(({ kind }) => kind.endsWith('Issuer'));
       const inReach = known.filter((other) => (other.namespace ?? namespace) === namespace);

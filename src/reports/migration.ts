@@ -4,14 +4,17 @@ import { certManager, certManagerHome, certManagerKinds, webhookLabel } from '..
 import type { IssuerSpec } from '../api/issuer.ts';
 import { group, kinds } from '../api/kinds.ts';
 import { describeProblems } from '../api/problems.ts';
+import { trustBundleKind, trustManager, trustManagerHome } from '../api/trust-manager.ts';
+import { signerNames } from '../cluster/cert-manager/requests.ts';
 import { certManagerDialect } from '../compat/cert-manager/dialect.ts';
 import { describeUnknown, differencesOf, readFlags, unknownKeys } from '../compat/cert-manager/differences.ts';
-import { table } from '../compat/cert-manager/table.ts';
 import { asOurs, issuerSpecOf } from '../compat/cert-manager/translate.ts';
+import { isTrustBundle, readBundle, type TrustSettings } from '../compat/trust-manager/translate.ts';
 import { readAuthority } from '../core/ca/authority.ts';
+import { externalState, heldIn } from '../core/ca/external.ts';
 import { decide } from '../core/certificate/decide.ts';
 import type { IssuerState } from '../core/certificate/input.ts';
-import type { Certificate } from '../core/references.ts';
+import { isExternal, issuerRefOf, type Certificate } from '../core/references.ts';
 import { readDesired, type Desired } from '../core/request/desired.ts';
 import { readCurrent, type Secret } from '../core/secret/current.ts';
 import { validate } from '../features/validate.ts';
@@ -32,9 +35,10 @@ export interface Finding {
 }
 
 const kindOf = (object: Resource): string => String(object.kind);
-const isOfTheirs = ({ apiVersion }: Resource): boolean => String(apiVersion).startsWith(`${certManager}/`);
+const isOfTheirs = ({ apiVersion }: Resource): boolean =>
+  [certManager, trustManager].some((one) => String(apiVersion).startsWith(`${one}/`));
 const keyIn = ({ kind, metadata: { name, namespace = 'default' } }: Resource): string =>
-  /^(ClusterIssuer|CustomResourceDefinition|APIService|Bundle|CertificateRequestPolicy|.*WebhookConfiguration)$/.test(
+  /^(ClusterIssuer|CustomResourceDefinition|APIService|Namespace|Bundle|CertificateRequestPolicy|.*WebhookConfiguration)$/.test(
     String(kind),
   )
     ? name
@@ -61,6 +65,26 @@ export class Migration {
     this.findings = objects
       .filter((object) => isOfTheirs(object) && object.kind !== 'CertificateRequest')
       .map((object) => this.#judge(object));
+  }
+
+  /** What Perennial's account has to be granted, because the charts of other projects grant it to cert-manager's alone. */
+  get rights(): string[] {
+    const { objects, signers = new Map<string, string>() } = this.inventory;
+    const requesters = [...objects, ...this.#rehearsed.values()].filter(
+      ({ kind }) => kind !== 'CertificateRequestPolicy',
+    );
+    const refs = requesters.map((object) => issuerRefOf(object as Certificate)).filter(isExternal);
+    const approvals = refs.map((ref) => {
+      const name = signers.get(`${ref.kind}.${ref.group}`) ?? signerNames(ref)[0];
+      return `"approve" on signers.${certManager} for ${name}, or another approver (chart: certManager.approveSignerNames).`;
+    });
+    const solvers = objects.flatMap(({ spec }) => (spec as Partial<IssuerSpec> | undefined)?.acme?.solvers ?? []);
+    const webhooks = solvers.flatMap((solver) => {
+      const { groupName, solverName } =
+        (solver as { dns01?: { webhook?: Partial<Record<string, string>> } } | null)?.dns01?.webhook ?? {};
+      return groupName ? [`"create" on ${solverName ?? ''} in ${groupName}, cluster-wide (chart: dns01Webhooks).`] : [];
+    });
+    return [...new Set([...approvals, ...webhooks])];
   }
 
   /** What would go wrong when cert-manager is removed. */
@@ -100,10 +124,23 @@ export class Migration {
     const notes = Object.entries(all).filter(([note]) => !dropped.includes(note));
     const metadata = {
       name,
-      namespace: kind === 'ClusterIssuer' ? undefined : namespace,
+      namespace: kind === 'ClusterIssuer' || isTrustBundle(object) ? undefined : namespace,
       labels,
       annotations: notes.length > 0 ? Object.fromEntries(notes) : undefined,
     };
+    if (isTrustBundle(object)) {
+      const { value: spec } = readBundle(object);
+      const useCACertsOnly = this.inventory.trustManager?.onlyCAs || undefined;
+      const { apiVersion } = kinds.Bundle;
+      return (
+        (spec?.target.configMap ?? spec?.target.secret) && {
+          apiVersion,
+          kind,
+          metadata,
+          spec: { ...spec, useCACertsOnly },
+        }
+      );
+    }
     const spec = asOurs(typed({ apiVersion: certManagerDialect.apiVersion, kind }, object)).spec as Fields;
     if (kind === kinds.Certificate.kind) {
       const { group: written, ...ref } = spec.issuerRef as Fields;
@@ -125,19 +162,19 @@ export class Migration {
 
   #issuerOf({ metadata: { namespace }, spec }: Resource): Resource | undefined {
     const { name = '', kind, group: written } = (spec as Certificate['spec'])?.issuerRef ?? {};
-    return written === group
+    return written === group || isExternal({ group: written })
       ? undefined
       : this.#byLabel.get(labelOf({ kind: kind || 'Issuer', metadata: { namespace, name } }));
   }
 
   #judge(object: Resource): Finding {
-    const kind = Object.values(certManagerKinds).find(
+    const kind = [...Object.values(certManagerKinds), trustBundleKind].find(
       (known) => known.kind === object.kind && known.apiVersion === object.apiVersion,
     );
     const refuse = (remark: string): Finding => ({ object, support: 'not served', remarks: [remark] });
     if (!kind)
       return refuse(
-        `${kindOf(object)} in ${String(object.apiVersion)} is not served. Only the kinds of cert-manager.io/v1 are.`,
+        `${kindOf(object)} in ${String(object.apiVersion)} is not served. Only the kinds of cert-manager.io/v1 and ${trustBundleKind.apiVersion} are.`,
       );
     const problems = validate(kind, object);
     if (problems.length > 0) return refuse(describeProblems(problems));
@@ -174,6 +211,8 @@ export class Migration {
     let state: IssuerState = { kind: 'unavailable', blocker: { reason: 'IssuerNotReady', message: '' } };
     if (selfSigned) state = { kind: 'self-signed' };
     else if (acme) state = { kind: 'public', origin: current.record?.origin ?? '' };
+    else if (desired.external)
+      state = externalState(heldIn(current, desired.issuer), undefined, current.record?.origin ?? '', { now });
     else if (read && 'authority' in read) state = { kind: 'ca', authority: read.authority };
     const dependants = {
       depth: () => 0,
@@ -196,10 +235,12 @@ export class Migration {
 const approverCure =
   'Certificates would pass approver-policy by. Start Perennial with --request-approval and --approve-requests=false, and bind "use" on its policies to Perennial\'s account.';
 
-/** Those of cert-manager's controller or injector, if this is its Deployment. */
+export const programOf = ({ metadata: { labels = {} } }: Resource): string =>
+  labels['app.kubernetes.io/name'] ?? labels.app ?? '';
+
+/** Those of cert-manager's controller or injector or of trust-manager, if this is its Deployment. */
 export function flagsOf({ kind, metadata, spec }: Resource): Map<string, string> | undefined {
-  const labels = metadata.labels ?? {};
-  const isTheirs = ['cert-manager', 'cainjector'].includes(labels['app.kubernetes.io/name'] ?? labels.app ?? '');
+  const isTheirs = ['cert-manager', 'cainjector', 'trust-manager'].includes(programOf({ metadata }));
   const { containers } =
     (spec as { template?: { spec?: { containers?: { args?: unknown[] }[] } } } | undefined)?.template?.spec ?? {};
   const args = (containers?.[0]?.args ?? []).map((arg) =>
@@ -208,18 +249,34 @@ export function flagsOf({ kind, metadata, spec }: Resource): Map<string, string>
   return kind === 'Deployment' && isTheirs ? readFlags(args) : undefined;
 }
 
-function hazardIn({ apiVersion: written, kind, metadata, webhooks }: Resource): string | undefined {
+/** From the flags of trust-manager, if its Deployment is among the objects. */
+export function trustSettingsIn(objects: Resource[], namespace?: string): TrustSettings {
+  const flags = objects.flatMap((object) => (programOf(object) === 'trust-manager' && flagsOf(object)) || [])[0];
+  return {
+    namespace: namespace ?? flags?.get('--trust-namespace') ?? trustManagerHome,
+    dropExpired: flags?.get('--filter-expired-certificates') === 'true',
+    onlyCAs: flags?.get('--filter-non-ca-certs') === 'true',
+    targetNamespaces: flags?.get('--target-namespaces')?.split(','),
+  };
+}
+
+function hazardIn({ kind, metadata, webhooks }: Resource): string | undefined {
   if (metadata.labels?.[webhookLabel]) return undefined;
   if (kind === 'CertificateRequestPolicy' || metadata.name === `certificaterequestpolicies.policy.${certManager}`)
     return approverCure;
-  if (String(written).startsWith(`trust.${certManager}/`) || metadata.name === `bundles.trust.${certManager}`)
-    return table.find(({ names }) => names.includes(`trust.${certManager}`))?.note;
+
   const { name, labels = {}, annotations: notes = {}, ownerReferences = [] } = metadata;
-  if (Array.isArray(webhooks) && (webhooks as Fields[]).some((webhook) => webhook.name === `webhook.${certManager}`))
-    return "It fails closed. Delete it when cert-manager's webhook stops, or nobody can write these objects.";
+  if (
+    Array.isArray(webhooks) &&
+    (webhooks as Fields[]).some((webhook) => [`webhook.${certManager}`, trustManager].includes(String(webhook.name)))
+  )
+    return 'It fails closed. Delete it when its server stops, or nobody can write these objects.';
   if (kind === 'Secret' && ownerReferences.some(({ apiVersion }) => apiVersion.startsWith(`${certManager}/`)))
     return 'Its Certificate owns it, so deleting that or its CRD deletes the key. Remove the owner reference.';
-  if (kind !== 'CustomResourceDefinition' || !name.endsWith(`.${certManager}`) || /\.(acme|trust)\./.test(name))
+  if (
+    kind !== 'CustomResourceDefinition' ||
+    !/^(certificates|certificaterequests|issuers|clusterissuers|bundles\.trust)\.cert-manager\.io$/.test(name)
+  )
     return undefined;
   const helm =
     (notes['meta.helm.sh/release-name'] ?? labels['app.kubernetes.io/managed-by'] === 'Helm') &&

@@ -5,8 +5,10 @@ import { annotations } from '../api/annotations.ts';
 import { certManager, certManagerKinds } from '../api/cert-manager.ts';
 import type { IssuerSpec } from '../api/issuer.ts';
 import { group, kinds } from '../api/kinds.ts';
+import { trustBundleKind } from '../api/trust-manager.ts';
 import { asOurs } from '../compat/cert-manager/translate.ts';
-import { issuerRefOf, kindOf, secretKeyOf } from '../core/references.ts';
+import { isTrustBundle, type TrustSettings } from '../compat/trust-manager/translate.ts';
+import { isExternal, issuerRefOf, kindOf, secretKeyOf } from '../core/references.ts';
 import { holderIn } from '../core/secret/claim.ts';
 import type { Secret } from '../core/secret/current.ts';
 import { fileText, readCurrent } from '../core/secret/current.ts';
@@ -21,6 +23,7 @@ import { describeRef, groupOf, refTo, typed, type ApiObject } from '../runtime/r
 import { refOf, type Kind, type Resource } from '../runtime/store.ts';
 import { VirtualClock } from '../runtime/virtual-clock.ts';
 import { idOf, MemoryStore, type Commit } from '../stores/memory/memory-store.ts';
+import { rootChanges, type RootChanges } from './bundle-changes.ts';
 import { standIns, thriftyKeys } from './stand-ins.ts';
 
 export interface Stage {
@@ -32,6 +35,9 @@ export interface Stage {
   now: number;
   apiServerCa?: string;
   defaultIssuer?: DefaultIssuer;
+  trustManager?: TrustSettings;
+  /** By `KIND.GROUP` of an external issuer: the name that covers all its signers, if the cluster tells. */
+  signers?: Map<string, string>;
 }
 
 export interface Change {
@@ -46,6 +52,7 @@ export interface Rehearsal {
   changes: Change[];
   /** Each starts with its object. */
   warnings: string[];
+  roots: RootChanges[];
   /** cert-manager's Certificates as they would be then. */
   certificates: Resource[];
 }
@@ -58,6 +65,7 @@ const rehearsed = [kinds, certManagerKinds].flatMap(({ Certificate, Issuer, Clus
 const staged = [
   ...rehearsed,
   kinds.Secret,
+  ...[kinds.ConfigMap, kinds.Namespace, trustBundleKind],
   certManagerKinds.CertificateRequest,
   ...ingressKinds,
   ...injectables.map(({ kind }) => kind),
@@ -103,6 +111,7 @@ function changeOf({ kind, before, after }: Commit): Change[] {
   );
   const parts = [
     ...differing(before.data, after.data),
+    ...differing(before.binaryData, after.binaryData),
     ...differing(before.spec, after.spec).map((field) => `spec.${field}`),
     ...(isDeepStrictEqual(before.webhooks, after.webhooks) ? [] : ['caBundle']),
     ...marks.filter((key) => !key.startsWith(`${group}/`)),
@@ -124,7 +133,8 @@ async function prepare(store: Copy, { objects, complete }: Stage): Promise<void>
     const secret: Secret | undefined = await store.get(kinds.Secret, refOf(secretKeyOf(object)));
     const { record, chain } = readCurrent(secret);
     const issuerRef = issuerRefOf(asOurs(typed(kind, object)));
-    const { ca, selfSigned, vault } = ((await store.get(kindOf(issuerRef), issuerRef))?.spec ?? {}) as IssuerSpec;
+    const issuer = isExternal(issuerRef) ? undefined : await store.get(kindOf(issuerRef), issuerRef);
+    const { ca, selfSigned, vault } = (issuer?.spec ?? {}) as IssuerSpec;
     if (secret ? record && !ca && !selfSigned : !complete)
       store.seed(
         kind,
@@ -153,6 +163,7 @@ export async function rehearse(stage: Stage): Promise<Rehearsal> {
       makeKey: thriftyKeys(),
       drivers: await standIns(() => now),
       bundles: false,
+      trustManager: complete ? stage.trustManager : undefined,
       restarts: false,
       probes: false,
       injection: complete,
@@ -167,7 +178,7 @@ export async function rehearse(stage: Stage): Promise<Rehearsal> {
     if (
       ready?.status === 'False' &&
       ready.reason !== 'InvalidSpec' &&
-      groupOf(object) === certManager &&
+      groupOf(object) !== group &&
       !object.metadata.annotations?.[spared]
     )
       warnings.push(`${describeRef(refTo(object))} would not be Ready: ${ready.message}`);
@@ -181,5 +192,6 @@ export async function rehearse(stage: Stage): Promise<Rehearsal> {
       : what !== undefined && !(object.kind === kinds.Secret.kind && what === 'is created'),
   );
   const { items } = await store.list(certManagerKinds.Certificate, {});
-  return { changes, warnings, certificates: items };
+  const roots = rootChanges([...store.written.values()], stage.objects.filter(isTrustBundle));
+  return { changes, warnings, roots, certificates: items };
 }

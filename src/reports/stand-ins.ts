@@ -42,7 +42,9 @@ export async function standIns(now: () => number): Promise<Drivers> {
 /** Nothing depends on a leaf's key being new, and RSA keys would be nearly all of the work. */
 export function thriftyKeys(): NonNullable<OperatorOptions['makeKey']> {
   const made = new Map<string, Promise<PrivateKey>>();
-  return (type, { isCA }) => {
+  return (type, { isCA, external }) => {
+    // An order tells by its key whether it is for the next certificate.
+    if (external) return generateKey(type);
     const id = `${type.algorithm} ${type.size}`;
     const key = (!isCA && made.get(id)) || generateKey(type);
     if (!isCA) made.set(id, key);

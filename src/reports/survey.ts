@@ -1,8 +1,10 @@
 import { certManagerKinds } from '../api/cert-manager.ts';
 import { group, kinds } from '../api/kinds.ts';
 import { reasonGroups } from '../api/reasons.ts';
+import { trustBundleKind } from '../api/trust-manager.ts';
 import { firstFew } from '../api/words.ts';
 import { asOurs } from '../compat/cert-manager/translate.ts';
+import { isServedBundle } from '../compat/trust-manager/translate.ts';
 import { issuerRefOf, secretKeyOf, type Certificate, type Homes } from '../core/references.ts';
 import { holdsPair, type Secret } from '../core/secret/current.ts';
 import { conditionOf, isReady } from '../core/status/conditions.ts';
@@ -150,13 +152,15 @@ export async function survey(reader: Reader, sight: Sight): Promise<Survey> {
   // A cluster may well have cert-manager for those of its objects that we do not serve.
   const theirs = (kind: Kind): Promise<ApiObject[]> =>
     reader.list(kind, kind.namespaced ? namespace : undefined).catch(() => []);
-  const [theirCertificates, theirIssuers, ourIssuers, others, standing] = await Promise.all([
+  const [theirCertificates, theirIssuers, theirBundles, ourIssuers, ourOthers, standing] = await Promise.all([
     theirs(certManagerKinds.Certificate),
     Promise.all([certManagerKinds.Issuer, certManagerKinds.ClusterIssuer].map(theirs)),
+    theirs(trustBundleKind),
     all(kinds.Issuer, kinds.ClusterIssuer),
     all(kinds.CertificateTree, kinds.Bundle),
     standingIn(list, sight),
   ]);
+  const others = [...ourOthers, ...theirBundles.filter(isServedBundle).map(asOurs)];
   const items = [...ours, ...theirCertificates.filter((certificate) => conditionOf(certificate, 'Rotating'))];
   const certificates: Certificate[] = items.map(asOurs);
   const used = new Set(certificates.map((certificate) => refId(issuerRefOf(certificate))));

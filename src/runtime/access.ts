@@ -1,9 +1,13 @@
-/** What only a real API server can tell: who someone is, what they may do, and which kinds there are. */
+/** What only a real API server can tell: who someone is, what they may do, which kinds there are, and what its extensions say. */
 export interface Access {
   self(): Promise<User>;
   allows(user: User, deed: Deed): Promise<boolean>;
+  /** The same for ourselves, which takes no right to ask. */
+  may(deed: Deed): Promise<boolean>;
   /** Nothing, if the server has no such kind. */
   resourceOf(group: string, kind: string): Promise<{ plural: string; namespaced: boolean } | undefined>;
+  /** Asks an aggregated API something. `path` is what follows /apis/. */
+  post(this: void, path: string, body: object, limits: { timeout: number; signal: AbortSignal }): Promise<unknown>;
 }
 
 export interface User {
@@ -17,6 +21,7 @@ export interface Deed {
   verb: string;
   group: string;
   resource: string;
+  subresource?: string;
   name: string;
   namespace?: string;
 }

@@ -10,7 +10,7 @@ const kindsOf = (apiVersion, names, prefix = '') =>
 /** By name. cert-manager's are TheirCertificate and so on. */
 export const kinds = Object.fromEntries([
   ...kindsOf(`${ours}/v1`, ['Certificate', 'Issuer', 'ClusterIssuer', 'CertificateTree', 'Bundle']),
-  ...kindsOf(`${theirs}/v1`, ['Certificate', 'Issuer', 'ClusterIssuer'], 'Their'),
+  ...kindsOf(`${theirs}/v1`, ['Certificate', 'Issuer', 'ClusterIssuer', 'CertificateRequest'], 'Their'),
   ...kindsOf('v1', ['Secret', 'ConfigMap', 'Namespace']),
   ...kindsOf('apps/v1', ['Deployment']),
   ...kindsOf('networking.k8s.io/v1', ['Ingress']),

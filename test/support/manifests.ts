@@ -1,6 +1,7 @@
 /** Short ways to write the objects that tests declare. */
 import { certManagerKinds, csrKind } from '../../src/api/cert-manager.ts';
 import { kinds as ownKinds } from '../../src/api/kinds.ts';
+import { trustBundleKind } from '../../src/api/trust-manager.ts';
 import { ingressKinds } from '../../src/features/ingresses/plan.ts';
 import { injectables } from '../../src/features/injection/injectables.ts';
 import { leaseKind } from '../../src/runtime/leader.ts';
@@ -8,13 +9,16 @@ import { leaseKind } from '../../src/runtime/leader.ts';
 /** By name. cert-manager's are TheirCertificate and so on. */
 export const kinds = {
   ...ownKinds,
+  TheirBundle: trustBundleKind,
   ...Object.fromEntries(Object.entries(certManagerKinds).map(([name, kind]) => [`Their${name}`, kind])),
   ...Object.fromEntries(
     [leaseKind, csrKind, ...ingressKinds, ...injectables.map(({ kind }) => kind)].map((kind) => [kind.kind, kind]),
   ),
 };
 export const kindOf = ({ apiVersion, kind }) =>
-  (apiVersion === certManagerKinds.Certificate.apiVersion ? certManagerKinds : kinds)[kind];
+  apiVersion === trustBundleKind.apiVersion
+    ? trustBundleKind
+    : (apiVersion === certManagerKinds.Certificate.apiVersion ? certManagerKinds : kinds)[kind];
 /** The same object in cert-manager's group. */
 export const theirs = (manifest) => ({ ...manifest, apiVersion: certManagerKinds.Certificate.apiVersion });
 

@@ -4,17 +4,19 @@
 ---
 {{ .Files.Get "files/crds.yaml" | replace "\nmetadata:\n" $keep }}
 {{- end }}
-{{- $theirs := .Values.certManager.crds }}
-{{- /* Without a cluster to ask, "lookup" finds nothing, and cert-manager's own must not be overwritten on that evidence. */}}
-{{- if and (not $theirs) .Values.certManager.serve (not .Values.singleNamespace) .Values.crds }}
+{{- range $name, $crd := dict "certManager" "certificates.cert-manager.io" "trustManager" "bundles.trust.cert-manager.io" }}
+{{- $values := index $.Values $name }}
+{{- $theirs := $values.crds }}
+{{- /* Without a cluster to ask, "lookup" finds nothing, and their own must not be overwritten on that evidence. */}}
+{{- if and (not $theirs) $values.serve (not $.Values.singleNamespace) $.Values.crds }}
 {{- if lookup "v1" "Namespace" "" "kube-system" }}
-{{- $found := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" "certificates.cert-manager.io" }}
+{{- $found := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" $crd }}
 {{- $chart := dig "metadata" "annotations" "perennial.dev/release" "" $found }}
-{{- $theirs = or (not $found) (eq $chart .Release.Name) }}
+{{- $theirs = or (not $found) (eq $chart $.Release.Name) }}
 {{- end }}
 {{- end }}
 {{- if $theirs }}
-{{- $keep = printf "%s    perennial.dev/release: %q\n" $keep .Release.Name }}
 ---
-{{ .Files.Get "files/cert-manager-crds.yaml" | replace "\nmetadata:\n" $keep }}
+{{ $.Files.Get (printf "files/%s-crds.yaml" (kebabcase $name)) | replace "\nmetadata:\n" (printf "%s    perennial.dev/release: %q\n" $keep $.Release.Name) }}
+{{- end }}
 {{- end }}

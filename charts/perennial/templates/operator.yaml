@@ -76,6 +76,10 @@ spec:
             - --cert-manager-lease-namespace={{ .Values.certManager.leaseNamespace }}
             - --cert-manager-resource-namespace={{ .Values.clusterResourceNamespace | default "cert-manager" }}
             {{- end }}
+            {{- if .Values.trustManager.serve }}
+            - --serve-trust-manager
+            - --trust-namespace={{ .Values.trustManager.namespace }}
+            {{- end }}
             {{- if include "perennial.webhook" . }}
             - --webhook-address=:10250
             {{- end }}

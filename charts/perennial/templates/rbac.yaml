@@ -18,6 +18,15 @@
 # bundles
 - { apiGroups: [perennial.dev], resources: [bundles], verbs: [get, list, watch] }
 - { apiGroups: [perennial.dev], resources: [bundles/status], verbs: [patch] }
+{{- end }}
+{{- if .Values.trustManager.serve }}
+{{- if not $wide }}{{ fail "trustManager.serve is cluster-wide. Switch it or singleNamespace off." }}{{ end }}
+# trustManager.serve
+- { apiGroups: [trust.cert-manager.io], resources: [bundles], verbs: [get, list, watch] }
+- { apiGroups: [trust.cert-manager.io], resources: [bundles/status], verbs: [patch] }
+- { apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [trust-manager-leader-election], verbs: [get, list, watch] }
+{{- end }}
+{{- if and $wide (or .Values.bundles .Values.trustManager.serve) }}
 - { apiGroups: [""], resources: [namespaces], verbs: [list, watch] }
 - { apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, patch, delete] }
 {{- end }}
@@ -81,6 +90,12 @@
   verbs: [get, list, watch]
 {{- end }}
 {{- end }}
+{{- with .Values.certManager.approveSignerNames }}
+# certManager.approveSignerNames
+- { apiGroups: [cert-manager.io], resources: [signers], resourceNames: {{ toJson . }}, verbs: [approve] }
+- { apiGroups: [cert-manager.io], resources: [certificaterequests], verbs: [get, list, watch, create, delete] }
+- { apiGroups: [cert-manager.io], resources: [certificaterequests/status], verbs: [patch] }
+{{- end }}
 {{- if include "perennial.webhook" . }}
 # certManager.webhook
 - apiGroups: [admissionregistration.k8s.io]
@@ -104,6 +119,11 @@
 {{- if .Values.certManager.serve }}
 {{- $rule := "- { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, watch] }" }}
 {{- include "perennial.grant" (list . (printf "%s-standby" .Release.Namespace) .Values.certManager.leaseNamespace $rule) }}
+{{- end }}
+{{- with .Values.dns01Webhooks }}
+{{- /* A solver is called cluster-wide, whichever namespace is served. */}}
+{{- $rule := printf "- { apiGroups: %s, resources: [\"*\"], verbs: [create] }" (toJson .) }}
+{{- include "perennial.grant" (list $ (printf "%s-solvers" $.Release.Namespace) "" $rule) }}
 {{- end }}
 {{- range .Values.rbac.tokensFor }}
 {{- $rule := printf "- { apiGroups: [\"\"], resources: [serviceaccounts/token], resourceNames: [%q], verbs: [create] }" .name }}

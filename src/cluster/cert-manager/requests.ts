@@ -2,7 +2,7 @@
 import { certManager } from '../../api/cert-manager.ts';
 import { group, kinds } from '../../api/kinds.ts';
 import { iso } from '../../api/time.ts';
-import { issuerRefOf } from '../../core/references.ts';
+import { isExternal, issuerRefOf } from '../../core/references.ts';
 import { base64 } from '../../core/secret/render.ts';
 import { conditionOf, conditionsIn } from '../../core/status/conditions.ts';
 import { certsToPem, type Cert } from '../../pki/cert.ts';
@@ -24,6 +24,15 @@ export function writtenRef({ spec }: Resource): { group: string; kind: string; n
 export const issuerOf = (request: Resource): ObjectRef =>
   issuerRefOf({ ...request, spec: { issuerRef: writtenRef(request) } });
 
+/** The names of the signers on which "approve" covers an issuer. Without its CRD, the plural is a guess. */
+export function signerNames(
+  { group: its, kind, namespace = '', name }: ObjectRef,
+  resource = { plural: `${kind.toLowerCase()}s`, namespaced: true },
+): [string, string] {
+  const signers = `${resource.plural}.${its}`;
+  return [`${signers}/*`, `${signers}/${resource.namespaced ? `${namespace}.` : ''}${name}`];
+}
+
 export const holds = (request: Resource, type: string): boolean => conditionOf(request, type)?.status === 'True';
 
 export const isFinished = (request: Resource): boolean =>
@@ -39,7 +48,8 @@ export const certificateOf = ({ metadata }: Resource): OwnerReference | undefine
 export function slimRequest(request: Resource): Resource | undefined {
   const owner = certificateOf(request);
   if (!isFinished(request)) {
-    const wanted = owner ?? [certManager, group].includes(writtenRef(request).group);
+    const wanted =
+      owner ?? (!isExternal(writtenRef(request)) || !(holds(request, 'Approved') || holds(request, 'Denied')));
     return wanted
       ? { metadata: slimMetadata(request.metadata), spec: request.spec, status: request.status }
       : undefined;
@@ -53,6 +63,7 @@ export function slimRequest(request: Resource): Resource | undefined {
 export type Said = [type: string, holds: boolean, reason: string, message: string];
 
 export const approval: Said = ['Approved', true, group, "It is within its issuer's policy, or that has none."];
+export const externalApproval: Said = ['Approved', true, group, 'Perennial may approve for its signer.'];
 export const denial: Said = ['Ready', false, 'Denied', 'An approver denied it.'];
 
 export const answerOf = (issued: Cert, chain: Cert[], roots: Cert[] = []): [Said[], Fields] => [

@@ -1,5 +1,6 @@
 /** How a Certificate of cert-manager's is served, so that cert-manager would not reissue it after a move back. */
 import { certManager, certManagerKinds } from '../../api/cert-manager.ts';
+import { isExternal } from '../../core/references.ts';
 import type { Dialect } from '../../core/request/dialect.ts';
 import type { Name } from '../../pki/names.ts';
 import { attributes, readSubject, valuesOf } from '../../pki/subject.ts';
@@ -23,12 +24,13 @@ export const certManagerDialect: Dialect = {
     // It leaves a default empty.
     const spelt = (note: string, value: string, usual: string): string =>
       value === usual && found[`${certManager}/${note}`] === '' ? '' : value;
-    const [kind = '', name = ''] = issuer.split('/');
+    const [, kind = '', external, name = ''] = /^([^./]*)(?:\.([^/]*))?\/(.*)$/.exec(issuer) ?? [];
+    const ours = isExternal(issuerRef) ? undefined : issuerRef.group;
     const notes = {
       'certificate-name': metadata.name,
       'issuer-name': name,
       'issuer-kind': spelt('issuer-kind', kind, 'Issuer'),
-      'issuer-group': spelt('issuer-group', issuerRef.group ?? certManager, certManager),
+      'issuer-group': spelt('issuer-group', external ?? ours ?? certManager, certManager),
     };
     const details = {
       'common-name': valuesOf(subject, attributes.CN).at(-1) ?? '',

@@ -3,7 +3,7 @@ import { kinds } from '../../api/kinds.ts';
 import { firstFew } from '../../api/words.ts';
 import { isFields } from '../../runtime/merge-patch.ts';
 import type { Metadata, Resource } from '../../runtime/store.ts';
-import { table, type Row } from './table.ts';
+import { table, type Place, type Row } from './table.ts';
 
 const known = new Set(table.flatMap(({ names }) => names));
 
@@ -16,9 +16,9 @@ export const unknownKeys = ({ annotations, labels }: Metadata): string[] =>
 export const describeUnknown = (keys: string[]): string =>
   `${firstFew(keys)} ${keys.length > 1 ? 'are' : 'is'} not known to Perennial, nor to cert-manager 1.21. Correct or remove that.`;
 
-/** For a Certificate or an issuer, as it was written. What it only `needs` is of interest before a takeover alone. */
+/** For a Certificate, an issuer or a Bundle, as it was written. What it only `needs` is of interest before a takeover alone. */
 export function differencesOf({ kind, metadata, spec }: Resource, needs = false): string[] {
-  const on = kind === kinds.Certificate.kind ? kind : kinds.Issuer.kind;
+  const on = kind === kinds.ClusterIssuer.kind ? kinds.Issuer.kind : kind;
   const notes = table.flatMap((row) =>
     row.on === on && (needs || row.support !== 'needs') && row.when?.(isFields(spec) ? spec : {})
       ? (row.note ?? [])
@@ -38,15 +38,15 @@ export function readFlags(args: string[]): Map<string, string> {
   return new Map(found);
 }
 
-const rowOf = (flag: string): Row | undefined =>
+const rowOf = (flag: string, place: Place): Row | undefined =>
   table.find(
     ({ on, names }) =>
-      on === 'Flag' && names.some((name) => (name.endsWith('*') ? flag.startsWith(name.slice(0, -1)) : name === flag)),
+      on === place && names.some((name) => (name.endsWith('*') ? flag.startsWith(name.slice(0, -1)) : name === flag)),
   );
 
-export const flagDifferences = (flags: Map<string, string>): string[] =>
+export const flagDifferences = (flags: Map<string, string>, place: Place = 'Flag'): string[] =>
   [...flags].flatMap(([flag, value]) => {
-    const row = rowOf(flag);
+    const row = rowOf(flag, place);
     if (!row) return [`${flag} is not known to Perennial.`];
     return row.support === 'same' || value === row.unless ? [] : [`${flag}=${value}: ${row.note ?? ''}`];
   });

@@ -1,13 +1,15 @@
 /**
- * Every annotation, label and flag of cert-manager 1.21, and each field or habit in which Perennial differs from it. The
+ * Every annotation, label and flag of cert-manager 1.21 and trust-manager 0.24, and each field or habit in which Perennial differs from it. The
  * controllers, `migrate --check` and the docs all read this table. A field that it lacks is served in the same way, or is
  * refused by its name.
  */
 import { certManager } from '../../api/cert-manager.ts';
 import { hour, minute, parseDuration } from '../../api/time.ts';
+import { trustHashNote, trustLabel } from '../../api/trust-manager.ts';
 import { isFields } from '../../runtime/merge-patch.ts';
 
-export type Place = 'Ingress' | 'Certificate' | 'Issuer' | 'Secret' | 'Request' | 'Injection' | 'Flag' | 'Other';
+export type Place =
+  'Ingress' | 'Certificate' | 'Issuer' | 'Secret' | 'Request' | 'Injection' | 'Flag' | 'Bundle' | 'TrustFlag' | 'Other';
 
 export interface Row {
   on: Place;
@@ -167,9 +169,14 @@ const certificates: Row[] = [
     on: 'Certificate',
     names: ['spec.revisionHistoryLimit'],
     support: 'differs',
-    note: 'It counts the CertificateRequests that are made for an approver or as a receipt. No others are made.',
+    note: 'It counts the CertificateRequests that are made for an external issuer, for an approver or as a receipt. No others are made.',
   },
-  { on: 'Certificate', names: ['spec.issuerRef.group of an external issuer'], support: 'no' },
+  {
+    on: 'Certificate',
+    names: ['spec.issuerRef.group of an external issuer'],
+    support: 'needs',
+    note: 'Perennial approves its CertificateRequests only with "approve" on the signer (chart: certManager.approveSignerNames).',
+  },
 ];
 
 export const servedProviders = ['route53', 'cloudflare', 'rfc2136'];
@@ -320,12 +327,6 @@ const rest: Row[] = [
     support: 'same',
     note: 'Readiness and the four timestamps. Its other metrics are not served.',
   },
-  {
-    on: 'Other',
-    names: ['trust.cert-manager.io', 'trust.cert-manager.io/*'],
-    support: 'no',
-    note: "trust-manager's Bundles are not served. Keep it running, or write Bundles of perennial.dev.",
-  },
 ];
 
 const flag = (names: string, support: Row['support'], note?: string, unless?: string): Row => ({
@@ -400,4 +401,76 @@ const controllerFlags: Row[] = [
   ),
 ];
 
-export const table: Row[] = [...ingresses, ...certificates, ...issuers, ...rest, ...controllerFlags];
+const trustFlag = (...row: Parameters<typeof flag>): Row => ({ ...flag(...row), on: 'TrustFlag' });
+
+const bundles: Row[] = [
+  { on: 'Bundle', names: [trustLabel, trustHashNote, 'The order of roots, and their aliases'], support: 'same' },
+  {
+    on: 'Bundle',
+    names: ['useDefaultCAs'],
+    support: 'needs',
+    note: "The public roots are Mozilla's as Node has them, and not Debian's. On a cluster, perennial migrate --check names those that would come and go.",
+    when: (spec) => has(spec, 'sources.useDefaultCAs'),
+  },
+  {
+    on: 'Bundle',
+    names: ['target.additionalFormats.pkcs12.profile'],
+    support: 'differs',
+    note: 'Its next PKCS#12 truststore is LegacyDES, not LegacyRC2.',
+    when: (spec) =>
+      at(spec, 'target.additionalFormats.pkcs12').some(
+        (store) => has(store, 'password') && (at(store, 'profile')[0] || 'LegacyRC2') === 'LegacyRC2',
+      ),
+  },
+  {
+    on: 'Bundle',
+    names: ['tls.crt of a root that Perennial keeps'],
+    support: 'differs',
+    note: 'It stands for ca.crt, so that the targets get the next root before it signs.',
+  },
+  {
+    on: 'Bundle',
+    names: ['A source that also holds a private key'],
+    support: 'differs',
+    note: 'Its certificates are taken, where trust-manager refuses it. A selector passes over the targets of Bundles.',
+  },
+  {
+    on: 'Bundle',
+    names: ['A ConfigMap or Secret that was there before'],
+    support: 'differs',
+    note: 'The Bundle does not become its owner, and one that holds a private key is refused. A target that fails does not stop the others.',
+  },
+  {
+    on: 'Bundle',
+    names: ['The condition Synced'],
+    support: 'differs',
+    note: "When it is False, it has Perennial's reasons. Contents and Expiring stand beside it.",
+  },
+  { on: 'Bundle', names: ['ClusterBundle'], support: 'no', note: "trust-manager's chart does not install it." },
+  trustFlag(
+    'trust-namespace',
+    'needs',
+    'Pass the same flag to Perennial (chart: trustManager.namespace).',
+    'cert-manager',
+  ),
+  trustFlag(
+    'filter-expired-certificates filter-non-ca-certs target-namespaces',
+    'needs',
+    'Pass the same flag to Perennial.',
+    'false',
+  ),
+  trustFlag(
+    'leader-elect',
+    'differs',
+    'Without a Lease, Perennial cannot tell that trust-manager runs. Stop it before Perennial starts.',
+    'true',
+  ),
+  trustFlag('secret-targets-enabled', 'differs', 'Secret targets are always served.', 'true'),
+  trustFlag(
+    'default-package-location kube* context leader-election-* readiness-* metrics-* webhook-* tls-* log* v',
+    'same',
+    "These tune trust-manager's own process, and need no counterpart. See useDefaultCAs.",
+  ),
+];
+
+export const table: Row[] = [...ingresses, ...certificates, ...issuers, ...rest, ...controllerFlags, ...bundles];

@@ -5,11 +5,12 @@ import { certManager } from '../../api/cert-manager.ts';
 import type { CertificateStatus } from '../../api/certificate.ts';
 import type { Condition } from '../../api/fields.ts';
 import type { IssuerStatus } from '../../api/issuer.ts';
-import { group, kinds } from '../../api/kinds.ts';
+import { kinds } from '../../api/kinds.ts';
 import { passing } from '../../core/status/outcome.ts';
 import { isFields } from '../../runtime/merge-patch.ts';
 import type { ApiObject } from '../../runtime/refs.ts';
 import type { Fields, Resource } from '../../runtime/store.ts';
+import { bundleStatusFor, bundleStatusFrom, isTrustBundle } from '../trust-manager/translate.ts';
 import { certManagerDialect } from './dialect.ts';
 import { differencesOf } from './differences.ts';
 
@@ -39,11 +40,10 @@ export function certificateSpecOf(written: unknown): Fields {
   const [privateKey, issuerRef] = [fieldsOf(spec.privateKey), fieldsOf(spec.issuerRef)];
   const { algorithm = 'RSA' } = privateKey;
   const size = { RSA: 2048, ECDSA: 256 }[String(algorithm)];
-  // An external issuer has kinds of its own, and its group is the thing to report.
-  const external = ![undefined, certManager, group].includes(issuerRef.group as string);
+
   return {
     ...spec,
-    issuerRef: { group: certManager, ...issuerRef, ...(external && { kind: kinds.Issuer.kind }) },
+    issuerRef: { group: certManager, ...issuerRef },
     duration: spec.duration ?? '2160h',
     usages:
       Array.isArray(spec.usages) && spec.usages.length > 0 ? spec.usages : ['digital signature', 'key encipherment'],
@@ -112,6 +112,7 @@ function statusFrom(kind: string, stored: Status): Status {
 
 /** Only what their schema has, so that the API server prunes nothing and a second pass finds nothing to write. */
 export function statusFor(kind: string, ours: Status, theirs: Status): Status {
+  if (kind === kinds.Bundle.kind) return bundleStatusFor(ours);
   const isCertificate = kind === kinds.Certificate.kind;
   const [issuing, asked] = [conditionIn(ours, 'Issuing'), renewalAsked(theirs)];
   const settled = !issuing || ['UpToDate', 'RenewalDisabled'].includes(issuing.reason);
@@ -133,6 +134,10 @@ export function statusFor(kind: string, ours: Status, theirs: Status): Status {
 
 /** An object of either group as the controllers see it. */
 export function asOurs(object: ApiObject): ApiObject {
+  if (isTrustBundle(object)) {
+    const differences = differencesOf(object).join(' ') || undefined;
+    return { ...object, status: object.status ? bundleStatusFrom(object) : undefined, differences };
+  }
   if (object.apiVersion !== certManagerDialect.apiVersion) return object;
   const { apiVersion, kind, metadata } = object;
   const status = object.status ? statusFrom(kind, object.status) : undefined;

@@ -64,10 +64,11 @@ export function signedContents(input: Input, authority: Authority, pair: Pair): 
 
 /** The same, under a CA whose roots are not known. A ca.crt goes only if it is the one we wrote for another issuer. */
 export function publicContents(input: Input, origin: string, pair: Pair, sent: Cert[]): Contents {
-  const { current, now } = input;
+  const { desired, current, now } = input;
   const chain = sent.filter((cert) => !isSelfSigned(cert));
   const more = { received: now, origin, chain: chainHash(chain), hasty: isHasty(input) };
-  const roots = current.lastRecord && !current.lastRecord.chain ? [] : undefined;
+  const isSame = desired.external && current.lastRecord?.issuer === desired.issuer;
+  const roots = current.lastRecord && !current.lastRecord.chain && !isSame ? [] : undefined;
   return { ...pair, chain, roots, record: { ...nextRevision(input, pair.leaf), ...more } };
 }
 
@@ -110,13 +111,10 @@ function spreading(
   leaf: Cert,
   causes: Diagnostic[],
 ): Diagnostic | undefined {
-  if (
-    !replacement ||
-    immediate ||
-    desired.immediate ||
-    causes.some(({ reason, breaks }) => breaks === true || (reason !== 'IssuerChanged' && reason !== 'RenewalDue'))
-  )
-    return undefined;
+  // Nobody who asks for a renewal can know that an external issuer will answer under a new root.
+  const patient: Reason[] = ['IssuerChanged', 'RenewalDue', ...(desired.external ? ['RenewalRequested' as const] : [])];
+  const isUrgent = causes.some(({ reason, breaks }) => breaks === true || !patient.includes(reason));
+  if (!replacement || immediate || desired.immediate || isUrgent) return undefined;
   const anchor = anchorOf(leaf, current.chain, roots, now);
   if (!anchor || !includesCert(replacement.former, anchor)) return undefined;
   const { earliest, latest } = stagingTimes(desired, replacement.since, leaf.notAfter, replacement.stageFor);

@@ -81,9 +81,9 @@ const signerDiffers: Check = (input, leaf) => {
 };
 
 /** With no root to lead to, a chain must be the one that came with the leaf, and begin with its signer. */
-function chainStands({ current: { chain, record } }: Input, leaf: Cert): boolean {
+function chainStands({ desired, current: { chain, record } }: Input, leaf: Cert): boolean {
   if (isSelfSigned(leaf) || (record?.chain && record.chain !== chainHash(chain))) return false;
-  return chain[0] ? signed(chain[0], leaf) : record?.received !== undefined;
+  return chain[0] ? signed(chain[0], leaf) : desired.external || record?.received !== undefined;
 }
 
 const chainBroken: Check = (input, leaf) => {

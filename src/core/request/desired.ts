@@ -4,7 +4,7 @@ import { certManager } from '../../api/cert-manager.ts';
 import { certificateSpec, cures, keySizeCure, mostNames, type CertificateSpec } from '../../api/certificate.ts';
 import { keystoreFormats, onePassword } from '../../api/keystores.ts';
 import { group, kinds } from '../../api/kinds.ts';
-import { check, type Checked, type Path, type Problem } from '../../api/problems.ts';
+import { check, didYouMean, suggest, type Checked, type Path, type Problem } from '../../api/problems.ts';
 import { day, floorToSecond, parseDuration } from '../../api/time.ts';
 import { isOid } from '../../pki/der.ts';
 import { extendedUsages, keyUsages, type KeyUsage, type NameConstraints } from '../../pki/extensions.ts';
@@ -14,6 +14,7 @@ import { recent } from '../../pki/recent.ts';
 import { attributes, parseSubject, type Subject } from '../../pki/subject.ts';
 import type { Identified } from '../../runtime/refs.ts';
 import type { Resource } from '../../runtime/store.ts';
+import { isExternal } from '../references.ts';
 import { nativeDialect, type Dialect } from './dialect.ts';
 import { windowProblems } from './windows.ts';
 
@@ -26,8 +27,12 @@ export interface Usages {
 export interface Desired extends Identified {
   dialect: Dialect;
   spec: CertificateSpec;
-  /** `Issuer/NAME` or `ClusterIssuer/NAME`, in either group, so that moving both to the other changes nothing. */
+  /**
+   * `Issuer/NAME` or `ClusterIssuer/NAME`, in either group, so that moving both to the other changes nothing. An external
+   * one is `KIND.GROUP/NAME`.
+   */
   issuer: string;
+  external: boolean;
   subject: Subject;
   names: Name[];
   isCA: boolean;
@@ -190,16 +195,31 @@ function readConstraints({ nameConstraints, isCA }: CertificateSpec, complain: C
   return { critical: nameConstraints.critical ?? false, permitted, excluded };
 }
 
+/** A slip in one of our own groups must not pass for an external issuer, which nothing would ever answer for. */
+function readIssuer({ issuerRef }: CertificateSpec, complain: Complain): string {
+  const { name, group: its = '' } = issuerRef;
+  const kind = issuerRef.kind || kinds.Issuer.kind;
+  const ours: string[] = [kinds.Issuer.kind, kinds.ClusterIssuer.kind];
+  const near = its === 'certmanager.k8s.io' ? certManager : suggest(its, [group, certManager]);
+  if (!isExternal(issuerRef)) {
+    const cure = didYouMean(suggest(kind, ours)) ?? 'For an external issuer, set spec.issuerRef.group.';
+    if (!ours.includes(kind)) complain(['issuerRef', 'kind'], `is neither Issuer nor ClusterIssuer. ${cure}`, kind);
+    return `${kind}/${name}`;
+  }
+  if (!/^[a-z0-9-]+(\.[a-z0-9-]+)+$/.test(its) || (near && ours.includes(kind))) {
+    const cure = didYouMean(near) ?? `Write "${group}", "${certManager}" or an external issuer's, with no version.`;
+    complain(['issuerRef', 'group'], `is not the API group of an issuer. ${cure}`, its);
+  }
+  if (!/^[A-Za-z][-A-Za-z0-9]*$/.test(kind))
+    complain(['issuerRef', 'kind'], 'is not a kind. Write it as in "StepIssuer".', kind);
+  return `${kind}.${its}/${name}`;
+}
+
 /** What the schema cannot see: fields that rule each other out. */
 function checkCombinations(spec: CertificateSpec, complain: Complain): void {
-  const { renewBefore, renewBeforePercentage, issuerRef, keystores } = spec;
+  const { renewBefore, renewBeforePercentage, keystores } = spec;
   if (renewBefore !== undefined && renewBeforePercentage !== undefined) complain(['renewBefore'], cures.renewBefore);
-  if (issuerRef.group && ![group, certManager].includes(issuerRef.group))
-    complain(
-      ['issuerRef', 'group'],
-      `is not served. Write "${group}" or "${certManager}", or leave it out.`,
-      issuerRef.group,
-    );
+
   for (const format of keystoreFormats) {
     const { create, password, passwordSecretRef } = keystores?.[format] ?? {};
     if (create && !password === !passwordSecretRef) complain(['keystores', format], onePassword);
@@ -218,7 +238,8 @@ export const readDesired = recent(64, (certificate: Resource & { dialect?: Diale
   const notes = metadata.annotations ?? {};
   const desired: Desired = {
     ...{ apiVersion: dialect.apiVersion, kind: kinds.Certificate.kind, metadata, spec, dialect },
-    issuer: `${spec.issuerRef.kind ?? 'Issuer'}/${spec.issuerRef.name}`,
+    issuer: readIssuer(spec, complain),
+    external: isExternal(spec.issuerRef),
     subject: readSubject(spec, complain),
     names: readNames(spec, complain, dialect.verbatimNames),
     isCA: spec.isCA ?? false,

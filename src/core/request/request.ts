@@ -69,7 +69,8 @@ export function describeDenial(desired: Desired, { by, name, why }: Denial): Dia
 export function refusalOf(input: Request, key: KeyType): Diagnostic | undefined {
   const { desired, issuer, policy } = input;
   const { metadata, spec, subject, names, isCA, duration, usages = defaultUsages(isCA, key) } = desired;
-  const authority = issuer.kind === 'ca' ? issuer.authority : undefined;
+  // What an external issuer signed with last time says nothing of the next.
+  const authority = issuer.kind === 'ca' && !desired.external ? issuer.authority : undefined;
   const asked = {
     namespace: metadata.namespace ?? '',
     subject: subjectOf(input),
@@ -88,6 +89,6 @@ export function refusalOf(input: Request, key: KeyType): Diagnostic | undefined 
     const fault = `needs an ${schemes[scheme].key} key, but ${describeKey(signerKey)} would sign`;
     return refuse(`spec.signatureAlgorithm "${scheme}" ${fault}. Remove it, or set spec.privateKey.algorithm.`);
   }
-  if (!authority || isCA || subject.length + names.length > 0) return undefined;
+  if (!(authority ?? desired.external) || isCA || subject.length + names.length > 0) return undefined;
   return refuse('spec names nobody. Add dnsNames, ipAddresses, uris, emailAddresses, otherNames or a commonName.');
 }

@@ -4,6 +4,7 @@ import { annotations, managedLabel } from '../../api/annotations.ts';
 import { certManager } from '../../api/cert-manager.ts';
 import { group } from '../../api/kinds.ts';
 import { warning, type Diagnostic, type Reason } from '../../api/reasons.ts';
+import { trustManager } from '../../api/trust-manager.ts';
 import { describeRef, groupOf, refId, refTo, sameRef, type Identified, type ObjectRef } from '../../runtime/refs.ts';
 import type { Kind, Metadata, OwnerReference, Resource } from '../../runtime/store.ts';
 import { withGroup } from '../references.ts';
@@ -103,9 +104,9 @@ export function ownedBy(object: Metadata | undefined, owner: Identified | undefi
 /** The metadata of a Secret once `holder` has written it. `policy` is its `deletionPolicy`. */
 export function heldBy(secret: Secret | undefined, name: string, holder: Identified, policy?: string): Metadata {
   const found = secret?.metadata;
-  // Deleting the Certificate that it came from must not take the Secret along.
+  // Deleting the Certificate or the Bundle that it came from must not take it along.
   const owners = found?.ownerReferences?.filter(
-    (owner) => groupOf(holder) === certManager || groupOf(owner) !== certManager,
+    (owner) => groupOf(holder) === groupOf(owner) || ![certManager, trustManager].includes(groupOf(owner)),
   );
   const created = !found || found.annotations?.[annotations.created] === 'true';
   return {

@@ -7,6 +7,7 @@ import { recent } from '../../pki/recent.ts';
 import { attributes, readSubject, valuesOf, type Subject } from '../../pki/subject.ts';
 import type { Authority } from '../ca/authority.ts';
 import type { Input } from '../certificate/input.ts';
+import { isExternal } from '../references.ts';
 import { shortHash } from '../request/summary.ts';
 import { holderIn, isHeldBy } from './claim.ts';
 
@@ -25,10 +26,11 @@ export function writtenForNamesake(known: Known): boolean {
 }
 
 /** cert-manager issued it, and spec.issuerRef has changed since. */
-export const fromAnotherIssuer = (known: Known): boolean =>
-  !known.current.record &&
-  noted(known, 'issuer-name') !== undefined &&
-  `${noted(known, 'issuer-kind') || 'Issuer'}/${noted(known, 'issuer-name') ?? ''}` !== known.desired.issuer;
+export function fromAnotherIssuer(known: Known): boolean {
+  const [kind, group, name] = ['kind', 'group', 'name'].map((part) => noted(known, `issuer-${part}`));
+  const issuer = `${kind || 'Issuer'}${isExternal({ group }) ? `.${group ?? ''}` : ''}/${name ?? ''}`;
+  return !known.current.record && name !== undefined && issuer !== known.desired.issuer;
+}
 
 /** cert-manager lets a name move between the common name and the DNS names, as CAs do. */
 function looseNames(names: Name[], subject: Subject): string {

@@ -31,6 +31,8 @@ const placedSchema = z.object({
   data: z.array(z.string()).optional(),
   labels: z.array(z.string()).optional(),
   annotations: z.array(z.string()).optional(),
+  /** The hashes of the keystores that trust-manager wrote, which stay for as long as their inputs do. */
+  kept: z.object({ inputs: z.string(), values: z.record(z.string(), z.string()) }).optional(),
 });
 type Placed = z.infer<typeof placedSchema>;
 

@@ -1,7 +1,8 @@
 /** Answers an API server's AdmissionReview. */
 import { isDeepStrictEqual } from 'node:util';
 import { certManager, certManagerKinds } from '../../api/cert-manager.ts';
-import { writtenRef } from '../../cluster/cert-manager/requests.ts';
+import { signerNames, writtenRef } from '../../cluster/cert-manager/requests.ts';
+import { isExternal } from '../../core/references.ts';
 import { base64 } from '../../core/secret/render.ts';
 import type { Access } from '../../runtime/access.ts';
 import { allowsAny, userIn, type User } from '../../runtime/access.ts';
@@ -39,13 +40,24 @@ async function approvalFaults({ object, namespace = '', userInfo }: Asking, acce
   const issuer = `{${name} ${kind} ${group}}`;
   if (!resource)
     return [`Install the CRD of its issuer. Forbidden: referenced signer resource does not exist: ${issuer}`];
-  const signers = ['*', resource.namespaced ? `${namespace}.${name}` : name].map(
-    (one) => `${resource.plural}.${group}/${one}`,
-  );
+  const signers = signerNames({ group, kind, namespace, name }, resource);
   if (await allowsAny(access, userInfo, { verb: 'approve', group: certManager, resource: 'signers' }, signers))
     return [];
   const refusal = `user "${userInfo.username ?? ''}" does not have permissions to set approved/denied conditions for issuer ${issuer}`;
   return [`It takes "approve" on signers.${certManager}, for ${signers.join(' or ')}. Forbidden: ${refusal}`];
+}
+
+/** The roots in a reply from a cluster-wide external issuer reach every namespace that uses it. */
+async function replyFaults({ object, userInfo }: Asking, before: ApiObject, access: Access): Promise<string[]> {
+  const ref = writtenRef(object);
+  const caIn = ({ status }: ApiObject): unknown => (status as Fields | undefined)?.ca;
+  if (!isExternal(ref) || caIn(object) === caIn(before)) return [];
+  if ((await access.resourceOf(ref.group, ref.kind))?.namespaced !== false) return [];
+  const deed = { group: certManager, resource: 'certificaterequests', subresource: 'status', name: '' };
+  for (const verb of ['patch', 'update']) if (await access.allows(userInfo, { ...deed, verb })) return [];
+  return [
+    `${ref.kind} is cluster-wide, so status.ca takes the right to write certificaterequests/status in every namespace.`,
+  ];
 }
 
 export interface Judges {
@@ -62,10 +74,8 @@ async function ruleOn(asking: Asking, { access, validate }: Judges): Promise<Rul
   }
   if (before) {
     const faults = changeFaults(before, object);
-    return {
-      faults: faults.length === 0 && gainsVerdict(before, object) ? await approvalFaults(asking, access) : faults,
-      warnings: [],
-    };
+    if (faults.length === 0 && gainsVerdict(before, object)) faults.push(...(await approvalFaults(asking, access)));
+    return { faults: faults.length > 0 ? faults : await replyFaults(asking, before, access), warnings: [] };
   }
   const ruling = ruleOnNewRequest(object);
   const spelt = ({ username = '', uid = '', groups = [], extra = {} }: User): unknown => [username, uid, groups, extra];

@@ -3,7 +3,11 @@ import { hash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { annotations, managedLabel } from '../../api/annotations.ts';
 import type { BundleSpec, LabelSelector } from '../../api/bundle.ts';
-import { heldBy, sameMarks } from '../../core/secret/claim.ts';
+import { trustHashNote, trustLabel, trustManager } from '../../api/trust-manager.ts';
+import { trustManagerForm, withoutTrustMarks } from '../../compat/trust-manager/targets.ts';
+import { isTrustBundle } from '../../compat/trust-manager/translate.ts';
+import { shortHash } from '../../core/request/summary.ts';
+import { heldBy, holderIn, sameMarks } from '../../core/secret/claim.ts';
 import { profileFor } from '../../core/secret/keystores.ts';
 import { disowned, stamped } from '../../core/secret/place.ts';
 import { stableJson } from '../../core/secret/record.ts';
@@ -11,6 +15,7 @@ import { base64, without } from '../../core/secret/render.ts';
 import { placedOn, sha256, type Target, type TargetType } from '../../core/secret/targets.ts';
 import { certsToPem, distinctCerts, type Cert } from '../../pki/cert.ts';
 import { encodeJks } from '../../pki/jks.ts';
+import { aliasOf } from '../../pki/keystore.ts';
 import { encodePkcs12 } from '../../pki/pkcs12.ts';
 import type { Identified } from '../../runtime/refs.ts';
 import type { Fields, Metadata, Resource } from '../../runtime/store.ts';
@@ -30,10 +35,15 @@ export function matches(
 }
 
 /** Whatever the order of the sources. The newest goes first, since some clients take the first root of a name. */
-export const ordered = (certs: Cert[]): Cert[] =>
+const newestFirst = (certs: Cert[]): Cert[] =>
   distinctCerts(certs).sort((a, b) => b.notBefore - a.notBefore || (a.fingerprint < b.fingerprint ? -1 : 1));
 
+export const formOf = (bundle: Identified): typeof trustManagerForm =>
+  isTrustBundle(bundle) ? trustManagerForm : { ordered: newestFirst, pem: certsToPem, alias: aliasOf };
+
 export interface BundleFiles {
+  /** A hash of what they are made from. */
+  inputs: string;
   roots: Cert[];
   pem: string;
   digest: string;
@@ -41,17 +51,24 @@ export interface BundleFiles {
   stores: Record<string, { base64: string; digest: string }>;
 }
 
-export function filesOf(roots: Cert[], { additionalFormats: { pkcs12, jks } = {} }: BundleSpec['target']): BundleFiles {
-  const pem = certsToPem(roots);
+export const inputsOf = (roots: Cert[], { additionalFormats }: BundleSpec['target']): string =>
+  shortHash([roots.map(({ fingerprint }) => fingerprint), additionalFormats]);
+
+export function filesOf(bundle: Identified, roots: Cert[], target: BundleSpec['target']): BundleFiles {
+  const [{ pkcs12, jks } = {}, form] = [target.additionalFormats, formOf(bundle)];
+  const [pem, aliases] = [form.pem(roots), roots.map(form.alias)];
   const digest = sha256(pem);
   // Nothing in a truststore is secret, so its salts follow from its contents, and it has the same bytes every time.
   const salt = (purpose: string): Buffer => hash('sha256', digest + purpose, 'buffer');
   const stores: BundleFiles['stores'] = {};
   const add = (key: string, bytes: Buffer): unknown => (stores[key] = { base64: base64(bytes), digest: sha256(bytes) });
   if (pkcs12)
-    add(pkcs12.key, encodePkcs12({ roots, salt, password: pkcs12.password ?? '' }, profileFor(pkcs12.profile)));
-  if (jks) add(jks.key, encodeJks({ roots, salt, password: jks.password ?? 'changeit' }));
-  return { roots, pem, digest, stores };
+    add(
+      pkcs12.key,
+      encodePkcs12({ roots, aliases, salt, password: pkcs12.password ?? '' }, profileFor(pkcs12.profile)),
+    );
+  if (jks) add(jks.key, encodeJks({ roots, aliases, salt, password: jks.password ?? 'changeit' }));
+  return { inputs: inputsOf(roots, target), roots, pem, digest, stores };
 }
 
 export interface TargetPlan {
@@ -59,34 +76,54 @@ export interface TargetPlan {
   type: TargetType;
   template: NonNullable<BundleSpec['target'][TargetType]>;
   files: BundleFiles;
+  /** The rest is for a Bundle of trust-manager's: its annotation for these contents, */
+  hash?: string;
+  /** that the target has nothing else in it, and that the keystores in `files` are the target's own. */
+  created?: boolean;
+  inherits?: boolean;
 }
 
-function metadataFor({ bundle, template, files }: TargetPlan, namespace: string, found: Target | undefined): Metadata {
+const storeDigests = ({ stores }: BundleFiles): Record<string, string> =>
+  Object.fromEntries(Object.entries(stores).map(([key, { digest }]) => [key, digest]));
+
+const holds = ({ template, files }: TargetPlan, found: Target | undefined, stores: Record<string, string>): boolean =>
+  isDeepStrictEqual(found?.digest?.values, { [template.key]: files.digest, ...stores });
+
+function keptStores(plan: TargetPlan, found: Target | undefined): ReturnType<typeof placedOn>['kept'] {
+  const [{ kept }, { inputs, stores }] = [placedOn(found), plan.files];
+  if (plan.inherits) return Object.keys(stores).length > 0 ? { inputs, values: storeDigests(plan.files) } : undefined;
+  return kept?.inputs === inputs && holds(plan, found, kept.values) ? kept : undefined;
+}
+
+function metadataFor(plan: TargetPlan, namespace: string, found: Target | undefined): Metadata {
+  const { bundle, template, files, hash: note, created } = plan;
   const { labels = {}, annotations: notes = {} } = template.metadata ?? {};
   const before = placedOn(found);
-  const held = heldBy(disowned(found), bundle.metadata.name, bundle, 'Delete');
+  const marks = heldBy(disowned(found), bundle.metadata.name, bundle, 'Delete');
+  const held = note || holderIn(found)?.group !== trustManager ? marks : withoutTrustMarks(marks);
   const placed = {
     pem: template.key,
     data: [template.key, ...Object.keys(files.stores)],
     labels: Object.keys(labels).sort(),
     annotations: Object.keys(notes).sort(),
+    kept: keptStores(plan, found),
   };
   return {
     ...held,
     namespace,
-    labels: { ...without(held.labels, before.labels), ...labels },
+    labels: { ...without(held.labels, before.labels), ...labels, ...(note && { [trustLabel]: bundle.metadata.name }) },
     annotations: {
       ...without(held.annotations, before.annotations),
       ...notes,
+      ...(note && { [trustHashNote]: note }),
+      ...(created && { [annotations.created]: 'true' }),
       [annotations.placed]: stableJson(placed),
     },
   };
 }
 
-export function holdsFiles({ template, files }: TargetPlan, found: Target | undefined): boolean {
-  const stores = Object.entries(files.stores).map(([key, { digest }]) => [key, digest]);
-  return isDeepStrictEqual(found?.digest?.values, { [template.key]: files.digest, ...Object.fromEntries(stores) });
-}
+export const holdsFiles = (plan: TargetPlan, found: Target | undefined): boolean =>
+  holds(plan, found, keptStores(plan, found)?.values ?? storeDigests(plan.files));
 
 /** The fields to write, with `undefined` for what goes, or nothing if the target is current. */
 export function targetFields(
@@ -113,8 +150,9 @@ export function valuesPatch(type: TargetType, found: Target, fields: Fields = {}
 }
 
 /** The metadata of a target that was there before us, and is no longer one. */
-export function released(found: Target): Metadata {
-  const { labels = [], annotations: notes = [] } = placedOn(found);
+export function released(target: Target): Metadata {
+  const { labels = [], annotations: notes = [] } = placedOn(target);
+  const found = holderIn(target)?.group === trustManager ? { metadata: withoutTrustMarks(target.metadata) } : target;
   return {
     ...found.metadata,
     labels: without(found.metadata.labels, [...labels, managedLabel]),

@@ -2,6 +2,7 @@
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { rootCertificates } from 'node:tls';
 import type { BundleSource, BundleSpec, ObjectSource } from '../../api/bundle.ts';
+import type { TrustSettings } from '../../compat/trust-manager/translate.ts';
 import { rememberedRoots } from '../../core/ca/memory.ts';
 import { issuerRefsOf, otherGroup, specOf, withGroup } from '../../core/references.ts';
 import { holderIn } from '../../core/secret/claim.ts';
@@ -11,6 +12,7 @@ import { whyMissing } from '../../issuance/open-issuers.ts';
 import { readCerts, type Cert } from '../../pki/cert.ts';
 import { isSelfSigned } from '../../pki/chain.ts';
 import { failedWith, keyOf, listAll, type Resource } from '../../runtime/store.ts';
+import { surelyPast } from '../../runtime/time.ts';
 import type { Context } from '../feature.ts';
 import { matches } from './plan.ts';
 
@@ -60,10 +62,11 @@ async function fromIssuer(
 
 async function objectsFor(
   { cluster, store }: Context,
+  namespace: string,
   type: TargetType,
   { name, selector }: ObjectSource,
 ): Promise<Resource[]> {
-  const [kind, namespace] = [targetKinds[type], cluster.scope.clusterResourceNamespace];
+  const kind = targetKinds[type];
   const read = (one: string): Promise<Resource | undefined> =>
     type === 'secret'
       ? cluster.secrets.readWhole(keyOf({ namespace, name: one }))
@@ -81,7 +84,7 @@ async function objectsFor(
   return (await Promise.all(names.map(read))).filter((object) => object !== undefined);
 }
 
-function fromObject(type: TargetType, object: Resource, { key }: ObjectSource): Cert[] {
+function fromObject(type: TargetType, object: Resource, { key }: ObjectSource, strict: boolean): Cert[] {
   const name = `${targetKinds[type].kind} ${keyOf(object.metadata)}`;
   const { leaf, record, altered } = readCurrent(type === 'secret' ? object : undefined);
   if (altered) throw new Broken(`${name} was changed by someone else. Waiting for its Certificate to repair it.`);
@@ -92,14 +95,18 @@ function fromObject(type: TargetType, object: Resource, { key }: ObjectSource): 
   return keys.flatMap((one) => {
     const value = valueIn(type, object, one);
     if (!value) throw new Broken(`${name} has no key "${one}". Add it, or correct the key.`);
-    return certsOf(legacyHookDecode(value), `"${one}" in ${name}`, key !== undefined);
+    return certsOf(legacyHookDecode(value), `"${one}" in ${name}`, strict && key !== undefined);
   });
 }
 
-export async function gather(context: Context, { sources, useCACertsOnly }: BundleSpec): Promise<Gathered> {
+/** `theirs` is for a Bundle of trust-manager's, where a source may be empty as long as another is not. */
+export async function gather(context: Context, spec: BundleSpec, theirs?: TrustSettings): Promise<Gathered> {
+  const { sources, useCACertsOnly = theirs?.onlyCAs } = spec;
+  const home = theirs?.namespace ?? context.cluster.scope.clusterResourceNamespace;
+  const past = theirs?.dropExpired ? surelyPast(context.time.read()) : -Infinity;
   const gathered: Gathered = { certs: [], followed: [], brought: [], faults: [] };
   const take = (certs: Cert[], as?: 'followed' | 'brought'): void => {
-    const taken = certs.filter(({ isCA }) => isCA || !useCACertsOnly);
+    const taken = certs.filter(({ isCA, notAfter }) => (isCA || !useCACertsOnly) && past < notAfter);
     gathered.certs.push(...taken);
     if (as) gathered[as].push(...taken);
   };
@@ -107,15 +114,20 @@ export async function gather(context: Context, { sources, useCACertsOnly }: Bund
     const { issuerRef, secret, configMap, inLine, useDefaultCAs } = source;
     const [type, ref] = secret ? (['secret', secret] as const) : (['configMap', configMap] as const);
     try {
+      if (issuerRef && theirs)
+        throw new Broken("trust-manager's Bundles have no such source. Write a Bundle of perennial.dev.");
       if (issuerRef) {
         const { roots, ending = [] } = await fromIssuer(context, issuerRef);
         take(roots, 'followed');
         gathered.brought.push(...ending);
       }
-      if (inLine !== undefined) take(certsOf(inLine, 'It'), 'brought');
+      if (inLine !== undefined) take(certsOf(inLine, 'It', !theirs), 'brought');
       if (useDefaultCAs) take((publicRoots ??= certsOf(rootCertificates.join('\n'), "Node's list")));
-      for (const object of ref ? await objectsFor(context, type, ref) : [])
-        take(fromObject(type, object, ref ?? {}), holderIn(object) && !isBundleTarget(object) ? 'followed' : 'brought');
+      for (const object of ref ? await objectsFor(context, home, type, ref) : [])
+        take(
+          fromObject(type, object, ref ?? {}, !theirs),
+          holderIn(object) && !isBundleTarget(object) ? 'followed' : 'brought',
+        );
     } catch (error) {
       if (!(error instanceof Broken) && !failedWith(error, 'Refused')) throw error;
       gathered.faults.push(`spec.sources[${index}].${Object.keys(source).join()}: ${error.message}`);

@@ -6,10 +6,12 @@ import { warning, type Diagnostic } from '../../api/reasons.ts';
 import { counted } from '../../api/words.ts';
 import { slimMetadata } from '../../cluster/secrets.ts';
 import { WriteBackoff } from '../../cluster/write-backoff.ts';
+import { trustHash } from '../../compat/trust-manager/targets.ts';
+import { isTrustBundle } from '../../compat/trust-manager/translate.ts';
 import { heldByKind, holderIn, isHeldBy } from '../../core/secret/claim.ts';
 import { disowned, isCopy, placeOf } from '../../core/secret/place.ts';
-import { isBundleTarget, sha256, targetKinds, targetTypes, valueIn } from '../../core/secret/targets.ts';
 import type { Target, TargetType } from '../../core/secret/targets.ts';
+import { isBundleTarget, sha256, targetKinds, targetTypes, valueIn } from '../../core/secret/targets.ts';
 import { trustIntent } from '../../core/secret/trust-secret.ts';
 import { readCerts, type Cert } from '../../pki/cert.ts';
 import { Altered } from '../../runtime/altered.ts';
@@ -18,6 +20,7 @@ import { refId, refTo, type Identified } from '../../runtime/refs.ts';
 import { fieldManager, keyOf, StoreError, unlessGone, type Resource } from '../../runtime/store.ts';
 import type { Context } from '../feature.ts';
 import { holdsFiles, released, targetFields, valuesPatch, type BundleFiles, type TargetPlan } from './plan.ts';
+import { dropLeftover, inheriting, leftovers } from './takeover.ts';
 
 export const targetName = (type: TargetType, key: string): string => `${targetKinds[type].kind} ${key}`;
 
@@ -45,6 +48,8 @@ export class BundleTargets {
   /** The uids of copies that have no stamp to give them away. */
   readonly #copies = new Set<string | undefined>();
   readonly #altered = new WriteBackoff();
+  /** The uids of trust-manager's Bundles that have no leftovers. */
+  readonly #swept = new Set<string | undefined>();
 
   constructor(private readonly context: Context) {
     const { secrets, configMaps } = context.cluster;
@@ -81,15 +86,22 @@ export class BundleTargets {
     spec: BundleSpec,
     files: BundleFiles,
     namespaces: string[],
+    home: string,
   ): Promise<Diagnostic[]> {
-    const { cluster, events, signal } = this.context;
-    const { name } = bundle.metadata;
+    const { events, signal } = this.context;
+    const { name, uid } = bundle.metadata;
     const jobs = new Map<string, () => Promise<Written>>();
     for (const type of targetTypes) {
       for (const held of this.heldBy(bundle, [type]))
         jobs.set(targetName(type, keyOf(held.metadata)), () => this.#drop(type, held));
       const template = spec.target[type];
+      const isWanted = (namespace = ''): boolean => template !== undefined && namespaces.includes(namespace);
+      const left =
+        isTrustBundle(bundle) && !this.#swept.has(uid) ? await leftovers(this.context, bundle, type, isWanted) : [];
+      for (const ref of left)
+        jobs.set(targetName(type, keyOf(ref)), () => dropLeftover(this.context, spec.target, type, ref));
       if (!template) continue;
+      const hash = isTrustBundle(bundle) ? trustHash(files.pem, spec.target, type) : undefined;
       const isSource = spec.sources.some((source) => source[type]?.name === name);
       for (const namespace of namespaces) {
         const what = targetName(type, keyOf({ namespace, name }));
@@ -97,23 +109,27 @@ export class BundleTargets {
           'SecretConflict',
           `${what} is a source, and so cannot be a target. Rename one of them.`,
         );
-        const refused = isSource && namespace === cluster.scope.clusterResourceNamespace;
+        const refused = isSource && namespace === home;
         jobs.set(what, async () =>
-          refused ? refusal : this.#keepOrWait({ bundle, type, template, files }, namespace, what),
+          refused ? refusal : this.#keepOrWait({ bundle, type, template, files, hash }, namespace, what),
         );
       }
     }
 
     const pending = jobs.entries();
+    const isPassedOn = (): boolean => isTrustBundle(bundle) && this.context.cluster.trustStandby?.reason !== undefined;
     const results: Written[] = [];
     const work = async (): Promise<void> => {
-      for (const [what, write] of pending) if (!signal.aborted) results.push(await attempt(what, write));
+      for (const [what, write] of pending)
+        if (!signal.aborted && !isPassedOn()) results.push(await attempt(what, write));
     };
     await Promise.all(Array.from({ length: writers }, work));
     signal.throwIfAborted();
     const writes = results.filter((result) => result === true).length;
     if (writes > 0) events.record(bundle, { reason: 'Published', message: `Updated ${counted(writes, 'target')}.` });
-    return results.filter((result) => typeof result === 'object');
+    const blockers = results.filter((result) => typeof result === 'object');
+    if (isTrustBundle(bundle) && !blockers.some(({ reason }) => reason === 'WriteFailed')) this.#swept.add(uid);
+    return blockers;
   }
 
   /** A write that is altered can wake the Bundle, and so needs a backoff of its own. */
@@ -160,7 +176,7 @@ export class BundleTargets {
     const { until } = writer.contention.blocker(name, undefined, clock.now()) ?? {};
     if (until) return warning('SecretContested', `Something else keeps rewriting ${name}. Stop it.`, until);
 
-    const fields = targetFields(plan, namespace, found);
+    const fields = targetFields(plan.hash && whole && !intent.held ? inheriting(plan, whole) : plan, namespace, found);
     if (!fields) return false;
     const values = found && fields.data !== undefined && valuesPatch(type, found, fields);
     if (found) await writer.patch(type, found, { metadata: diff(found.metadata, fields.metadata), ...values }, intent);

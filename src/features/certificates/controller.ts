@@ -7,7 +7,7 @@ import { Refusal } from '../../cluster/writer.ts';
 import type { Blockers, Issue, Revoke, Wait, Write } from '../../core/certificate/decide.ts';
 import { decide } from '../../core/certificate/decide.ts';
 import { foresee } from '../../core/certificate/foresight.ts';
-import { issuerRefOf, secretKeyOf, type Certificate } from '../../core/references.ts';
+import { isExternal, issuerRefOf, secretKeyOf, type Certificate } from '../../core/references.ts';
 import { keyTypeOf, readDesired, type Desired } from '../../core/request/desired.ts';
 import { backoff, backoffIn, failAgain, inputsOf } from '../../core/status/backoff.ts';
 import { blocked, outcomeOf, sooner, withServed, type Outcome } from '../../core/status/outcome.ts';
@@ -47,6 +47,7 @@ const ordering: Reason[] = [
   'IssuerNotReady',
   'LastCrlMissing',
   'ClockStepped',
+  'Staged',
 ];
 
 function refusalBy({ opened, input }: Observed): Diagnostic | undefined {
@@ -79,7 +80,8 @@ export class CertificateController implements Feature {
     const certificate = this.context.cluster.certificates.get(ref);
     const remote = certificate && this.context.issuance.lane(issuerRefOf(certificate));
     if (remote) return remote;
-    if (this.#orders.has(ref)) return { name: 'cleaning up', workers: 32 };
+    if (this.#orders.has(ref) && !isExternal(certificate?.spec?.issuerRef ?? undefined))
+      return { name: 'cleaning up', workers: 32 };
     const type = keyTypeOf(certificate?.spec?.privateKey ?? undefined);
     if (type.algorithm !== 'RSA') return undefined;
     // One group of keys is being written while the next is made.
@@ -149,7 +151,10 @@ export class CertificateController implements Feature {
     const { current, now } = input;
     const failed = failure ? backoff(failure, inputsOf(input, opened.inputs), now) : {};
 
-    const pending = now < (orders.waiting?.until ?? 0) && orders.book.current?.request === currentRequest(observed);
+    const pending =
+      now < (orders.waiting?.until ?? 0) &&
+      orders.book.current?.request === currentRequest(observed) &&
+      !this.#requests.hasNews(observed);
     const issuing =
       rateLimit(input, orders.book) ?? failed.issuing ?? (pending ? orders.waiting : this.#requests.blocker(observed));
     return {

@@ -1,8 +1,9 @@
 /** Gets one certificate signed: the key, the order if it takes one, and the checks on what comes back. */
 import { isDeepStrictEqual } from 'node:util';
 import { warning, type Diagnostic } from '../../api/reasons.ts';
+import { authorityBehind, externalState } from '../../core/ca/external.ts';
 import { afterSigning, type Issue, type Write } from '../../core/certificate/decide.ts';
-import type { CrossSign, Input } from '../../core/certificate/input.ts';
+import type { CrossSign, Input, IssuerState } from '../../core/certificate/input.ts';
 import { describeDenial, templateOf } from '../../core/request/request.ts';
 import { lateNote, noteOf } from '../../core/revocation/earlier.ts';
 import type { Backoff } from '../../core/status/backoff.ts';
@@ -11,8 +12,9 @@ import { otherKey, otherSigner } from '../../issuance/issuance.ts';
 import { ending, limitOf, specHash } from '../../issuance/order-book.ts';
 import type { OrderKeeper } from '../../issuance/orders.ts';
 import type { Fault } from '../../issuers/fault.ts';
+import type { Issued } from '../../issuers/issuer.ts';
 import { inMemory } from '../../keys/memory.ts';
-import type { Cert } from '../../pki/cert.ts';
+import { distinctCerts, type Cert } from '../../pki/cert.ts';
 import type { PrivateKey } from '../../pki/private-key.ts';
 import type { Priority } from '../../runtime/reconcile.ts';
 import type { Context } from '../feature.ts';
@@ -65,6 +67,25 @@ function predecessor({ issuer, current: { record, leaf }, now }: Input): Cert | 
   return same && leaf && now < leaf.notAfter ? leaf : undefined;
 }
 
+/** An external issuer, as its reply shows it. No root leaves in the same write. */
+async function issuerBehind(
+  { issuers, time }: Context,
+  { opened, input }: Attempt,
+  reply: Issued,
+): Promise<IssuerState> {
+  const { shared, signer } = await issuers.open(opened.ref);
+  const before = input.issuer.kind === 'ca' ? input.issuer.authority.roots : [];
+  const held = {
+    leaf: reply.issued,
+    chain: reply.chain ?? [],
+    roots: distinctCerts([...(reply.roots ?? []), ...before]),
+  };
+  const rootless = !authorityBehind(held, time.read());
+  const state = externalState({ ...held, rootless, received: Infinity }, shared, signer?.origin ?? '', time.read());
+  if (state.kind !== 'ca') return state;
+  return { ...state, authority: { ...state.authority, roots: distinctCerts([...state.authority.roots, ...before]) } };
+}
+
 export async function issue(
   context: Context,
   keeper: OrderKeeper,
@@ -91,13 +112,13 @@ export async function issue(
     run.spareKey = undefined;
     return keeper.save(ref, orders, book, { key, waiting, signer: opened.signer });
   };
-  if (requests.needsApproval(attempt.certificate)) {
-    // The key is stored first, so that an approval outlasts a restart.
-    if (!order)
-      return requests
-        .clear(attempt)
-        .then(() => save(''))
-        .then(() => undefined);
+  const needsApproval = requests.needsApproval(attempt.certificate);
+  // The key is stored first, so that a request outlasts a restart.
+  if (!order && (needsApproval || desired.external)) {
+    await requests.clear(attempt);
+    return void (await save(''));
+  }
+  if (needsApproval) {
     const answer = await requests.approved(attempt, key);
     if (answer !== true) {
       run.orderFailed = answer !== undefined;
@@ -105,7 +126,11 @@ export async function issue(
     }
   }
 
-  const from = { desired, key: inMemory(key), state: order?.state || undefined, replaces: predecessor(input) };
+  const from = {
+    ...{ desired, key: inMemory(key), state: order?.state || undefined, replaces: predecessor(input) },
+    anchor: input.issuer.kind === 'ca' ? input.issuer.authority.anchor : undefined,
+    relay: (csr: Buffer) => requests.relay(attempt, key, csr),
+  };
   const reply = await issuance.submit(
     { template: templateOf(input, key), duration: desired.duration, from, reason: step.cause.reason },
     opened,
@@ -121,13 +146,14 @@ export async function issue(
     const { signer = {} } = opened;
     const notes =
       input.issuer.kind === 'self-signed' ? [] : [noteOf(desired, reply.issued, signer), ...lateNote(input, signer)];
-    const result = await issuance.crossSigning({ ...input, ...time.read(), notes }, signed);
+    const issuer = desired.external ? await issuerBehind(context, attempt, reply) : input.issuer;
+    const result = await issuance.crossSigning({ ...input, ...time.read(), issuer, notes }, signed);
     if (!('action' in result)) run.orderFailed = orders.book.current !== undefined;
     return result;
   }
 
-  const { wakeAt: until, state, message } = reply.pending;
-  await save(state, { reason: 'OrderPending', message, until });
+  const { wakeAt: until, state, message, reason = 'OrderPending' } = reply.pending;
+  await save(state, { reason, message, until });
   return undefined;
 }
 
@@ -139,12 +165,13 @@ async function failed(
 ): Promise<Result> {
   const { retryAt = 0, final, code } = fault.outlook;
   const message = `${input.desired.issuer} could not sign: ${fault.message}`;
+  const isDenied = input.desired.external && fault.reason === 'RequestDenied';
   if (code === otherSigner && !run.sawOtherSigner) run.sawOtherSigner = true;
   else if (!final && retryAt > now)
     await keeper.save(ref, orders, { ...orders.book, limit: limitOf(input, retryAt, message) });
   else {
     run.orderFailed = code === otherKey || code === otherSigner ? orders.book.current !== undefined : final;
-    return warning('IssuanceFailed', message, retryAt);
+    return isDenied ? warning('RequestDenied', fault.message) : warning('IssuanceFailed', message, retryAt);
   }
   return undefined;
 }

@@ -1,12 +1,13 @@
 /** Reads all that a decision about a Certificate depends on. */
 import { keystoreFormats } from '../../api/keystores.ts';
 import type { Cluster } from '../../cluster/cluster.ts';
+import { externalState, heldIn } from '../../core/ca/external.ts';
 import { memoryOf } from '../../core/ca/memory.ts';
 import type { Input, IssuerState, Passwords } from '../../core/certificate/input.ts';
 import { issuerRefOf, secretKeyOf, specOf, type Certificate } from '../../core/references.ts';
 import type { Desired } from '../../core/request/desired.ts';
 import { holderIn } from '../../core/secret/claim.ts';
-import { readCurrent, type Secret } from '../../core/secret/current.ts';
+import { readCurrent, type Current, type Secret } from '../../core/secret/current.ts';
 import { passwordOf } from '../../core/secret/keystores.ts';
 import { withoutTemporary } from '../../core/secret/temporary.ts';
 import type { OpenIssuer } from '../../issuance/open-issuers.ts';
@@ -15,6 +16,7 @@ import type { OrderKeeper, Orders } from '../../issuance/orders.ts';
 import type { Cert } from '../../pki/cert.ts';
 import { refTo, type ObjectRef } from '../../runtime/refs.ts';
 import { keyOf, refOf } from '../../runtime/store.ts';
+import type { Time } from '../../runtime/time.ts';
 import type { Context } from '../feature.ts';
 
 export interface Observed {
@@ -25,7 +27,14 @@ export interface Observed {
   orders: Orders;
 }
 
-function issuerState({ issuer }: Desired, { signer, blocker }: OpenIssuer): IssuerState {
+function issuerState(
+  desired: Desired,
+  current: Current,
+  { signer, blocker, shared }: OpenIssuer,
+  time: Time,
+): IssuerState {
+  const { issuer, external } = desired;
+  if (external && signer?.origin) return externalState(heldIn(current, issuer), shared, signer.origin, time);
   if (signer?.authority) return { kind: 'ca', authority: signer.authority };
   if (signer) return signer.origin ? { kind: 'public', origin: signer.origin } : { kind: 'self-signed' };
   if (blocker.reason === 'IssuerNotFound') return { kind: 'unavailable', blocker };
@@ -74,14 +83,18 @@ export async function observe(
   const [ref, secretKey, issuerRef] = [refTo(certificate), secretKeyOf(certificate), issuerRefOf(certificate)];
   const passwords = desired.spec.keystores && (await readPasswords(cluster, desired));
   const current = withoutTemporary(readCurrent(await cluster.secrets.read(secretKey)));
-  const orders = needsApproval || cluster.remoteDriverOf(issuerRef) ? await keeper.read(ref) : { name: '', book: {} };
+  const orders =
+    needsApproval || desired.external || cluster.remoteDriverOf(issuerRef)
+      ? await keeper.read(ref)
+      : { name: '', book: {} };
   const revoked = current.leaf && !current.record ? await isRevoked(context, issuerRef, current.leaf) : undefined;
   const beside = desired.isCA && !current.secret ? await unclaimedBeside(cluster, secretKey) : undefined;
   // The issuer is read last, so that nothing is signed with a key that a rotation has dropped meanwhile.
   const opened = await issuers.open(issuerRef);
+  const now = time.read();
   const dependants = trust.dependants({ secretKey, beside, issuers: cluster.signingWith(secretKey).map(refTo) });
   const [issuer, policy, revision] = [
-    issuerState(desired, opened),
+    issuerState(desired, current, opened, now),
     specOf(opened.issuer)?.policy,
     certificate.status?.revision ?? 0,
   ];
@@ -95,7 +108,7 @@ export async function observe(
     revision,
     revoked,
     out: cluster.scope.out,
-    ...time.read(),
+    ...now,
   };
   return { ref, certificate, opened, orders, input };
 }

@@ -1,6 +1,6 @@
 /**
  * The CertificateRequests that are made for a Certificate. One is put to an approver before a signing. Another is only a
- * receipt, without which cert-manager would reissue after a move back. Neither is what gets signed: the Secret stays the truth.
+ * receipt, without which cert-manager would reissue after a move back. Only one for an external issuer is what gets signed.
  */
 import { hash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
@@ -21,12 +21,14 @@ import {
 } from '../../cluster/cert-manager/requests.ts';
 import { needsRequest } from '../../compat/cert-manager/way-back.ts';
 import type { Input } from '../../core/certificate/input.ts';
-import { issuerRefOf, kindOf, type Certificate } from '../../core/references.ts';
+import { isExternal, issuerRefOf, kindOf, type Certificate } from '../../core/references.ts';
 import { templateOf, type Undated } from '../../core/request/request.ts';
 import { ownerReference } from '../../core/secret/claim.ts';
 import { base64 } from '../../core/secret/render.ts';
 import { conditionOf } from '../../core/status/conditions.ts';
 import { readSigningRequest } from '../../issuance/read-request.ts';
+import { Fault } from '../../issuers/fault.ts';
+import type { Issued, Pending } from '../../issuers/issuer.ts';
 import { inMemory } from '../../keys/memory.ts';
 import { isKeyOf } from '../../pki/chain.ts';
 import { signRequest } from '../../pki/csr.ts';
@@ -35,10 +37,20 @@ import { toPem } from '../../pki/pem.ts';
 import { PrivateKey } from '../../pki/private-key.ts';
 import { encodeSubject } from '../../pki/subject.ts';
 import { Altered } from '../../runtime/altered.ts';
-import { RefMap, groupOf, objectRef, sameRef, typed, type ApiObject, type ObjectRef } from '../../runtime/refs.ts';
-import { failedWith, type Resource } from '../../runtime/store.ts';
+import {
+  RefMap,
+  groupOf,
+  objectRef,
+  refTo,
+  sameRef,
+  typed,
+  type ApiObject,
+  type ObjectRef,
+} from '../../runtime/refs.ts';
+import { StoreError, failedWith, type Resource } from '../../runtime/store.ts';
 import { watch, type Context, type Watch } from '../feature.ts';
 import { currentRequest, type Observed } from './observe.ts';
+import { answerTo } from './relay.ts';
 
 export interface Approvals {
   /** Nothing is signed until its request is approved. */
@@ -83,6 +95,8 @@ export class RequestKeeper {
   readonly #ownedBy: (certificateUid: string) => ApiObject[];
   /** The certificate whose receipt was refused. */
   readonly #refused = new RefMap<string>();
+  /** The version of the request that an external issuer had yet to answer. */
+  readonly #relayed = new RefMap<string | undefined>();
 
   constructor(
     private readonly context: Context,
@@ -98,11 +112,13 @@ export class RequestKeeper {
 
   /** A Certificate of our own group must not be a way around the approver of an issuer either. */
   needsApproval(certificate: Certificate): boolean {
-    return this.approvals.ask && [groupOf(certificate), issuerRefOf(certificate).group].includes(certManager);
+    const issuer = issuerRefOf(certificate);
+    return this.approvals.ask && !isExternal(issuer) && [groupOf(certificate), issuer.group].includes(certManager);
   }
 
   forget(ref: ObjectRef): void {
     this.#refused.delete(ref);
+    this.#relayed.delete(ref);
   }
 
   /** Before a new attempt, which an earlier answer does not cover. */
@@ -111,9 +127,10 @@ export class RequestKeeper {
   }
 
   blocker(observed: Observed): Diagnostic | undefined {
-    const { ask, approve } = this.approvals;
     const [request] =
-      ask && !approve && observed.orders.book.current?.request === currentRequest(observed)
+      this.needsApproval(observed.certificate) &&
+      !this.approvals.approve &&
+      observed.orders.book.current?.request === currentRequest(observed)
         ? this.#forNext(observed)
         : [];
     if (!request?.spec || holds(request, 'Approved') || holds(request, 'Denied')) return undefined;
@@ -126,7 +143,8 @@ export class RequestKeeper {
   async approved(observed: Observed, key: PrivateKey): Promise<true | Diagnostic | undefined> {
     const [request] = this.#forNext(observed);
     try {
-      if (!request) return void (await this.#create(observed, key, revisionIn(observed.input) + 1, 'approval'));
+      if (!request)
+        return void (await this.#create(observed, key, revisionIn(observed.input) + 1, { purpose: 'approval' }));
       const name = `CertificateRequest ${request.metadata.name}`;
       if (holds(request, 'Denied'))
         return warning(
@@ -144,11 +162,42 @@ export class RequestKeeper {
     }
   }
 
+  /** Whether an external issuer or an approver has written since `relay` last looked. */
+  hasNews(observed: Observed): boolean {
+    return (
+      observed.input.desired.external &&
+      this.#forNext(observed)[0]?.metadata.resourceVersion !== this.#relayed.get(observed.ref)
+    );
+  }
+
+  async relay(observed: Observed, key: PrivateKey, csr: Buffer): Promise<Issued | Pending> {
+    const { ref, input, opened } = observed;
+    try {
+      if (this.#forNext(observed).length === 0) await this.#create(observed, key, revisionIn(input) + 1, { csr });
+    } catch (error) {
+      if (!failedWith(error, 'Refused', 'NotFound')) throw error;
+      throw new Fault('IssuanceFailed', `Cannot write its CertificateRequest: ${error.message}`);
+    }
+    const [cached] = this.#forNext(observed);
+    const request = cached && (await this.context.cluster.requests.fetch(refTo(cached)));
+    if (!request) throw new StoreError('Conflict', 'Its CertificateRequest has been deleted.');
+    this.#relayed.set(ref, this.#forNext(observed)[0]?.metadata.resourceVersion);
+    return answerTo(this.context, request, opened.ref, this.approvals.approve);
+  }
+
   /** When no signing is under way. `why` is what kept one from being made. */
   async settle(observed: Observed, why: Diagnostic | undefined): Promise<void> {
     const { cluster, events } = this.context;
     const { ref, certificate, input } = observed;
     const { leaf, key, record } = input.current;
+    const oldest = revisionIn(input) - (input.desired.spec.revisionHistoryLimit ?? 1);
+    if (input.desired.external) {
+      // One that failed stays to be read, for as long as a certificate is wanted.
+      const isOver = (request: Resource): boolean =>
+        revisionOf(request) <= oldest || (!why && revisionOf(request) > revisionIn(input));
+      for (const request of this.#of(certificate).filter(isOver)) await cluster.requests.for(request).delete(request);
+      return;
+    }
     const lacksReceipt =
       input.desired.dialect.shared &&
       cluster.scope.out === undefined &&
@@ -160,7 +209,7 @@ export class RequestKeeper {
       needsRequest(input.desired, leaf) &&
       !this.#of(certificate).some((request) => revisionOf(request) === record.revision);
     if (lacksReceipt)
-      await this.#create(observed, key, record.revision, 'receipt').catch((error: unknown) => {
+      await this.#create(observed, key, record.revision, { purpose: 'receipt' }).catch((error: unknown) => {
         if (!failedWith(error, 'Refused', 'NotFound', 'NamespaceTerminating')) throw error;
         this.#refused.set(ref, leaf.fingerprint);
         events.record(
@@ -174,7 +223,6 @@ export class RequestKeeper {
 
     const open = this.#of(certificate).filter(({ metadata }) => metadata.annotations?.[purposeNote]);
     for (const request of open) await this.#answer(request, input, why);
-    const oldest = revisionIn(input) - (input.desired.spec.revisionHistoryLimit ?? 1);
     for (const request of open.length > 0 ? this.#of(certificate) : [])
       if (revisionOf(request) <= oldest) await cluster.requests.for(request).delete(request);
   }
@@ -202,17 +250,18 @@ export class RequestKeeper {
   }
 
   async #create(
-    { ref, certificate, input }: Observed,
+    { ref, certificate, input, orders }: Observed,
     key: PrivateKey,
     revision: number,
-    purpose: string,
+    { purpose, csr }: { purpose?: string; csr?: Buffer },
   ): Promise<void> {
     const { cluster, store, access } = this.context;
     const { desired } = input;
     const { namespace, uid, labels, annotations: notes = {} } = certificate.metadata;
     const template = templateOf(input, key);
-    const csr = {
+    const shown = {
       ...template,
+      scheme: undefined,
       subjectKeyId: undefined,
       subject: encodeSubject(desired.subject),
       keyUsages: [],
@@ -228,7 +277,7 @@ export class RequestKeeper {
     const { group: issuerGroup, kind: issuerKind, name: issuerName } = issuerRefOf(certificate);
     const spec = {
       ...(await access?.self()),
-      request: base64(toPem('CERTIFICATE REQUEST', await signRequest({ ...csr, scheme: undefined }, inMemory(key)))),
+      request: base64(toPem('CERTIFICATE REQUEST', csr ?? (await signRequest(shown, inMemory(key))))),
       issuerRef: { group: issuerGroup, kind: issuerKind, name: issuerName },
       duration: duration ? goDuration(desired.duration) : undefined,
       usages: usages?.length ? usages : undefined,
@@ -239,7 +288,12 @@ export class RequestKeeper {
     const name = isFree ? plain : `${plain}-${hash('sha256', uid ?? '').slice(0, 8)}`;
     const annotations = {
       ...Object.fromEntries(Object.entries(notes).filter(([one]) => !notCopied.test(one))),
-      ...{ [`${certManager}/certificate-name`]: ref.name, [revisionNote]: String(revision), [purposeNote]: purpose },
+      ...{
+        [`${certManager}/certificate-name`]: ref.name,
+        [revisionNote]: String(revision),
+        ...(purpose && { [purposeNote]: purpose }),
+      },
+      ...(csr && { [`${certManager}/private-key-secret-name`]: orders.name }),
     };
     const ownerReferences = [{ ...ownerReference(certificate), controller: true }];
     const request = typed(kind, { metadata: { namespace, name, labels, annotations, ownerReferences }, spec });

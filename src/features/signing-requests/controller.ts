@@ -1,11 +1,13 @@
 /** Approves and signs the CertificateRequests that other programs make. */
 import { certManager, certManagerKinds } from '../../api/cert-manager.ts';
 import { group } from '../../api/kinds.ts';
+import { minute } from '../../api/time.ts';
 import {
   answerOf,
   approval,
   certificateOf,
   denial,
+  externalApproval,
   holds,
   issuerOf,
   tellRequest,
@@ -14,7 +16,7 @@ import {
 } from '../../cluster/cert-manager/requests.ts';
 import { Standby } from '../../cluster/cert-manager/standby.ts';
 import { needsReconcile } from '../../cluster/status.ts';
-import { specOf } from '../../core/references.ts';
+import { isExternal, specOf } from '../../core/references.ts';
 import type { Denial } from '../../core/request/policy.ts';
 import { sooner } from '../../core/status/outcome.ts';
 import { orderedBy } from '../../issuance/order-book.ts';
@@ -81,6 +83,7 @@ export class RequestController implements Feature {
   async #step(request: ApiObject): Promise<Next | undefined> {
     const { issuers, issuance } = this.context;
     const [place, issuer] = [refTo(request), issuerOf(request)];
+    if (isExternal(issuer)) return this.#approveExternal(request, issuer);
     if (holds(request, 'Denied')) return this.#report(request, [denial]);
     const approved = holds(request, 'Approved');
     if (!approved && !this.approve) return waiting;
@@ -116,6 +119,21 @@ export class RequestController implements Feature {
     if ('failed' in verdict) return this.#fail(request, verdict.failed.message);
     if ('issued' in verdict) return this.#report(request, ...answerOf(verdict.issued, verdict.chain, verdict.roots));
     return sooner(await this.#pend(request, verdict.waiting, verdict.underWay), verdict.wakeAt);
+  }
+
+  /** Its own controller does all the rest. */
+  async #approveExternal(request: ApiObject, issuer: ObjectRef): Promise<Next> {
+    const { issuers, standing, clock } = this.context;
+    if (!this.approve) return waiting;
+    const right = await issuers.external.mayApprove(issuer);
+    standing.set(
+      request,
+      'request',
+      right === true ? undefined : { reason: 'ApprovalPending', message: `It waits for approval. ${right}` },
+    );
+    if (right !== true) return sooner(waiting, clock.now() + minute);
+    await this.#report(request, [externalApproval]);
+    return waiting;
   }
 
   #deny(request: ApiObject, denied: Denial): Promise<undefined> {

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { managedLabel, orderSecretType, recordKeyType } from '../../api/annotations.ts';
 import { certManagerKinds } from '../../api/cert-manager.ts';
 import { kinds } from '../../api/kinds.ts';
+import { trustBundleKind } from '../../api/trust-manager.ts';
 import type { Clock } from '../../runtime/clock.ts';
 import { eventKind } from '../../runtime/events.ts';
 import { messageOf } from '../../runtime/log.ts';
@@ -61,7 +62,7 @@ export class DirectoryStore extends MemoryStore {
 
   /** Reads what an earlier run left. */
   load(): void {
-    for (const kind of [...Object.values(kinds), ...Object.values(certManagerKinds), eventKind]) {
+    for (const kind of [...Object.values(kinds), ...Object.values(certManagerKinds), trustBundleKind, eventKind]) {
       for (const saved of this.state.all(kind)) {
         if (saved.version !== undefined) this.#loadPublished(saved);
         else this.#restore(kind, saved);

@@ -4,6 +4,7 @@ import { closeSync, openSync, readSync } from 'node:fs';
 import { group, kinds } from '../../api/kinds.ts';
 import { configMapManifest, resourceManifest, secretManifest } from '../../api/manifest.ts';
 import { check, describeProblem, suggest, type Path, type Problem } from '../../api/problems.ts';
+import { trustBundleKind } from '../../api/trust-manager.ts';
 import { messageOf } from '../../runtime/log.ts';
 import { applyPatch, isFields } from '../../runtime/merge-patch.ts';
 import { groupOf } from '../../runtime/refs.ts';
@@ -161,7 +162,10 @@ function readDocument(
       served.find((one) => one.apiVersion === value.apiVersion && one.kind === value.kind) ?? identify(value);
     if (!kind) {
       const { apiVersion, kind: written } = value as Record<string, string>;
-      const hint = served.length === 0 && apiVersion === 'cert-manager.io/v1' ? ' without --serve-cert-manager' : '';
+      const flag = { 'cert-manager.io/v1': 'cert-manager', [trustBundleKind.apiVersion]: 'trust-manager' }[
+        apiVersion ?? ''
+      ];
+      const hint = flag && !served.some((one) => one.apiVersion === apiVersion) ? ` without --serve-${flag}` : '';
       if (/^(cert-manager\.io|perennial\.dev)\//.test(String(apiVersion)))
         into.notices.push(`${place(at)}: Skipped ${written} (${apiVersion}), which is not served${hint}.`);
       return;

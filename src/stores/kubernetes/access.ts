@@ -26,6 +26,11 @@ export function accessThrough(store: KubernetesStore): Access {
       const spec = { user, uid, groups, extra, resourceAttributes: { ...deed, version: '*' } };
       return (await review('authorization.k8s.io/v1', 'SubjectAccessReview', spec)).allowed === true;
     },
+    async may(deed) {
+      const spec = { resourceAttributes: { ...deed, version: '*' } };
+      return (await review('authorization.k8s.io/v1', 'SelfSubjectAccessReview', spec)).allowed === true;
+    },
+    post: (path, body, limits) => store.post(path, body, limits),
     async resourceOf(group, kind) {
       // It comes from an object, and goes into a path.
       if (!/^[a-z0-9][a-z0-9.-]*$/.test(group)) return undefined;
