@@ -1,6 +1,7 @@
 import * as z from 'zod';
+import { acmeDNS, azureDNS, cloudDNS, digitalocean, webhook } from './dns-services.ts';
 import { duration, labelValue, objectName } from './fields.ts';
-import { caBundle, choice, custom, secretRef, serverUrl, serviceAccountRef, text } from './server-fields.ts';
+import { awsRegion, caBundle, choice, custom, secretRef, serverUrl, serviceAccountRef, text } from './server-fields.ts';
 
 export const nameserverPattern = /^(https:\/\/[!-~]+|(\[[0-9A-Fa-f:.]+\]|[-A-Za-z0-9_.]+)(:[0-9]{1,5})?)$/;
 export const nameserverCure = 'Write it as in "192.0.2.1:53", "[2001:db8::1]:53" or "ns.example".';
@@ -12,12 +13,7 @@ const nameserver = z
 
 const route53 = choice(
   z.strictObject({
-    region: z
-      .string()
-      .max(64)
-      .regex(/^[-a-z0-9]*$/, { error: 'is not an AWS region. Write it as in "eu-west-1".' })
-      .describe('Chooses the partition and the STS endpoint. Default: AWS_REGION, or us-east-1.')
-      .optional(),
+    region: awsRegion('Chooses the partition and the STS endpoint. Default: AWS_REGION, or us-east-1.').optional(),
     hostedZoneID: text('The zone to write to. Default: the public zone with the longest matching name.').optional(),
     accessKeyID: text('The id of an access key.').optional(),
     accessKeyIDSecretRef: secretRef('The id of an access key, from a Secret.').optional(),
@@ -78,6 +74,11 @@ const providers = {
   route53: route53.optional(),
   rfc2136: rfc2136.optional(),
   cloudflare: cloudflare.optional(),
+  cloudDNS: cloudDNS.optional(),
+  azureDNS: azureDNS.optional(),
+  digitalocean: digitalocean.optional(),
+  acmeDNS: acmeDNS.optional(),
+  webhook: webhook.optional(),
   custom: custom('A DNS provider').optional(),
 };
 export type DnsProviderName = keyof typeof providers;

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { objectName } from './fields.ts';
-import { caBundle, choice, secretRef, serverUrl, serviceAccountRef, text } from './server-fields.ts';
+import { awsRegion, caBundle, choice, secretRef, serverUrl, serviceAccountRef, text } from './server-fields.ts';
 
 export const cfssl = z
   .strictObject({
@@ -56,9 +56,25 @@ const auth = choice(
       })
       .describe('Logs in with a client certificate.')
       .optional(),
+    aws: z
+      .strictObject({
+        mountPath: vaultPath('Default: /v1/auth/aws.').optional(),
+        role: text('The role in Vault to log in as.'),
+        region: awsRegion(
+          "Whose STS the login is signed for. Default: AWS_REGION, or us-east-1. With the operator's own credentials, AWS_REGION comes first.",
+        ).optional(),
+        serviceAccountRef: serviceAccountRef('More audiences, beside sts.amazonaws.com.').optional(),
+        iamRoleArn: text('The IAM role to assume with the token of that account.').optional(),
+        vaultHeaderValue: text("The method's iam_server_id_header_value, if it has one.").optional(),
+      })
+      .refine(({ serviceAccountRef: account, iamRoleArn }) => !account || iamRoleArn, {
+        error: 'needs iamRoleArn beside serviceAccountRef. Add it.',
+      })
+      .describe("Logs in as an IAM role. Without serviceAccountRef, that is the operator's own, if its flags allow.")
+      .optional(),
   }),
   'exactly one',
-  ['tokenSecretRef', 'appRole', 'kubernetes', 'clientCertificate'],
+  ['tokenSecretRef', 'appRole', 'kubernetes', 'clientCertificate', 'aws'],
   'How to log in.',
 );
 

@@ -35,6 +35,13 @@ export const serverUrl = (description: string): z.ZodString =>
     .refine((url) => URL.canParse(url), { error: 'is not a URL. Check its host and port.' })
     .describe(description);
 
+export const awsRegion = (description: string): z.ZodString =>
+  z
+    .string()
+    .max(64)
+    .regex(/^[-a-z0-9]*$/, { error: 'is not an AWS region. Write it as in "eu-west-1".' })
+    .describe(description);
+
 export const caBundle = z
   .string()
   .max(2 ** 20)

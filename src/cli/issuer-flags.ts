@@ -47,7 +47,7 @@ export const withIssuerFlags = (command: Command): Command =>
     )
     .option('--http01-address <host:port>', 'answer HTTP-01 challenges here', parseAddress)
     .addOption(switched('--http01-self-check', 'fetch each HTTP-01 answer before the CA is asked to', true))
-    .addOption(switched('--issuer-ambient-credentials', "let Issuers use this process's AWS credentials", false))
+    .addOption(switched('--issuer-ambient-credentials', "let Issuers use this process's cloud credentials", false))
     .addOption(switched('--cluster-issuer-ambient-credentials', 'let ClusterIssuers use them', true));
 
 async function serveChallenges(address: Address, log: Log): Promise<NonNullable<Settings['http01']>['responder']> {

@@ -6,6 +6,7 @@ import { base64 } from '../core/secret/render.ts';
 import { Fault } from '../issuers/fault.ts';
 import type { Connection, DriverContext } from '../issuers/issuer.ts';
 import type { Settings } from '../issuers/settings.ts';
+import type { Access } from '../runtime/access.ts';
 import { messageOf } from '../runtime/log.ts';
 import type { ApiObject } from '../runtime/refs.ts';
 import { failedWith, keyOf, StoreError, type Ref } from '../runtime/store.ts';
@@ -15,6 +16,7 @@ export type RequestToken = (account: Ref, audiences: string[]) => Promise<string
 export interface RemoteContext extends ClusterContext {
   settings: Settings;
   requestToken?: RequestToken;
+  access?: Access;
 }
 
 const longestMessage = 700;
@@ -28,7 +30,7 @@ export interface Guard {
 
 /** `secrets` are those that the spec names. They are kept as they are now, to clean up with when a namespace takes them. */
 export function guardFor(
-  { cluster, clock, signal, settings, requestToken }: RemoteContext,
+  { cluster, clock, signal, settings, requestToken, access }: RemoteContext,
   issuer: ApiObject,
   secrets: (Secret | undefined)[],
 ): Guard {
@@ -49,6 +51,7 @@ export function guardFor(
     now: () => clock.now(),
     signal,
     conceal,
+    post: access?.post,
     async credential(field, { name, key }, defaultKey) {
       const at = `Secret ${namespace}/${name}`;
       const secret =

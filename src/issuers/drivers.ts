@@ -1,3 +1,4 @@
+import { objectName } from '../api/fields.ts';
 import { issuerTypeNames, type IssuerSpec, type IssuerType } from '../api/issuer.ts';
 import { isFields } from '../runtime/merge-patch.ts';
 import { ca } from './ca/driver.ts';
@@ -11,7 +12,8 @@ function secretsIn(value: unknown): string[] {
   if (Array.isArray(value)) return value.flatMap(secretsIn);
   return Object.entries(isFields(value) ? value : {}).flatMap(([field, inner]) => {
     const name = field === 'secretName' ? inner : /secretRef$/i.test(field) && isFields(inner) && inner.name;
-    return typeof name === 'string' ? [name] : secretsIn(inner);
+    // A solver's config is not checked, and may name a Secret elsewhere as NAMESPACE/NAME.
+    return typeof name === 'string' && objectName.safeParse(name).success ? [name] : secretsIn(inner);
   });
 }
 

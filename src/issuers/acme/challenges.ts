@@ -8,6 +8,7 @@ import { during } from '../fault.ts';
 import type { DriverContext } from '../issuer.ts';
 import { Dns01Solver } from './dns/solver.ts';
 import { Http01Solver } from './http01/solver.ts';
+import { Turns } from './rounds.ts';
 import type { ActiveChallenge, ChallengeSolver, OrderState, Waiting } from './state.ts';
 
 /** A challenge that cannot be seen is put out again this often, in case something took it away. */
@@ -26,6 +27,7 @@ export class Challenges {
   readonly #presented = new Map<string, { first: number; last: number }>();
   /** A CA gives two orders for one name the same token. */
   readonly #users = new IndexMap();
+  readonly #turns = new Turns();
 
   constructor(
     private readonly context: DriverContext,
@@ -43,6 +45,8 @@ export class Challenges {
 
   async present(state: OrderState, certificate: Identified): Promise<(Waiting & { since: number }) | undefined> {
     const challenges = this.#claim(state, certificate);
+    const crowded = this.#turns.take(state, this.context.now());
+    if (crowded) return { message: `Waiting for another order to be done with ${crowded}.`, since: state.since };
     let times = this.#presented.get(state.id);
     if (!times || this.context.now() >= times.last + repeatAfter) {
       await all(challenges.map((challenge) => this.#put(challenge)));
@@ -74,7 +78,7 @@ export class Challenges {
         const shared = this.#users.get(challenge.token).size > 0;
         return during(`Removing ${what}`, () => this.#solverOf(challenge).remove(challenge, shared));
       }),
-    );
+    ).finally(() => this.#turns.end(state));
   }
 
   #put(challenge: ActiveChallenge): Promise<void> {

@@ -14,8 +14,9 @@ import type { Challenges } from './challenges.ts';
 import type { Client } from './client.ts';
 import { certificateId } from './renewal-info.ts';
 import { authorization, describeProblem, order, url as webUrl, type Authorization, type Order } from './resources.ts';
+import { nextRound } from './rounds.ts';
 import { challengeType, namesOf, noSolverFor, solverFor } from './selection.ts';
-import type { Challenge, OrderState } from './state.ts';
+import type { Challenge, OrderState, Waiting } from './state.ts';
 
 interface Pending {
   state: OrderState;
@@ -37,6 +38,12 @@ const longestOrder = day;
 
 const over = (message: string): Fault => new Fault('ServerRefused', message, { final: true });
 
+/** A provider that throttles is something to wait for, and no failure. */
+function waitingIn(error: unknown): Waiting {
+  if (!(error instanceof Fault) || error.reason !== 'OrderPending') throw error;
+  return { message: error.message, until: error.outlook.retryAt };
+}
+
 function nameIn({ identifier: { type, value }, wildcard }: Authorization): Name {
   if (type === 'ip') return { type, value: normalise.ip(value) ?? value };
   return { type: 'dns', value: (wildcard ? `*.${value.replace(/^\*\./, '')}` : value).toLowerCase() };
@@ -56,8 +63,8 @@ export class OrderRun {
     if (state.url && now > state.began + longestOrder) throw over('The order was not complete after a day.');
     if (!state.url) return next({ ...state, ...(await this.#place()), began: now });
     if (!state.challenges) {
-      const challenges = await this.#challenges(state.authorizations ?? []);
-      return next({ ...state, challenges, authorizations: undefined, since: this.acme.context.now() });
+      const round = nextRound(await this.#challenges(state.authorizations ?? []));
+      return next({ ...state, ...round, authorizations: undefined, since: this.acme.context.now() });
     }
     return state.accepted || state.challenges.length === 0 ? this.#finish(state, state.url) : this.#prove(state);
   }
@@ -148,11 +155,9 @@ export class OrderRun {
 
   async #prove(state: OrderState): Promise<Progress> {
     const { solvers, context } = this.acme;
-    const waiting = await solvers.present(state, this.request.desired).catch((error: unknown) => {
-      // A provider that throttles is something to wait for, and no failure.
-      if (!(error instanceof Fault) || error.reason !== 'OrderPending') throw error;
-      return { message: error.message, until: error.outlook.retryAt, since: state.since };
-    });
+    const waiting = await solvers
+      .present(state, this.request.desired)
+      .catch((error: unknown) => ({ ...waitingIn(error), since: state.since }));
     if (waiting) return { ...this.#wait({ ...state, since: waiting.since }, waiting.message, waiting.until), state };
     let retryAt: number | undefined;
     for (const { name, url, authorization, solver } of state.challenges ?? []) {
@@ -178,6 +183,7 @@ export class OrderRun {
     await solvers.resume(state, desired);
     const parse = (reply: Reply): Order & Pick<Reply, 'retryAt'> => ({ ...reply.json(order), retryAt: reply.retryAt });
     let found = await this.#read(`Reading the order for ${this.#names}`, url, parse);
+    if (found.status === 'pending' && state.later && (await this.#roundIsValid(state))) return this.#endRound(state);
     let { since } = state;
     if (found.status === 'ready') {
       const csr = (await this.request.csr(namesOf(desired))).toString('base64url');
@@ -188,6 +194,20 @@ export class OrderRun {
     if (found.status === 'valid' && found.certificate) return this.#download(found.certificate);
     const message = found.status === 'pending' ? this.#validating : `Waiting for the CA to issue ${this.#names}.`;
     return this.#wait({ ...state, since }, message, found.retryAt);
+  }
+
+  async #roundIsValid({ challenges = [] }: OrderState): Promise<boolean> {
+    for (const { authorization } of challenges)
+      if ((await this.#authorization(authorization)).status !== 'valid') return false;
+    return true;
+  }
+
+  async #endRound(state: OrderState): Promise<Progress> {
+    const waiting = await this.acme.solvers.remove(state, this.request.desired).catch(waitingIn);
+    if (waiting) return this.#wait(state, waiting.message, waiting.until);
+    const { id, began, url, later: authorizations } = state;
+    const now = this.acme.context.now();
+    return { state: { id, began, url, authorizations, since: now }, wakeAt: now, message: this.#validating };
   }
 
   /** The looks come further apart as the wait grows. */

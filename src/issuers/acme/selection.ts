@@ -1,6 +1,6 @@
 /** Which names an order has, and which solver proves each. */
 import { isDeepStrictEqual } from 'node:util';
-import type { Solver } from '../../api/acme.ts';
+import { dnsProviderNames, type Solver } from '../../api/acme.ts';
 import { nameFields, type Orderable } from '../../core/request/desired.ts';
 import { normalise, type Name } from '../../pki/names.ts';
 import { attributes, valuesOf } from '../../pki/subject.ts';
@@ -89,12 +89,14 @@ function overridden(solver: Solver, { namespace, annotations: notes = {} }: Meta
   return { ...solver, http01: { ingress: { ingressTemplate, serviceType, ...(name ? { name } : byClass) } } };
 }
 
+const builtIn = dnsProviderNames.filter((name) => name !== 'custom');
+
 /** Why a name cannot be proved, if its solver is a DNS provider that is not among `known`. */
 export function solverLack(solvers: Solver[], desired: Orderable, known: string[] = []): string | undefined {
   for (const name of namesOf(desired)) {
     const provider = solverFor(solvers, name, desired)?.dns01?.custom?.name;
     if (provider && !known.includes(provider))
-      return `The solver for "${name.value}" is the DNS provider ${provider}, which is not served. Use one of: ${['route53', 'cloudflare', 'rfc2136', ...known].join(', ')}.`;
+      return `The solver for "${name.value}" is the DNS provider ${provider}, which is not served. Use one of: ${[...builtIn, ...known].join(', ')}.`;
   }
   return undefined;
 }

@@ -31,6 +31,8 @@ export interface OrderState {
   authorizations?: string[];
   /** Stored before any challenge is put out, so that no crash leaves one that nobody knows of. */
   challenges?: Challenge[];
+  /** The authorizations for a later round, whose records have no room for them beside `challenges`. */
+  later?: string[];
   /** The CA has been asked to validate. */
   accepted?: boolean;
 }

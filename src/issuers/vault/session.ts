@@ -126,7 +126,11 @@ export class Session {
 
   async #method(): Promise<{ field: string; mount: string; body: object }> {
     const { context } = this;
-    const { appRole, kubernetes, clientCertificate } = this.config.auth;
+    const { appRole, kubernetes, clientCertificate, aws } = this.config.auth;
+    if (aws) {
+      const { loginFor } = await import('./aws-login.ts');
+      return { field: 'aws', mount: aws.mountPath ?? 'aws', body: await loginFor(aws, this.config.server, context) };
+    }
     if (appRole) {
       const secret = await context.credential('spec.vault.auth.appRole.secretRef', appRole.secretRef);
       return {

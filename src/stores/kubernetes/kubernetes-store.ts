@@ -125,6 +125,11 @@ export class KubernetesStore implements Store {
     return this.#json({ method: 'GET', path: `/apis/${groupOrVersion}` });
   }
 
+  /** For an aggregated API, whose bodies need not be of the group in the path. */
+  post(path: string, body: object, limits: Pick<Call, 'timeout' | 'signal'>): Promise<unknown> {
+    return this.#json({ method: 'POST', path: `/apis/${path}`, body, ...limits });
+  }
+
   /** A token of a service account that lasts ten minutes, the least there is. It is never one of our own account. */
   async requestToken({ namespace = '', name }: Ref, audiences: string[]): Promise<string> {
     const apiVersion = 'authentication.k8s.io/v1';

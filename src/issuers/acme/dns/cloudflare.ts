@@ -1,11 +1,12 @@
 import * as z from 'zod';
 import type { Dns01 } from '../../../api/acme.ts';
 import { minute } from '../../../api/time.ts';
+import { cureFor, tokenIn } from '../../credentials.ts';
 import { Fault } from '../../fault.ts';
-import { Http } from '../../http.ts';
 import { Memo } from './memo.ts';
 import type { DnsProvider, ProviderContext } from './provider.ts';
 import { domainsOf, type TxtValue } from './resolver.ts';
+import { bearer, RestApi, unless, type Service } from './rest-api.ts';
 
 type Config = NonNullable<Dns01['cloudflare']>;
 
@@ -24,29 +25,43 @@ const alreadyGone = '81044';
 const lockout = 5 * minute;
 const mostPages = 20;
 
-class Cloudflare implements DnsProvider {
-  readonly #http: Http;
-  readonly #zones: Memo<string | undefined>;
-  #limited: Fault | undefined;
+function serviceOf(config: Config, context: ProviderContext): Service {
+  const { apiTokenSecretRef: token, apiKeySecretRef: key, email = '' } = config;
+  const field = token ? 'cloudflare.apiTokenSecretRef' : 'cloudflare.apiKeySecretRef';
+  const secret = (): Promise<string> => tokenIn(context, field, token ?? key ?? { name: '' });
+  return {
+    name: 'cloudflare',
+    base: process.env.CLOUDFLARE_BASE_URL ?? 'https://api.cloudflare.com/client/v4',
+    login: async (): Promise<Record<string, string>> =>
+      token ? bearer(await secret()) : { 'X-Auth-Email': email, 'X-Auth-Key': await secret() },
+    cure: async () => cureFor(field, await secret()),
+    problem(reply) {
+      const [error] = reply.tryJson(failure)?.errors ?? [];
+      return error && { words: `${error.message} (${error.code})`, code: String(error.code) };
+    },
+    lockout,
+  };
+}
 
-  constructor(
-    private readonly config: Config,
-    private readonly context: ProviderContext,
-  ) {
-    this.#http = new Http('cloudflare', context);
+class Cloudflare implements DnsProvider {
+  readonly #api: RestApi;
+  readonly #zones: Memo<string | undefined>;
+
+  constructor(config: Config, context: ProviderContext) {
+    this.#api = new RestApi(serviceOf(config, context), context);
     this.#zones = new Memo(context, 10 * minute);
   }
 
   async add(txt: TxtValue): Promise<void> {
     const body = { type: 'TXT', name: txt.name, content: `"${txt.value}"`, ttl: 120 };
-    await this.#call(done, 'POST', await this.#records(txt.name), body).catch(unless(...alreadyThere));
+    await this.#api.call(done, 'POST', await this.#records(txt.name), { body }).catch(unless(...alreadyThere));
   }
 
   async remove({ name, value }: TxtValue): Promise<void> {
     const records = await this.#records(name);
     for (const record of await this.#list(records, { type: 'TXT', 'name.exact': name })) {
       if (record.name.toLowerCase() !== name || record.content?.replace(/^"|"$/g, '') !== value) continue;
-      await this.#call(done, 'DELETE', `${records}/${record.id}`).catch(unless(alreadyGone));
+      await this.#api.call(done, 'DELETE', `${records}/${record.id}`).catch(unless(alreadyGone));
     }
   }
 
@@ -69,44 +84,12 @@ class Cloudflare implements DnsProvider {
     const items: Item[] = [];
     for (let number = 1, last = 1; number <= Math.min(last, mostPages); number++) {
       const query = new URLSearchParams({ ...filter, per_page: '50', page: String(number) });
-      const { result, result_info: paging } = await this.#call(page, 'GET', `${path}?${query.toString()}`);
+      const { result, result_info: paging } = await this.#api.call(page, 'GET', `${path}?${query.toString()}`);
       items.push(...result);
       last = paging?.total_pages ?? 1;
     }
     return items;
   }
-
-  async #call<T>(schema: z.ZodType<T>, method: string, path: string, body?: object): Promise<T> {
-    const { context } = this;
-    if (this.#limited && context.now() < (this.#limited.outlook.retryAt ?? 0)) throw this.#limited;
-    const base = process.env.CLOUDFLARE_BASE_URL ?? 'https://api.cloudflare.com/client/v4';
-    const headers = { ...(await this.#login()), 'Content-Type': 'application/json' };
-    const reply = await this.#http.send(`${base.replace(/\/$/, '')}/${path}`, {
-      method,
-      headers,
-      body: body && JSON.stringify(body),
-    });
-    const [error] = reply.tryJson(failure)?.errors ?? [];
-    if (reply.ok && !error) return reply.json(schema);
-    const fault = reply.refusal(error && `${error.message} (${error.code})`, error && String(error.code));
-    if (reply.status !== 429) throw fault;
-    throw (this.#limited = fault.amended('', { retryAt: reply.retryAt ?? context.now() + lockout }));
-  }
-
-  async #login(): Promise<Record<string, string>> {
-    const { apiTokenSecretRef: token, apiKeySecretRef: key, email = '' } = this.config;
-    const field = token ? 'cloudflare.apiTokenSecretRef' : 'cloudflare.apiKeySecretRef';
-    const secret = await this.context.credential(field, token ?? key ?? { name: '' });
-    if (!/^[!-~]+$/.test(secret))
-      throw new Fault('CredentialMissing', `What ${field} names is not a token. Store the token alone, on one line.`);
-    return token ? { Authorization: `Bearer ${secret}` } : { 'X-Auth-Email': email, 'X-Auth-Key': secret };
-  }
 }
-
-const unless =
-  (...codes: string[]) =>
-  (error: unknown): void => {
-    if (!(error instanceof Fault) || !codes.includes(error.outlook.code ?? '')) throw error;
-  };
 
 export const open = (config: Config, context: ProviderContext): DnsProvider => new Cloudflare(config, context);

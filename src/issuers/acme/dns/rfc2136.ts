@@ -1,6 +1,7 @@
 import { randomInt } from 'node:crypto';
 import packet from 'dns-packet';
 import type { Dns01 } from '../../../api/acme.ts';
+import { cureFor } from '../../credentials.ts';
 import { Fault } from '../../fault.ts';
 import type { DnsProvider, ProviderContext } from './provider.ts';
 import type { TxtValue } from './resolver.ts';
@@ -9,13 +10,13 @@ import { signatureFault, signMessage, type TsigKey } from './tsig.ts';
 
 type Config = NonNullable<Dns01['rfc2136']>;
 
+const field = 'rfc2136.tsigSecretSecretRef';
 const updateOpcode = 5 << 11;
 const classNone = 254;
 
 async function keyOf(config: Config, context: ProviderContext): Promise<TsigKey | undefined> {
   const { tsigKeyName: name, tsigSecretSecretRef: ref, tsigAlgorithm = 'HMACMD5' } = config;
   if (!name || !ref) return undefined;
-  const field = 'rfc2136.tsigSecretSecretRef';
   const secret = await context.credential(field, ref);
   if (!/^[A-Za-z0-9+/]{2,}=*$/.test(secret))
     throw new Fault('CredentialMissing', `What ${field} names is not base64. Store it as the name server has it.`);
@@ -50,7 +51,9 @@ export function open(config: Config, context: ProviderContext): DnsProvider {
     const why =
       unsound ?? `check that ${key ? `the key ${key.name}` : 'an unsigned update'} may change TXT records there`;
     const message = `The name server ${nameserver} answered ${rcode} to an update of the zone ${zone} (${why}).`;
-    throw new Fault(unsound ? 'CredentialRefused' : 'ServerRefused', message);
+    if (!unsound) throw new Fault('ServerRefused', message);
+    const cure = unsound.includes('BADSIG') ? ` ${cureFor(field, key.secret.toString('base64'))}` : '';
+    throw new Fault('CredentialRefused', message + cure);
   };
   return { add: (txt) => change(txt, true), remove: (txt) => change(txt, false) };
 }

@@ -6,6 +6,7 @@ import type { DnsProvider, ProviderContext } from './provider.ts';
 import { Resolver, type TxtValue } from './resolver.ts';
 
 const txtOf = ({ record = '', digest }: ActiveChallenge): TxtValue => ({ name: record, value: digest });
+const domainOf = (name: string): string => name.replace(/^\*\./, '');
 
 type Load<Config> = () => Promise<{ open(config: Config, context: ProviderContext): DnsProvider }>;
 
@@ -14,6 +15,11 @@ export const providers: { [Name in DnsProviderName]: Load<NonNullable<Dns01[Name
   route53: () => import('./route53.ts'),
   rfc2136: () => import('./rfc2136.ts'),
   cloudflare: () => import('./cloudflare.ts'),
+  cloudDNS: () => import('./cloud-dns.ts'),
+  azureDNS: () => import('./azure-dns.ts'),
+  digitalocean: () => import('./digitalocean.ts'),
+  acmeDNS: () => import('./acme-dns.ts'),
+  webhook: () => import('./webhook.ts'),
   custom: () => import('../../custom.ts'),
 };
 
@@ -24,12 +30,12 @@ export class Dns01Solver implements ChallengeSolver {
   constructor(private readonly context: DriverContext) {}
 
   async recordFor(name: string, config: Dns01): Promise<string> {
-    const record = `_acme-challenge.${name.replace(/^\*\./, '')}`;
-    return config.cnameStrategy === 'Follow' ? this.#resolver(config).follow(record) : record;
+    const record = `_acme-challenge.${domainOf(name)}`;
+    return config.cnameStrategy === 'Follow' || config.acmeDNS ? this.#resolver(config).follow(record) : record;
   }
 
   async put(challenge: ActiveChallenge): Promise<void> {
-    await (await this.#provider(challenge)).add(txtOf(challenge));
+    await (await this.#provider(challenge)).add(txtOf(challenge), domainOf(challenge.name));
   }
 
   async check(challenge: ActiveChallenge): Promise<Waiting | undefined> {
@@ -40,7 +46,11 @@ export class Dns01Solver implements ChallengeSolver {
     if ((await (await this.#provider(challenge)).spread?.(txt)) === false)
       return waiting('the change is still pending.');
     try {
-      const lack = await this.#resolver(challenge.solver.dns01).lacks(txt);
+      const { dns01 } = challenge.solver;
+      const resolver = this.#resolver(dns01);
+      // These choose by themselves where the value goes.
+      if (dns01?.acmeDNS ?? dns01?.webhook) txt.name = await resolver.follow(txt.name);
+      const lack = await resolver.lacks(txt);
       return lack === undefined ? undefined : waiting(lack);
     } catch (error) {
       if (!(error instanceof Fault)) throw error;
@@ -50,7 +60,7 @@ export class Dns01Solver implements ChallengeSolver {
   }
 
   async remove(challenge: ActiveChallenge, shared: boolean): Promise<void> {
-    if (!shared) await (await this.#provider(challenge)).remove(txtOf(challenge));
+    if (!shared) await (await this.#provider(challenge)).remove(txtOf(challenge), domainOf(challenge.name));
   }
 
   #resolver({ nameservers }: Dns01 = {}): Resolver {
