@@ -100,7 +100,7 @@ export function createOperator(options: OperatorOptions): Operator {
 
   const base = { signal, store, clock, time, log, queue, events, standing, cluster, trust };
   const settings = { ...defaultSettings, ...options.settings };
-  const remotes = new RemoteIssuers({ ...base, settings, requestToken: options.requestToken });
+  const remotes = new RemoteIssuers({ ...base, settings, requestToken: options.requestToken, access: options.access });
   const issuing = { ...base, access: options.access, remotes, revocations: new RevocationStore(base) };
   const issuers = new OpenIssuers(issuing);
   const inTurn: Context['makeKey'] = (type, { metadata }, priority) =>

@@ -30,6 +30,16 @@ const issuerFields = {
   'acme.externalAccountBinding': 'keyAlgorithm keyID',
   'acme.externalAccountBinding.keySecretRef': 'key name',
   'acme.privateKeySecretRef': 'key name',
+  'acme.solvers.dns01.acmeDNS': 'host',
+  'acme.solvers.dns01.acmeDNS.accountSecretRef': 'key name',
+  'acme.solvers.dns01.azureDNS':
+    'clientID environment hostedZoneName resourceGroupName subscriptionID tenantID zoneType',
+  'acme.solvers.dns01.azureDNS.clientSecretSecretRef': 'key name',
+  'acme.solvers.dns01.azureDNS.managedIdentity': 'clientID resourceID tenantID',
+  'acme.solvers.dns01.cloudDNS': 'hostedZoneName project',
+  'acme.solvers.dns01.cloudDNS.serviceAccountSecretRef': 'key name',
+  'acme.solvers.dns01.digitalocean.tokenSecretRef': 'key name',
+  'acme.solvers.dns01.webhook': 'config groupName solverName',
   'acme.solvers.dns01.cloudflare.apiKeySecretRef': 'key name',
   'acme.solvers.dns01.cloudflare.apiTokenSecretRef': 'key name',
   'acme.solvers.dns01.cloudflare': 'email',
@@ -50,6 +60,8 @@ const issuerFields = {
   selfSigned: 'crlDistributionPoints',
   'vault.auth.appRole': 'path roleId',
   'vault.auth.appRole.secretRef': 'key name',
+  'vault.auth.aws': 'iamRoleArn mountPath region role vaultHeaderValue',
+  'vault.auth.aws.serviceAccountRef': 'audiences name',
   'vault.auth.clientCertificate': 'mountPath name secretName',
   'vault.auth.kubernetes': 'mountPath role',
   'vault.auth.kubernetes.secretRef': 'key name',
@@ -62,7 +74,7 @@ const issuerFields = {
 };
 // The API server keeps username, uid, groups and extra for approvers.
 const requestFields = { '': 'duration isCA request usages', issuerRef: 'group kind name' };
-const lackedSolvers = ['acmeDNS', 'akamai', 'azureDNS', 'cloudDNS', 'digitalocean', 'webhook'];
+const lackedSolvers = ['akamai'];
 
 it.each([
   ['Certificate', certificateFields],
@@ -82,10 +94,6 @@ it.each([
 
 it.each([
   ['spec.venafi', { venafi: { zone: 'a', cloud: {} } }],
-  [
-    'spec.vault.auth.aws',
-    { vault: { server: 'https://vault.test', path: 'pki/sign/a', auth: { aws: { role: 'a' } } } },
-  ],
   ['spec.ca.fromALaterVersion', { ca: { secretName: 'a', fromALaterVersion: true } }],
 ])('refuses %s by name', async (field, spec) => {
   const world = await simulate([theirs(issuer('ca', spec)), theirLeaf('api')], serving);
