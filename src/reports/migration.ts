@@ -22,6 +22,7 @@ import { solverLack } from '../issuers/acme/selection.ts';
 import { typed } from '../runtime/refs.ts';
 import { keyOf, type Fields, type Resource } from '../runtime/store.ts';
 import type { Stage } from './rehearsal.ts';
+import { judgeUnrendered } from './unrendered.ts';
 
 /** Each object has its `apiVersion` and `kind`. */
 export type Inventory = Stage;
@@ -177,6 +178,10 @@ export class Migration {
         `${kindOf(object)} in ${String(object.apiVersion)} is not served. Only the kinds of cert-manager.io/v1 and ${trustBundleKind.apiVersion} are.`,
       );
     const problems = validate(kind, object);
+    if (problems.length > 0 && !this.inventory.complete) {
+      const unrendered = judgeUnrendered(object, problems);
+      if (unrendered) return { object, ...unrendered };
+    }
     if (problems.length > 0) return refuse(describeProblems(problems));
     const answer = (remarks: string[], reissue?: string): Finding => ({
       object,

@@ -336,3 +336,36 @@ describe('migrate --check', () => {
     expect(stdout).not.toContain('--v=');
   });
 });
+
+describe('files as GitOps repositories have them', () => {
+  const check = (...objects) => perennial('migrate', '--check', folders(objects).dir);
+
+  it.each(['${APP}', '${DOMAIN/./-}', '{{ .Name }}', '<CLUSTER_NAME>', '$(SERVICE)'])(
+    'are judged around %s',
+    async (hole) => {
+      const templated = theirLeaf('api', { secretName: `tls-${hole}` });
+      expect(await check(templated)).toMatchObject({
+        code: 0,
+        stdout: expect.stringContaining(`without what ${hole} will be`),
+      });
+      const { code, stdout } = await check(theirLeaf('api', { secretName: hole, duration: 'soon' }));
+      expect([code, stdout.includes('spec.duration'), stdout.includes('secretName')]).toEqual([1, true, false]);
+    },
+  );
+
+  it('may be patches, which is said', async () => {
+    const patch = object(kind, 'api', { spec: { dnsNames: ['a.test'] } });
+    expect(await check(patch)).toMatchObject({ code: 1, stdout: expect.stringContaining('may be a patch') });
+  });
+
+  it('may have constraints that name nothing, which are left out and reported', async () => {
+    const ca = theirLeaf('team', {
+      isCA: true,
+      commonName: 'team',
+      nameConstraints: { critical: true, excluded: { dnsDomains: [] } },
+    });
+    expect(await check(ca)).toMatchObject({ code: 0, stdout: expect.stringContaining('not constrained at all') });
+    const world = await start(ca);
+    expect([verifyFiles(world.files('team')), await world.problems()]).toEqual(['OK', []]);
+  });
+});

@@ -105,7 +105,25 @@ const ingresses: Row[] = [
 
 const isShort = (text: unknown, least: number): boolean => (parseDuration(text) ?? Infinity) < least;
 
+/** cert-manager takes empty lists, and then leaves the extension out. */
+export function constrainsNothing(spec: Written): boolean {
+  const sides = ['permitted', 'excluded'].flatMap((side) => at(spec, `nameConstraints.${side}`));
+  const isEmpty = (side: unknown): boolean =>
+    isFields(side) &&
+    Object.values(side)
+      .flat()
+      .every((name) => name === null);
+  return spec.isCA === true && sides.length > 0 && sides.every(isEmpty);
+}
+
 const certificates: Row[] = [
+  {
+    on: 'Certificate',
+    names: ['spec.nameConstraints with empty lists'],
+    support: 'needs',
+    note: 'Its nameConstraints name nothing, so the CA is not constrained at all, as with cert-manager.',
+    when: constrainsNothing,
+  },
   { on: 'Certificate', names: own('issue-temporary-certificate'), support: 'same' },
   {
     on: 'Certificate',

@@ -13,6 +13,7 @@ import type { Fields, Resource } from '../../runtime/store.ts';
 import { bundleStatusFor, bundleStatusFrom, isTrustBundle } from '../trust-manager/translate.ts';
 import { certManagerDialect } from './dialect.ts';
 import { differencesOf } from './differences.ts';
+import { constrainsNothing } from './table.ts';
 
 export type Status = CertificateStatus & IssuerStatus;
 
@@ -41,8 +42,10 @@ export function certificateSpecOf(written: unknown): Fields {
   const { algorithm = 'RSA' } = privateKey;
   const size = { RSA: 2048, ECDSA: 256 }[String(algorithm)];
 
+  const { nameConstraints, ...rest } = spec;
   return {
-    ...spec,
+    ...rest,
+    ...(nameConstraints !== undefined && !constrainsNothing(spec) && { nameConstraints }),
     issuerRef: { group: certManager, ...issuerRef },
     duration: spec.duration ?? '2160h',
     usages:
