@@ -22,6 +22,24 @@ const vaultPath = (description: string): z.ZodString =>
     })
     .describe(description);
 
+const aws = z.lazy(() =>
+  z
+    .strictObject({
+      mountPath: vaultPath('Default: /v1/auth/aws.').optional(),
+      role: text('The role in Vault to log in as.'),
+      region: awsRegion(
+        "Whose STS the login is signed for. Default: AWS_REGION, or us-east-1. With the operator's own credentials, AWS_REGION comes first.",
+      ).optional(),
+      serviceAccountRef: serviceAccountRef('More audiences, beside sts.amazonaws.com.').optional(),
+      iamRoleArn: text('The IAM role to assume with the token of that account.').optional(),
+      vaultHeaderValue: text("The method's iam_server_id_header_value, if it has one.").optional(),
+    })
+    .refine(({ serviceAccountRef: account, iamRoleArn }) => !account || iamRoleArn, {
+      error: 'needs iamRoleArn beside serviceAccountRef. Add it.',
+    })
+    .describe("Logs in as an IAM role. Without serviceAccountRef, that is the operator's own, if its flags allow."),
+);
+
 const auth = choice(
   z.strictObject({
     tokenSecretRef: secretRef('A token. One that can be renewed is.', 'token').optional(),
@@ -56,22 +74,7 @@ const auth = choice(
       })
       .describe('Logs in with a client certificate.')
       .optional(),
-    aws: z
-      .strictObject({
-        mountPath: vaultPath('Default: /v1/auth/aws.').optional(),
-        role: text('The role in Vault to log in as.'),
-        region: awsRegion(
-          "Whose STS the login is signed for. Default: AWS_REGION, or us-east-1. With the operator's own credentials, AWS_REGION comes first.",
-        ).optional(),
-        serviceAccountRef: serviceAccountRef('More audiences, beside sts.amazonaws.com.').optional(),
-        iamRoleArn: text('The IAM role to assume with the token of that account.').optional(),
-        vaultHeaderValue: text("The method's iam_server_id_header_value, if it has one.").optional(),
-      })
-      .refine(({ serviceAccountRef: account, iamRoleArn }) => !account || iamRoleArn, {
-        error: 'needs iamRoleArn beside serviceAccountRef. Add it.',
-      })
-      .describe("Logs in as an IAM role. Without serviceAccountRef, that is the operator's own, if its flags allow.")
-      .optional(),
+    aws: aws.optional(),
   }),
   'exactly one',
   ['tokenSecretRef', 'appRole', 'kubernetes', 'clientCertificate', 'aws'],
