@@ -217,7 +217,7 @@ export const certificateFields = {
   revisionHistoryLimit: z
     .int()
     .min(1)
-    .describe('Has no effect. It is accepted so that manifests for cert-manager fit.')
+    .describe('How many CertificateRequests are kept, where an external issuer or an approver needs them. Default: 1.')
     .optional(),
   deletionPolicy: z
     .enum(['Orphan', 'Delete', 'Revoke'])

@@ -1,6 +1,7 @@
 /** Every field in the specs of cert-manager 1.21's CRDs is served, or refused by its name. */
 import { expect, it } from 'vitest';
 import { certManagerCrds } from '../../src/api/cert-manager-crds.ts';
+import { differencesOf } from '../../src/compat/cert-manager/differences.ts';
 import { Migration } from '../../src/reports/migration.ts';
 import { issuer, theirs } from '../support/manifests.ts';
 import { simulate } from '../support/world.ts';
@@ -117,4 +118,22 @@ it.each(lackedSolvers)('refuses the solver %s by name, and only where it is sele
   const { findings } = new Migration({ objects, home: '', complete: false, now: Date.now() });
   expect(findings.map(({ support }) => support)).toEqual(['differs', 'not served', 'served']);
   expect(findings[1].remarks[0]).toContain(`the DNS provider ${name}, which is not served`);
+});
+
+const secretRef = { name: 'dns', key: 'key' };
+const azure = { subscriptionID: 'a', resourceGroupName: 'dns' };
+it.each([
+  [{ digitalocean: { tokenSecretRef: secretRef } }, []],
+  [{ acmeDNS: { host: 'https://auth.test', accountSecretRef: secretRef } }, []],
+  [{ cloudDNS: { project: 'shop', serviceAccountSecretRef: secretRef } }, []],
+  [{ azureDNS: { ...azure, clientID: 'a', tenantID: 'b', clientSecretSecretRef: secretRef } }, []],
+  [{ cloudDNS: { project: 'shop' } }, ['Google identity']],
+  [{ azureDNS: azure }, ['Azure identity']],
+  [{ webhook: { groupName: 'acme.example.test', solverName: 'a' } }, ['dns01Webhooks']],
+])('serves the solver %j, and says only what it needs', (dns01, needs) => {
+  const acme = { server: 'https://ca.test', privateKeySecretRef: { name: 'account' }, solvers: [{ dns01 }] };
+  const objects = [theirs(issuer('ca', { acme })), theirLeaf('api')];
+  const { findings } = new Migration({ objects, home: '', complete: false, now: Date.now() });
+  expect(findings.map(({ remarks }) => remarks)).toEqual([needs.map((need) => expect.stringContaining(need)), []]);
+  expect(differencesOf(objects[0])).toEqual([]);
 });

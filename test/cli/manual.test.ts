@@ -8,7 +8,7 @@ import { generated } from '../../scripts/generated.ts';
 import { asKubectlWould, createProgram } from '../../src/cli/program.ts';
 import { validate } from '../../src/features/validate.ts';
 import { rendered } from '../support/chart.ts';
-import { kindOf } from '../support/manifests.ts';
+import { issuer, kindOf } from '../support/manifests.ts';
 import { perennial } from '../support/processes.ts';
 import { repository } from '../support/programs.ts';
 
@@ -54,10 +54,18 @@ it.each(pages)('%s has links that lead somewhere', (page) => {
   expect(broken.map(([link]) => link)).toEqual([]);
 });
 
+/** A page may show only the solvers of an ACME issuer, or only Vault's login. */
+function completed(part) {
+  const server = 'https://ca.test';
+  if (Array.isArray(part))
+    return issuer('part', { acme: { server, privateKeySecretRef: { name: 'a' }, solvers: part } });
+  return part.auth ? issuer('part', { vault: { server, path: 'pki/sign/web', ...part } }) : part;
+}
+
 it('has only manifests that are valid', () => {
   const objects = pages
     .flatMap((page) => blocks(page, 'yaml'))
-    .flatMap((text) => parseAllDocuments(text).map((document) => document.toJS()));
+    .flatMap((text) => parseAllDocuments(text).map((document) => completed(document.toJS())));
   expect(objects.length).toBeGreaterThan(3);
   for (const object of objects) expect([object, validate(kindOf(object), object)]).toEqual([object, []]);
 });

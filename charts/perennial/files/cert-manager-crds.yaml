@@ -57,10 +57,12 @@ spec:
                       description: The name of the issuer.
                     kind:
                       type: string
-                      description: "Default: Issuer, in this namespace."
+                      description: "Issuer, ClusterIssuer, or an external issuer's kind. Default:
+                        Issuer, in this namespace."
                     group:
                       type: string
-                      description: "The API group of the issuer. Default: perennial.dev."
+                      description: "The API group of the issuer. Any but ours and cert-manager's is an
+                        external issuer's. Default: perennial.dev."
                   description: Who signs the certificate.
                   x-kubernetes-preserve-unknown-fields: true
                 commonName:
@@ -375,8 +377,8 @@ spec:
                     issuers send no request, so they ignore it.
                 revisionHistoryLimit:
                   type: integer
-                  description: Has no effect. It is accepted so that manifests for cert-manager
-                    fit.
+                  description: "How many CertificateRequests are kept, where an external issuer or
+                    an approver needs them. Default: 1."
               description: The certificate that is desired.
               x-kubernetes-preserve-unknown-fields: true
             status:
@@ -787,6 +789,142 @@ spec:
                                     description: The address of the account that the API key belongs to.
                                 description: Cloudflare.
                                 x-kubernetes-preserve-unknown-fields: true
+                              cloudDNS:
+                                type: object
+                                properties:
+                                  project:
+                                    type: string
+                                    description: The id of the project that has the zone.
+                                  hostedZoneName:
+                                    type: string
+                                    description: "The zone's name in Cloud DNS. Default: the zone that DNS names,
+                                      and a public one before a private one."
+                                  serviceAccountSecretRef:
+                                    type: object
+                                    properties:
+                                      name:
+                                        type: string
+                                        description: The Secret, in the Issuer's namespace. For a ClusterIssuer, in the
+                                          operator's
+                                          --cluster-resource-namespace.
+                                      key:
+                                        type: string
+                                        description: "Its key. Default: the only one."
+                                    description: "The key of a service account, as JSON. Default: the operator's own
+                                      identity, if its flags allow."
+                                    x-kubernetes-preserve-unknown-fields: true
+                                description: Google Cloud DNS.
+                                x-kubernetes-preserve-unknown-fields: true
+                              azureDNS:
+                                type: object
+                                properties:
+                                  subscriptionID:
+                                    type: string
+                                    description: The subscription that has the zone.
+                                  resourceGroupName:
+                                    type: string
+                                    description: The resource group that has the zone.
+                                  hostedZoneName:
+                                    type: string
+                                    description: "The zone's domain. Default: the zone that DNS names."
+                                  zoneType:
+                                    type: string
+                                    description: "Default: AzurePublicZone."
+                                  environment:
+                                    type: string
+                                    description: "Default: AzurePublicCloud. AzureGermanCloud has closed, and does
+                                      not work."
+                                  clientID:
+                                    type: string
+                                    description: "The application id of a service principal. Default: the operator's
+                                      own identity, if its flags allow."
+                                  clientSecretSecretRef:
+                                    type: object
+                                    properties:
+                                      name:
+                                        type: string
+                                        description: The Secret, in the Issuer's namespace. For a ClusterIssuer, in the
+                                          operator's
+                                          --cluster-resource-namespace.
+                                      key:
+                                        type: string
+                                        description: "Its key. Default: the only one."
+                                    description: The secret of that principal.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  tenantID:
+                                    type: string
+                                    description: The tenant of that principal.
+                                  managedIdentity:
+                                    type: object
+                                    properties:
+                                      clientID:
+                                        type: string
+                                        description: "Its client id. Default: AZURE_CLIENT_ID with workload identity."
+                                      resourceID:
+                                        type: string
+                                        description: Its resource id. Only for a node's identity.
+                                      tenantID:
+                                        type: string
+                                        description: "Its tenant. Only for workload identity. Default: AZURE_TENANT_ID."
+                                    description: Which of the operator's own identities to use, if its flags allow.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                description: Azure DNS.
+                                x-kubernetes-preserve-unknown-fields: true
+                              digitalocean:
+                                type: object
+                                properties:
+                                  tokenSecretRef:
+                                    type: object
+                                    properties:
+                                      name:
+                                        type: string
+                                        description: The Secret, in the Issuer's namespace. For a ClusterIssuer, in the
+                                          operator's
+                                          --cluster-resource-namespace.
+                                      key:
+                                        type: string
+                                        description: "Its key. Default: the only one."
+                                    description: A token that may read, create and delete the records of domains.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                description: DigitalOcean.
+                                x-kubernetes-preserve-unknown-fields: true
+                              acmeDNS:
+                                type: object
+                                properties:
+                                  host:
+                                    type: string
+                                    description: The server, without /update.
+                                  accountSecretRef:
+                                    type: object
+                                    properties:
+                                      name:
+                                        type: string
+                                        description: The Secret, in the Issuer's namespace. For a ClusterIssuer, in the
+                                          operator's
+                                          --cluster-resource-namespace.
+                                      key:
+                                        type: string
+                                        description: "Its key. Default: the only one."
+                                    description: JSON that maps each domain to what /register answered for it.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                description: An acme-dns server, to which a CNAME at _acme-challenge leads.
+                                x-kubernetes-preserve-unknown-fields: true
+                              webhook:
+                                type: object
+                                properties:
+                                  groupName:
+                                    type: string
+                                    description: The API group that the solver serves. The operator needs "create"
+                                      in it.
+                                  solverName:
+                                    type: string
+                                    description: The name of the solver in that group.
+                                  config:
+                                    description: Handed to the solver as it is.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                description: A webhook solver that was written for cert-manager, reached through
+                                  the API server.
+                                x-kubernetes-preserve-unknown-fields: true
                             description: Proves a name with a TXT record. Only this can prove a wildcard.
                             x-kubernetes-preserve-unknown-fields: true
                           http01:
@@ -995,6 +1133,45 @@ spec:
                               description: "A Secret with tls.crt and tls.key. Default: clientCertSecretRef
                                 and clientKeySecretRef."
                           description: Logs in with a client certificate.
+                          x-kubernetes-preserve-unknown-fields: true
+                        aws:
+                          type: object
+                          properties:
+                            mountPath:
+                              type: string
+                              description: "Default: /v1/auth/aws."
+                            role:
+                              type: string
+                              description: The role in Vault to log in as.
+                            region:
+                              type: string
+                              description: "Whose STS the login is signed for. Default: AWS_REGION, or
+                                us-east-1. With the operator's own credentials,
+                                AWS_REGION comes first."
+                            serviceAccountRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                  description: A service account beside the issuer's Secrets. It cannot be the
+                                    operator's own.
+                                audiences:
+                                  type: array
+                                  items:
+                                    type: string
+                                    description: An audience.
+                                  description: More audiences, beside sts.amazonaws.com.
+                              description: A short-lived token is requested for this account. The operator
+                                needs "create" on its "token".
+                              x-kubernetes-preserve-unknown-fields: true
+                            iamRoleArn:
+                              type: string
+                              description: The IAM role to assume with the token of that account.
+                            vaultHeaderValue:
+                              type: string
+                              description: The method's iam_server_id_header_value, if it has one.
+                          description: Logs in as an IAM role. Without serviceAccountRef, that is the
+                            operator's own, if its flags allow.
                           x-kubernetes-preserve-unknown-fields: true
                       description: How to log in.
                       x-kubernetes-preserve-unknown-fields: true
@@ -1440,6 +1617,142 @@ spec:
                                     description: The address of the account that the API key belongs to.
                                 description: Cloudflare.
                                 x-kubernetes-preserve-unknown-fields: true
+                              cloudDNS:
+                                type: object
+                                properties:
+                                  project:
+                                    type: string
+                                    description: The id of the project that has the zone.
+                                  hostedZoneName:
+                                    type: string
+                                    description: "The zone's name in Cloud DNS. Default: the zone that DNS names,
+                                      and a public one before a private one."
+                                  serviceAccountSecretRef:
+                                    type: object
+                                    properties:
+                                      name:
+                                        type: string
+                                        description: The Secret, in the Issuer's namespace. For a ClusterIssuer, in the
+                                          operator's
+                                          --cluster-resource-namespace.
+                                      key:
+                                        type: string
+                                        description: "Its key. Default: the only one."
+                                    description: "The key of a service account, as JSON. Default: the operator's own
+                                      identity, if its flags allow."
+                                    x-kubernetes-preserve-unknown-fields: true
+                                description: Google Cloud DNS.
+                                x-kubernetes-preserve-unknown-fields: true
+                              azureDNS:
+                                type: object
+                                properties:
+                                  subscriptionID:
+                                    type: string
+                                    description: The subscription that has the zone.
+                                  resourceGroupName:
+                                    type: string
+                                    description: The resource group that has the zone.
+                                  hostedZoneName:
+                                    type: string
+                                    description: "The zone's domain. Default: the zone that DNS names."
+                                  zoneType:
+                                    type: string
+                                    description: "Default: AzurePublicZone."
+                                  environment:
+                                    type: string
+                                    description: "Default: AzurePublicCloud. AzureGermanCloud has closed, and does
+                                      not work."
+                                  clientID:
+                                    type: string
+                                    description: "The application id of a service principal. Default: the operator's
+                                      own identity, if its flags allow."
+                                  clientSecretSecretRef:
+                                    type: object
+                                    properties:
+                                      name:
+                                        type: string
+                                        description: The Secret, in the Issuer's namespace. For a ClusterIssuer, in the
+                                          operator's
+                                          --cluster-resource-namespace.
+                                      key:
+                                        type: string
+                                        description: "Its key. Default: the only one."
+                                    description: The secret of that principal.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  tenantID:
+                                    type: string
+                                    description: The tenant of that principal.
+                                  managedIdentity:
+                                    type: object
+                                    properties:
+                                      clientID:
+                                        type: string
+                                        description: "Its client id. Default: AZURE_CLIENT_ID with workload identity."
+                                      resourceID:
+                                        type: string
+                                        description: Its resource id. Only for a node's identity.
+                                      tenantID:
+                                        type: string
+                                        description: "Its tenant. Only for workload identity. Default: AZURE_TENANT_ID."
+                                    description: Which of the operator's own identities to use, if its flags allow.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                description: Azure DNS.
+                                x-kubernetes-preserve-unknown-fields: true
+                              digitalocean:
+                                type: object
+                                properties:
+                                  tokenSecretRef:
+                                    type: object
+                                    properties:
+                                      name:
+                                        type: string
+                                        description: The Secret, in the Issuer's namespace. For a ClusterIssuer, in the
+                                          operator's
+                                          --cluster-resource-namespace.
+                                      key:
+                                        type: string
+                                        description: "Its key. Default: the only one."
+                                    description: A token that may read, create and delete the records of domains.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                description: DigitalOcean.
+                                x-kubernetes-preserve-unknown-fields: true
+                              acmeDNS:
+                                type: object
+                                properties:
+                                  host:
+                                    type: string
+                                    description: The server, without /update.
+                                  accountSecretRef:
+                                    type: object
+                                    properties:
+                                      name:
+                                        type: string
+                                        description: The Secret, in the Issuer's namespace. For a ClusterIssuer, in the
+                                          operator's
+                                          --cluster-resource-namespace.
+                                      key:
+                                        type: string
+                                        description: "Its key. Default: the only one."
+                                    description: JSON that maps each domain to what /register answered for it.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                description: An acme-dns server, to which a CNAME at _acme-challenge leads.
+                                x-kubernetes-preserve-unknown-fields: true
+                              webhook:
+                                type: object
+                                properties:
+                                  groupName:
+                                    type: string
+                                    description: The API group that the solver serves. The operator needs "create"
+                                      in it.
+                                  solverName:
+                                    type: string
+                                    description: The name of the solver in that group.
+                                  config:
+                                    description: Handed to the solver as it is.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                description: A webhook solver that was written for cert-manager, reached through
+                                  the API server.
+                                x-kubernetes-preserve-unknown-fields: true
                             description: Proves a name with a TXT record. Only this can prove a wildcard.
                             x-kubernetes-preserve-unknown-fields: true
                           http01:
@@ -1648,6 +1961,45 @@ spec:
                               description: "A Secret with tls.crt and tls.key. Default: clientCertSecretRef
                                 and clientKeySecretRef."
                           description: Logs in with a client certificate.
+                          x-kubernetes-preserve-unknown-fields: true
+                        aws:
+                          type: object
+                          properties:
+                            mountPath:
+                              type: string
+                              description: "Default: /v1/auth/aws."
+                            role:
+                              type: string
+                              description: The role in Vault to log in as.
+                            region:
+                              type: string
+                              description: "Whose STS the login is signed for. Default: AWS_REGION, or
+                                us-east-1. With the operator's own credentials,
+                                AWS_REGION comes first."
+                            serviceAccountRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                  description: A service account beside the issuer's Secrets. It cannot be the
+                                    operator's own.
+                                audiences:
+                                  type: array
+                                  items:
+                                    type: string
+                                    description: An audience.
+                                  description: More audiences, beside sts.amazonaws.com.
+                              description: A short-lived token is requested for this account. The operator
+                                needs "create" on its "token".
+                              x-kubernetes-preserve-unknown-fields: true
+                            iamRoleArn:
+                              type: string
+                              description: The IAM role to assume with the token of that account.
+                            vaultHeaderValue:
+                              type: string
+                              description: The method's iam_server_id_header_value, if it has one.
+                          description: Logs in as an IAM role. Without serviceAccountRef, that is the
+                            operator's own, if its flags allow.
                           x-kubernetes-preserve-unknown-fields: true
                       description: How to log in.
                       x-kubernetes-preserve-unknown-fields: true

@@ -73,14 +73,14 @@ spec:
                       description: The name of the issuer.
                     kind:
                       type: string
-                      enum:
-                        - Issuer
-                        - ClusterIssuer
-                      description: "Default: Issuer, in this namespace."
+                      maxLength: 63
+                      description: "Issuer, ClusterIssuer, or an external issuer's kind. Default:
+                        Issuer, in this namespace."
                     group:
                       type: string
                       maxLength: 253
-                      description: "The API group of the issuer. Default: perennial.dev."
+                      description: "The API group of the issuer. Any but ours and cert-manager's is an
+                        external issuer's. Default: perennial.dev."
                   required:
                     - name
                   description: Who signs the certificate.
@@ -650,8 +650,8 @@ spec:
                 revisionHistoryLimit:
                   type: integer
                   minimum: 1
-                  description: Has no effect. It is accepted so that manifests for cert-manager
-                    fit.
+                  description: "How many CertificateRequests are kept, where an external issuer or
+                    an approver needs them. Default: 1."
                 deletionPolicy:
                   type: string
                   enum:
@@ -1199,6 +1199,205 @@ spec:
                                   - rule: "(has(self.apiTokenSecretRef) ? 1 : 0) + (has(self.apiKeySecretRef) ? 1 :
                                       0) == 1"
                                     message: must have exactly one of apiTokenSecretRef, apiKeySecretRef.
+                              cloudDNS:
+                                type: object
+                                properties:
+                                  project:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 2048
+                                    description: The id of the project that has the zone.
+                                  hostedZoneName:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 2048
+                                    description: "The zone's name in Cloud DNS. Default: the zone that DNS names,
+                                      and a public one before a private one."
+                                  serviceAccountSecretRef:
+                                    type: object
+                                    properties:
+                                      name:
+                                        type: string
+                                        maxLength: 253
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                        description: The Secret, in the Issuer's namespace. For a ClusterIssuer, in the
+                                          operator's
+                                          --cluster-resource-namespace.
+                                      key:
+                                        type: string
+                                        maxLength: 253
+                                        description: "Its key. Default: the only one."
+                                    required:
+                                      - name
+                                    description: "The key of a service account, as JSON. Default: the operator's own
+                                      identity, if its flags allow."
+                                required:
+                                  - project
+                                description: Google Cloud DNS.
+                              azureDNS:
+                                type: object
+                                properties:
+                                  subscriptionID:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 2048
+                                    description: The subscription that has the zone.
+                                  resourceGroupName:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 2048
+                                    description: The resource group that has the zone.
+                                  hostedZoneName:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 2048
+                                    description: "The zone's domain. Default: the zone that DNS names."
+                                  zoneType:
+                                    type: string
+                                    enum:
+                                      - AzurePublicZone
+                                      - AzurePrivateZone
+                                    description: "Default: AzurePublicZone."
+                                  environment:
+                                    type: string
+                                    enum:
+                                      - AzurePublicCloud
+                                      - AzureChinaCloud
+                                      - AzureGermanCloud
+                                      - AzureUSGovernmentCloud
+                                    description: "Default: AzurePublicCloud. AzureGermanCloud has closed, and does
+                                      not work."
+                                  clientID:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 2048
+                                    description: "The application id of a service principal. Default: the operator's
+                                      own identity, if its flags allow."
+                                  clientSecretSecretRef:
+                                    type: object
+                                    properties:
+                                      name:
+                                        type: string
+                                        maxLength: 253
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                        description: The Secret, in the Issuer's namespace. For a ClusterIssuer, in the
+                                          operator's
+                                          --cluster-resource-namespace.
+                                      key:
+                                        type: string
+                                        maxLength: 253
+                                        description: "Its key. Default: the only one."
+                                    required:
+                                      - name
+                                    description: The secret of that principal.
+                                  tenantID:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 2048
+                                    description: The tenant of that principal.
+                                  managedIdentity:
+                                    type: object
+                                    properties:
+                                      clientID:
+                                        type: string
+                                        minLength: 1
+                                        maxLength: 2048
+                                        description: "Its client id. Default: AZURE_CLIENT_ID with workload identity."
+                                      resourceID:
+                                        type: string
+                                        minLength: 1
+                                        maxLength: 2048
+                                        description: Its resource id. Only for a node's identity.
+                                      tenantID:
+                                        type: string
+                                        minLength: 1
+                                        maxLength: 2048
+                                        description: "Its tenant. Only for workload identity. Default: AZURE_TENANT_ID."
+                                    description: Which of the operator's own identities to use, if its flags allow.
+                                    x-kubernetes-validations:
+                                      - rule: "(has(self.clientID) ? 1 : 0) + (has(self.resourceID) ? 1 : 0) <= 1"
+                                        message: must have at most one of clientID, resourceID.
+                                required:
+                                  - subscriptionID
+                                  - resourceGroupName
+                                description: Azure DNS.
+                                x-kubernetes-validations:
+                                  - rule: "(has(self.clientID) ? 1 : 0) + (has(self.managedIdentity) ? 1 : 0) <= 1"
+                                    message: must have at most one of clientID, managedIdentity.
+                              digitalocean:
+                                type: object
+                                properties:
+                                  tokenSecretRef:
+                                    type: object
+                                    properties:
+                                      name:
+                                        type: string
+                                        maxLength: 253
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                        description: The Secret, in the Issuer's namespace. For a ClusterIssuer, in the
+                                          operator's
+                                          --cluster-resource-namespace.
+                                      key:
+                                        type: string
+                                        maxLength: 253
+                                        description: "Its key. Default: the only one."
+                                    required:
+                                      - name
+                                    description: A token that may read, create and delete the records of domains.
+                                required:
+                                  - tokenSecretRef
+                                description: DigitalOcean.
+                              acmeDNS:
+                                type: object
+                                properties:
+                                  host:
+                                    type: string
+                                    maxLength: 2048
+                                    pattern: ^https?:\/\/[^\s/@?#]+(\/[!-~]*)?$
+                                    description: The server, without /update.
+                                  accountSecretRef:
+                                    type: object
+                                    properties:
+                                      name:
+                                        type: string
+                                        maxLength: 253
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                        description: The Secret, in the Issuer's namespace. For a ClusterIssuer, in the
+                                          operator's
+                                          --cluster-resource-namespace.
+                                      key:
+                                        type: string
+                                        maxLength: 253
+                                        description: "Its key. Default: the only one."
+                                    required:
+                                      - name
+                                    description: JSON that maps each domain to what /register answered for it.
+                                required:
+                                  - host
+                                  - accountSecretRef
+                                description: An acme-dns server, to which a CNAME at _acme-challenge leads.
+                              webhook:
+                                type: object
+                                properties:
+                                  groupName:
+                                    type: string
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                    description: The API group that the solver serves. The operator needs "create"
+                                      in it.
+                                  solverName:
+                                    type: string
+                                    maxLength: 253
+                                    pattern: ^[A-Za-z0-9][-A-Za-z0-9_.]*$
+                                    description: The name of the solver in that group.
+                                  config:
+                                    description: Handed to the solver as it is.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                required:
+                                  - groupName
+                                  - solverName
+                                description: A webhook solver that was written for cert-manager, reached through
+                                  the API server.
                               custom:
                                 type: object
                                 properties:
@@ -1218,8 +1417,15 @@ spec:
                             x-kubernetes-validations:
                               - rule: "(has(self.route53) ? 1 : 0) + (has(self.rfc2136) ? 1 : 0) +
                                   (has(self.cloudflare) ? 1 : 0) +
+                                  (has(self.cloudDNS) ? 1 : 0) +
+                                  (has(self.azureDNS) ? 1 : 0) +
+                                  (has(self.digitalocean) ? 1 : 0) +
+                                  (has(self.acmeDNS) ? 1 : 0) +
+                                  (has(self.webhook) ? 1 : 0) +
                                   (has(self.custom) ? 1 : 0) == 1"
-                                message: must have exactly one of route53, rfc2136, cloudflare, custom.
+                                message: must have exactly one of route53, rfc2136, cloudflare, cloudDNS,
+                                  azureDNS, digitalocean, acmeDNS, webhook,
+                                  custom.
                           http01:
                             type: object
                             properties:
@@ -1508,13 +1714,70 @@ spec:
                               description: "A Secret with tls.crt and tls.key. Default: clientCertSecretRef
                                 and clientKeySecretRef."
                           description: Logs in with a client certificate.
+                        aws:
+                          type: object
+                          properties:
+                            mountPath:
+                              type: string
+                              maxLength: 1024
+                              pattern: ^\/?[-\w@+=~][-\w@+=~.]*(\/[-\w@+=~][-\w@+=~.]*)*\/?$
+                              description: "Default: /v1/auth/aws."
+                            role:
+                              type: string
+                              minLength: 1
+                              maxLength: 2048
+                              description: The role in Vault to log in as.
+                            region:
+                              type: string
+                              maxLength: 64
+                              pattern: ^[-a-z0-9]*$
+                              description: "Whose STS the login is signed for. Default: AWS_REGION, or
+                                us-east-1. With the operator's own credentials,
+                                AWS_REGION comes first."
+                            serviceAccountRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                  description: A service account beside the issuer's Secrets. It cannot be the
+                                    operator's own.
+                                audiences:
+                                  maxItems: 20
+                                  type: array
+                                  items:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 2048
+                                    description: An audience.
+                                  description: More audiences, beside sts.amazonaws.com.
+                              required:
+                                - name
+                              description: A short-lived token is requested for this account. The operator
+                                needs "create" on its "token".
+                            iamRoleArn:
+                              type: string
+                              minLength: 1
+                              maxLength: 2048
+                              description: The IAM role to assume with the token of that account.
+                            vaultHeaderValue:
+                              type: string
+                              minLength: 1
+                              maxLength: 2048
+                              description: The method's iam_server_id_header_value, if it has one.
+                          required:
+                            - role
+                          description: Logs in as an IAM role. Without serviceAccountRef, that is the
+                            operator's own, if its flags allow.
                       description: How to log in.
                       x-kubernetes-validations:
                         - rule: "(has(self.tokenSecretRef) ? 1 : 0) + (has(self.appRole) ? 1 : 0) +
                             (has(self.kubernetes) ? 1 : 0) +
-                            (has(self.clientCertificate) ? 1 : 0) == 1"
+                            (has(self.clientCertificate) ? 1 : 0) +
+                            (has(self.aws) ? 1 : 0) == 1"
                           message: must have exactly one of tokenSecretRef, appRole, kubernetes,
-                            clientCertificate.
+                            clientCertificate, aws.
                     caBundle:
                       type: string
                       maxLength: 1048576
@@ -2314,6 +2577,205 @@ spec:
                                   - rule: "(has(self.apiTokenSecretRef) ? 1 : 0) + (has(self.apiKeySecretRef) ? 1 :
                                       0) == 1"
                                     message: must have exactly one of apiTokenSecretRef, apiKeySecretRef.
+                              cloudDNS:
+                                type: object
+                                properties:
+                                  project:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 2048
+                                    description: The id of the project that has the zone.
+                                  hostedZoneName:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 2048
+                                    description: "The zone's name in Cloud DNS. Default: the zone that DNS names,
+                                      and a public one before a private one."
+                                  serviceAccountSecretRef:
+                                    type: object
+                                    properties:
+                                      name:
+                                        type: string
+                                        maxLength: 253
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                        description: The Secret, in the Issuer's namespace. For a ClusterIssuer, in the
+                                          operator's
+                                          --cluster-resource-namespace.
+                                      key:
+                                        type: string
+                                        maxLength: 253
+                                        description: "Its key. Default: the only one."
+                                    required:
+                                      - name
+                                    description: "The key of a service account, as JSON. Default: the operator's own
+                                      identity, if its flags allow."
+                                required:
+                                  - project
+                                description: Google Cloud DNS.
+                              azureDNS:
+                                type: object
+                                properties:
+                                  subscriptionID:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 2048
+                                    description: The subscription that has the zone.
+                                  resourceGroupName:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 2048
+                                    description: The resource group that has the zone.
+                                  hostedZoneName:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 2048
+                                    description: "The zone's domain. Default: the zone that DNS names."
+                                  zoneType:
+                                    type: string
+                                    enum:
+                                      - AzurePublicZone
+                                      - AzurePrivateZone
+                                    description: "Default: AzurePublicZone."
+                                  environment:
+                                    type: string
+                                    enum:
+                                      - AzurePublicCloud
+                                      - AzureChinaCloud
+                                      - AzureGermanCloud
+                                      - AzureUSGovernmentCloud
+                                    description: "Default: AzurePublicCloud. AzureGermanCloud has closed, and does
+                                      not work."
+                                  clientID:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 2048
+                                    description: "The application id of a service principal. Default: the operator's
+                                      own identity, if its flags allow."
+                                  clientSecretSecretRef:
+                                    type: object
+                                    properties:
+                                      name:
+                                        type: string
+                                        maxLength: 253
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                        description: The Secret, in the Issuer's namespace. For a ClusterIssuer, in the
+                                          operator's
+                                          --cluster-resource-namespace.
+                                      key:
+                                        type: string
+                                        maxLength: 253
+                                        description: "Its key. Default: the only one."
+                                    required:
+                                      - name
+                                    description: The secret of that principal.
+                                  tenantID:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 2048
+                                    description: The tenant of that principal.
+                                  managedIdentity:
+                                    type: object
+                                    properties:
+                                      clientID:
+                                        type: string
+                                        minLength: 1
+                                        maxLength: 2048
+                                        description: "Its client id. Default: AZURE_CLIENT_ID with workload identity."
+                                      resourceID:
+                                        type: string
+                                        minLength: 1
+                                        maxLength: 2048
+                                        description: Its resource id. Only for a node's identity.
+                                      tenantID:
+                                        type: string
+                                        minLength: 1
+                                        maxLength: 2048
+                                        description: "Its tenant. Only for workload identity. Default: AZURE_TENANT_ID."
+                                    description: Which of the operator's own identities to use, if its flags allow.
+                                    x-kubernetes-validations:
+                                      - rule: "(has(self.clientID) ? 1 : 0) + (has(self.resourceID) ? 1 : 0) <= 1"
+                                        message: must have at most one of clientID, resourceID.
+                                required:
+                                  - subscriptionID
+                                  - resourceGroupName
+                                description: Azure DNS.
+                                x-kubernetes-validations:
+                                  - rule: "(has(self.clientID) ? 1 : 0) + (has(self.managedIdentity) ? 1 : 0) <= 1"
+                                    message: must have at most one of clientID, managedIdentity.
+                              digitalocean:
+                                type: object
+                                properties:
+                                  tokenSecretRef:
+                                    type: object
+                                    properties:
+                                      name:
+                                        type: string
+                                        maxLength: 253
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                        description: The Secret, in the Issuer's namespace. For a ClusterIssuer, in the
+                                          operator's
+                                          --cluster-resource-namespace.
+                                      key:
+                                        type: string
+                                        maxLength: 253
+                                        description: "Its key. Default: the only one."
+                                    required:
+                                      - name
+                                    description: A token that may read, create and delete the records of domains.
+                                required:
+                                  - tokenSecretRef
+                                description: DigitalOcean.
+                              acmeDNS:
+                                type: object
+                                properties:
+                                  host:
+                                    type: string
+                                    maxLength: 2048
+                                    pattern: ^https?:\/\/[^\s/@?#]+(\/[!-~]*)?$
+                                    description: The server, without /update.
+                                  accountSecretRef:
+                                    type: object
+                                    properties:
+                                      name:
+                                        type: string
+                                        maxLength: 253
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                        description: The Secret, in the Issuer's namespace. For a ClusterIssuer, in the
+                                          operator's
+                                          --cluster-resource-namespace.
+                                      key:
+                                        type: string
+                                        maxLength: 253
+                                        description: "Its key. Default: the only one."
+                                    required:
+                                      - name
+                                    description: JSON that maps each domain to what /register answered for it.
+                                required:
+                                  - host
+                                  - accountSecretRef
+                                description: An acme-dns server, to which a CNAME at _acme-challenge leads.
+                              webhook:
+                                type: object
+                                properties:
+                                  groupName:
+                                    type: string
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                    description: The API group that the solver serves. The operator needs "create"
+                                      in it.
+                                  solverName:
+                                    type: string
+                                    maxLength: 253
+                                    pattern: ^[A-Za-z0-9][-A-Za-z0-9_.]*$
+                                    description: The name of the solver in that group.
+                                  config:
+                                    description: Handed to the solver as it is.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                required:
+                                  - groupName
+                                  - solverName
+                                description: A webhook solver that was written for cert-manager, reached through
+                                  the API server.
                               custom:
                                 type: object
                                 properties:
@@ -2333,8 +2795,15 @@ spec:
                             x-kubernetes-validations:
                               - rule: "(has(self.route53) ? 1 : 0) + (has(self.rfc2136) ? 1 : 0) +
                                   (has(self.cloudflare) ? 1 : 0) +
+                                  (has(self.cloudDNS) ? 1 : 0) +
+                                  (has(self.azureDNS) ? 1 : 0) +
+                                  (has(self.digitalocean) ? 1 : 0) +
+                                  (has(self.acmeDNS) ? 1 : 0) +
+                                  (has(self.webhook) ? 1 : 0) +
                                   (has(self.custom) ? 1 : 0) == 1"
-                                message: must have exactly one of route53, rfc2136, cloudflare, custom.
+                                message: must have exactly one of route53, rfc2136, cloudflare, cloudDNS,
+                                  azureDNS, digitalocean, acmeDNS, webhook,
+                                  custom.
                           http01:
                             type: object
                             properties:
@@ -2623,13 +3092,70 @@ spec:
                               description: "A Secret with tls.crt and tls.key. Default: clientCertSecretRef
                                 and clientKeySecretRef."
                           description: Logs in with a client certificate.
+                        aws:
+                          type: object
+                          properties:
+                            mountPath:
+                              type: string
+                              maxLength: 1024
+                              pattern: ^\/?[-\w@+=~][-\w@+=~.]*(\/[-\w@+=~][-\w@+=~.]*)*\/?$
+                              description: "Default: /v1/auth/aws."
+                            role:
+                              type: string
+                              minLength: 1
+                              maxLength: 2048
+                              description: The role in Vault to log in as.
+                            region:
+                              type: string
+                              maxLength: 64
+                              pattern: ^[-a-z0-9]*$
+                              description: "Whose STS the login is signed for. Default: AWS_REGION, or
+                                us-east-1. With the operator's own credentials,
+                                AWS_REGION comes first."
+                            serviceAccountRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                  description: A service account beside the issuer's Secrets. It cannot be the
+                                    operator's own.
+                                audiences:
+                                  maxItems: 20
+                                  type: array
+                                  items:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 2048
+                                    description: An audience.
+                                  description: More audiences, beside sts.amazonaws.com.
+                              required:
+                                - name
+                              description: A short-lived token is requested for this account. The operator
+                                needs "create" on its "token".
+                            iamRoleArn:
+                              type: string
+                              minLength: 1
+                              maxLength: 2048
+                              description: The IAM role to assume with the token of that account.
+                            vaultHeaderValue:
+                              type: string
+                              minLength: 1
+                              maxLength: 2048
+                              description: The method's iam_server_id_header_value, if it has one.
+                          required:
+                            - role
+                          description: Logs in as an IAM role. Without serviceAccountRef, that is the
+                            operator's own, if its flags allow.
                       description: How to log in.
                       x-kubernetes-validations:
                         - rule: "(has(self.tokenSecretRef) ? 1 : 0) + (has(self.appRole) ? 1 : 0) +
                             (has(self.kubernetes) ? 1 : 0) +
-                            (has(self.clientCertificate) ? 1 : 0) == 1"
+                            (has(self.clientCertificate) ? 1 : 0) +
+                            (has(self.aws) ? 1 : 0) == 1"
                           message: must have exactly one of tokenSecretRef, appRole, kubernetes,
-                            clientCertificate.
+                            clientCertificate, aws.
                     caBundle:
                       type: string
                       maxLength: 1048576
@@ -3050,14 +3576,14 @@ spec:
                           description: The name of the issuer.
                         kind:
                           type: string
-                          enum:
-                            - Issuer
-                            - ClusterIssuer
-                          description: "Default: Issuer, in this namespace."
+                          maxLength: 63
+                          description: "Issuer, ClusterIssuer, or an external issuer's kind. Default:
+                            Issuer, in this namespace."
                         group:
                           type: string
                           maxLength: 253
-                          description: "The API group of the issuer. Default: perennial.dev."
+                          description: "The API group of the issuer. Any but ours and cert-manager's is an
+                            external issuer's. Default: perennial.dev."
                       required:
                         - name
                       description: Who signs the certificate.
@@ -3628,8 +4154,8 @@ spec:
                     revisionHistoryLimit:
                       type: integer
                       minimum: 1
-                      description: Has no effect. It is accepted so that manifests for cert-manager
-                        fit.
+                      description: "How many CertificateRequests are kept, where an external issuer or
+                        an approver needs them. Default: 1."
                     deletionPolicy:
                       type: string
                       enum:
@@ -3661,14 +4187,14 @@ spec:
                             description: The name of the issuer.
                           kind:
                             type: string
-                            enum:
-                              - Issuer
-                              - ClusterIssuer
-                            description: "Default: Issuer, in this namespace."
+                            maxLength: 63
+                            description: "Issuer, ClusterIssuer, or an external issuer's kind. Default:
+                              Issuer, in this namespace."
                           group:
                             type: string
                             maxLength: 253
-                            description: "The API group of the issuer. Default: perennial.dev."
+                            description: "The API group of the issuer. Any but ours and cert-manager's is an
+                              external issuer's. Default: perennial.dev."
                         required:
                           - name
                         description: Who signs the certificate.
@@ -4240,8 +4766,8 @@ spec:
                       revisionHistoryLimit:
                         type: integer
                         minimum: 1
-                        description: Has no effect. It is accepted so that manifests for cert-manager
-                          fit.
+                        description: "How many CertificateRequests are kept, where an external issuer or
+                          an approver needs them. Default: 1."
                       deletionPolicy:
                         type: string
                         enum:

@@ -3,6 +3,7 @@
  * controllers, `migrate --check` and the docs all read this table. A field that it lacks is served in the same way, or is
  * refused by its name.
  */
+import { dnsProviderNames } from '../../api/acme.ts';
 import { certManager } from '../../api/cert-manager.ts';
 import { hour, minute, parseDuration } from '../../api/time.ts';
 import { trustHashNote, trustLabel } from '../../api/trust-manager.ts';
@@ -197,23 +198,46 @@ const certificates: Row[] = [
   },
 ];
 
-export const servedProviders = ['route53', 'cloudflare', 'rfc2136'];
 const solvers = 'acme.solvers';
+
+const ambient = (path: string, identity: string, credentials: string[]): Row => ({
+  on: 'Issuer',
+  names: [`${path} with no credentials`],
+  support: 'needs',
+  note: `It uses ambient credentials, so Perennial's own account needs cert-manager's ${identity} (chart: serviceAccount.annotations and podLabels), and an Issuer needs --issuer-ambient-credentials.`,
+  when: (spec) =>
+    at(spec, path.startsWith('dns01') ? `${solvers}.${path}` : path).some(
+      (one) => !credentials.some((field) => has(one, field)),
+    ),
+});
 
 const issuers: Row[] = [
   {
     on: 'Issuer',
-    names: ['spec.selfSigned', 'spec.ca', 'spec.acme', 'spec.vault', ...servedProviders.map((name) => `dns01.${name}`)],
+    names: [
+      'spec.selfSigned',
+      'spec.ca',
+      'spec.acme',
+      'spec.vault',
+      ...dnsProviderNames.filter((name) => name !== 'custom').map((name) => `dns01.${name}`),
+    ],
     support: 'same',
   },
-  { on: 'Issuer', names: ['spec.venafi', 'spec.vault.auth.aws'], support: 'no' },
-  ...['acmeDNS', 'akamai', 'azureDNS', 'cloudDNS', 'digitalocean', 'webhook'].map((name): Row => ({
+  { on: 'Issuer', names: ['spec.venafi'], support: 'no' },
+  {
     on: 'Issuer',
-    names: [`dns01.${name}`],
+    names: ['dns01.akamai'],
     support: 'no',
-    note: `The solver dns01.${name} is not served, so the Certificates that select it fail.`,
-    when: (spec) => has(spec, `${solvers}.dns01.${name}`),
-  })),
+    note: 'The solver dns01.akamai is not served, so the Certificates that select it fail.',
+    when: (spec) => has(spec, `${solvers}.dns01.akamai`),
+  },
+  {
+    on: 'Issuer',
+    names: ['The right to call dns01.webhook'],
+    support: 'needs',
+    note: 'The chart of a webhook solver lets only cert-manager call it, so Perennial needs its groupName (chart: dns01Webhooks).',
+    when: (spec) => has(spec, `${solvers}.dns01.webhook`),
+  },
   {
     on: 'Issuer',
     names: ['http01.ingress', 'http01.gatewayHTTPRoute'],
@@ -235,18 +259,14 @@ const issuers: Row[] = [
     support: 'needs',
     note: 'Perennial\'s own account needs "create" on serviceaccounts/token for the account that serviceAccountRef names (chart: rbac.tokensFor).',
     when: (spec) =>
-      ['vault', `${solvers}.dns01.route53`].some((path) => has(spec, `${path}.auth.kubernetes.serviceAccountRef`)),
-  },
-  {
-    on: 'Issuer',
-    names: ['dns01.route53 with no credentials'],
-    support: 'needs',
-    note: "It uses ambient credentials, so Perennial's own account needs cert-manager's AWS role (chart: serviceAccount.annotations), and an Issuer needs --issuer-ambient-credentials.",
-    when: (spec) =>
-      at(spec, `${solvers}.dns01.route53`).some(
-        (one) => !has(one, 'secretAccessKeySecretRef.name') && !has(one, 'auth'),
+      ['vault.auth.kubernetes', 'vault.auth.aws', `${solvers}.dns01.route53.auth.kubernetes`].some((path) =>
+        has(spec, `${path}.serviceAccountRef`),
       ),
   },
+  ambient('dns01.route53', 'AWS role', ['secretAccessKeySecretRef.name', 'auth']),
+  ambient('dns01.cloudDNS', 'Google identity', ['serviceAccountSecretRef.name']),
+  ambient('dns01.azureDNS', 'Azure identity', ['clientSecretSecretRef.name']),
+  ambient('vault.auth.aws', 'AWS role', ['serviceAccountRef']),
   {
     on: 'Issuer',
     names: ['spec.acme.renewalInformationSource'],
