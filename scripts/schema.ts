@@ -5,7 +5,7 @@ import { durationPattern } from '../src/api/time.ts';
 /** A CRD leaves unknown fields to kubectl, and durations to CEL. */
 const forEditors = (schema) =>
   JSON.parse(JSON.stringify(schema), (_, part) => {
-    if (typeof part?.type !== 'string' || Array.isArray(part)) return part;
+    if (typeof (part?.type ?? part?.description) !== 'string' || Array.isArray(part)) return part;
     const isDuration = part['x-kubernetes-validations']?.[0].rule.includes(durationPattern);
     const plain = Object.fromEntries(Object.entries(part).filter(([keyword]) => !keyword.startsWith('x-')));
     return {

@@ -4,6 +4,9 @@ import { keystores } from './keystores.ts';
 import { group } from './kinds.ts';
 import { probeList } from './probes.ts';
 
+/** Any text, and an editor offers the usual two. */
+type IssuerKind = 'Issuer' | 'ClusterIssuer' | (string & {});
+
 export const mostNames = 1000;
 
 const texts = (description: string, most = mostNames): z.ZodOptional<z.ZodArray<z.ZodString>> =>
@@ -65,9 +68,8 @@ export const certificateFields = {
   issuerRef: z
     .strictObject({
       name: objectName.describe('The name of the issuer.'),
-      kind: z
-        .string()
-        .max(63)
+      kind: (z.string() as z.ZodType<IssuerKind, IssuerKind>)
+        .refine((kind) => kind.length <= 63, { error: 'is too long for a kind. Write Issuer or ClusterIssuer.' })
         .describe("Issuer, ClusterIssuer, or an external issuer's kind. Default: Issuer, in this namespace.")
         .optional(),
       group: z

@@ -239,8 +239,14 @@ export function addRun(program: Command): void {
         .conflicts(['dir', 'namespace']),
     )
     .option('--default-issuer-name <name>', 'the issuer for kubernetes.io/tls-acme')
-    .option('--default-issuer-kind <kind>', 'default: Issuer')
-    .option('--default-issuer-group <group>', 'default: cert-manager.io')
+    .option(
+      '--default-issuer-kind <kind>',
+      'choices: "Issuer", "ClusterIssuer", or that of an external issuer; default: Issuer',
+    )
+    .option(
+      '--default-issuer-group <group>',
+      'choices: "cert-manager.io", "perennial.dev", or that of an external issuer; default: cert-manager.io',
+    )
     .optionsGroup('In the place of trust-manager, with the same grace and search for its Lease:')
     .addOption(
       new Option('--serve-trust-manager', 'serve trust.cert-manager.io/v1alpha1 Bundles too').conflicts('namespace'),

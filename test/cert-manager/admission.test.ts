@@ -147,6 +147,11 @@ describe('a CertificateRequest', () => {
   });
 });
 
+it('lets a Certificate of an external issuer pass without a word', async () => {
+  const issuerRef = { name: 'a', kind: 'Own', group: 'other.test' };
+  expect(await dryRun(theirLeaf('a', { issuerRef }))).toMatchObject({ code: 0, stderr: '' });
+});
+
 it.each([
   [theirLeaf('a', { ipAddresses: ['host'] }), 1, 'spec.ipAddresses[0] "host" is not an IP address'],
   [theirLeaf('a', { dnsNames: [] }), 1, 'spec names nobody'],
@@ -155,11 +160,7 @@ it.each([
   [theirLeaf('a', { duration: '2h', renewBefore: '3h' }), 1, 'spec.renewBefore'],
   [theirs(issuer('a', {})), 1, 'exactly one'],
   [theirLeaf('a', { duration: '20s' }), 0, 'Warning: A duration in days or under an hour'],
-  [
-    theirLeaf('a', { issuerRef: { name: 'a', kind: 'Own', group: 'other.test' } }),
-    0,
-    'Warning: Perennial does not serve it',
-  ],
+
   [theirs(issuer('a', { venafi: { zone: 'a' } })), 0, 'Warning: Perennial does not serve it'],
 ])('refuses what cert-manager would, and warns of the rest: %#', async (one, code, said) => {
   expect(await dryRun(one)).toMatchObject({ code, stderr: expect.stringContaining(said) });

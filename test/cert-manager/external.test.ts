@@ -164,7 +164,7 @@ it.each([
     async () => ({ publicKey: (await generateKey({ algorithm: 'ECDSA', size: 256 })).publicKey }),
     /another key/,
   ],
-  ['with other names', () => ({ names: [{ type: 'dns', value: 'other.test' }] }), /dnsNames/],
+  ['with other names', () => ({ names: [{ type: 'dns', value: 'other.test' }] }), /left out "api.test"/],
   ['expired', () => ({ notBefore: 1e12, notAfter: 1e12 + 1e6 }), /expired/],
   ['under another CA than it names', () => ({ root: opensslCA()['tls.crt'] }), /does not lead/],
 ])('keeps the good certificate when the reply is %s', async (_, change, message) => {

@@ -196,11 +196,13 @@ describe('a CertificateRequest', () => {
     expect(verdicts(world).at(-1)).toBe('Ready True Issued');
   });
 
-  it("for another group's issuer is never written to", async () => {
+  it("for another group's issuer is never signed", async () => {
     const world = await simulate(
       [...pki(), signingRequest('r', good, { issuerRef: { name: 'ca', group: 'example.test' } })],
       serving,
     );
-    expect(world.get('TheirCertificateRequest', 'r').status).toBeUndefined();
+    expect(world.get('TheirCertificateRequest', 'r').status).toEqual({
+      conditions: [expect.objectContaining({ type: 'Approved' })],
+    });
   });
 });

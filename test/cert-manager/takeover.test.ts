@@ -215,12 +215,12 @@ describe('the status', () => {
     expect(await world.restart()).toEqual([]);
   });
 
-  it("reports someone else's issuer", async () => {
+  it('says that it waits for an external issuer', async () => {
     const issuerRef = { name: 'pca', kind: 'AWSPCAIssuer', group: 'awspca.cert-manager.io' };
     const world = await simulate([theirLeaf('api', { issuerRef })], serving);
     expect(ready(world, 'api')).toMatchObject({
       status: 'False',
-      message: expect.stringContaining('"awspca.cert-manager.io" is not served'),
+      message: expect.stringContaining('waits for AWSPCAIssuer pca'),
     });
   });
 });

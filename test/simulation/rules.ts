@@ -29,6 +29,7 @@ export class Rules {
       Object.values(files).some((text) => text.replaceAll('\0', '').includes('PRIVATE KEY'))
     )
       fail('was published with a key in it');
+    if (was['key.pem'] && !files['key.pem']) fail('lost a key that was there before');
 
     const [before, after] = [verifier.read(was['ca.crt']), verifier.read(files['ca.crt'])];
     const added = after.filter((root) => !before.includes(root));
@@ -54,7 +55,8 @@ export class Rules {
       member.role === 'root' &&
       clock.now() < (old.start + old.end) / 2 &&
       clock.now() < (member.askedAt ?? 0) + 600 * minute;
-    if (inTime && member.family.publishes && signsCrls(old) && !this.#hasLastCrl(name, old)) fail('lost its key with no last CRL');
+    if (inTime && member.family.publishes && signsCrls(old) && !this.#hasLastCrl(name, old))
+      fail('lost its key with no last CRL');
   }
 
   #hasLastCrl(name, { x509 }) {

@@ -29,7 +29,7 @@ it.each(seeds.slice(0, 15))('keeps "status --strict" true in seed %i', async (se
 it('finds violations once the guard is switched off', async () => {
   const found = [];
   for (const seed of [...seeds, 59]) found.push(...(await simulateSeed(seed, { guarded: false })).violations);
-  for (const violation of ['just after the clock stepped', 'was given another CA', 'published with a key'])
+  for (const violation of ['just after the clock stepped', 'was given another CA', 'lost a key that was there before'])
     expect(found.join()).toContain(violation);
 });
 

@@ -47,7 +47,7 @@ describe('a bad object names the field and the cure, keeps its Secret, and stops
       ],
       [{ secretName: '../../etc' }, 'spec.secretName "../../etc" is not a Kubernetes name.'],
       [{ issuerRef: null }, 'spec.issuerRef is missing.'],
-      [{ issuerRef: { group: 'other.io' } }, 'spec.issuerRef.group "other.io" is not served.'],
+      [{ issuerRef: { group: 'perenial.dev' } }, 'spec.issuerRef.group "perenial.dev"'],
       [{ issuerRef: { name: 'nobody' } }, 'Issuer default/nobody does not exist.'],
       [{ dnsNames: null }, 'spec names nobody.'],
       [{ signatureAlgorithm: 'SHA256WithRSA' }, 'spec.signatureAlgorithm "SHA256WithRSA" needs an RSA key'],

@@ -73,7 +73,6 @@ spec:
                       description: The name of the issuer.
                     kind:
                       type: string
-                      maxLength: 63
                       description: "Issuer, ClusterIssuer, or an external issuer's kind. Default:
                         Issuer, in this namespace."
                     group:
@@ -3576,7 +3575,6 @@ spec:
                           description: The name of the issuer.
                         kind:
                           type: string
-                          maxLength: 63
                           description: "Issuer, ClusterIssuer, or an external issuer's kind. Default:
                             Issuer, in this namespace."
                         group:
@@ -4187,7 +4185,6 @@ spec:
                             description: The name of the issuer.
                           kind:
                             type: string
-                            maxLength: 63
                             description: "Issuer, ClusterIssuer, or an external issuer's kind. Default:
                               Issuer, in this namespace."
                           group:

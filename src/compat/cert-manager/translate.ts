@@ -19,12 +19,12 @@ export type Status = CertificateStatus & IssuerStatus;
 
 const fieldsOf = (value: unknown): Fields => (isFields(value) ? value : {});
 
-/** Programs in Go write "" and `{name: ""}` for what they leave unset. Labels and annotations may mean it. */
+/** Programs in Go write "" and `{name: ""}` for what they leave unset. Labels, annotations and a solver's config may mean it. */
 function withoutBlanks(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(withoutBlanks);
   if (!isFields(value)) return value;
   const kept = Object.entries(value).flatMap(([field, inner]) => {
-    const verbatim = /^(labels|annotations|matchLabels|parentRefs|podTemplate)$/.test(field);
+    const verbatim = /^(labels|annotations|matchLabels|parentRefs|podTemplate|config)$/.test(field);
     const blank =
       inner === '' ||
       inner === null ||
