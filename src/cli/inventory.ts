@@ -5,7 +5,8 @@ import type { CertificateSpec } from '../api/certificate.ts';
 import type { IssuerSpec } from '../api/issuer.ts';
 import { keystoreFormats } from '../api/keystores.ts';
 import { group, kinds } from '../api/kinds.ts';
-import { trustBundleKind, trustLabel } from '../api/trust-manager.ts';
+import { describeProblem } from '../api/problems.ts';
+import { trustBundleKind, trustLabel, trustManager } from '../api/trust-manager.ts';
 import { unknownKeys } from '../compat/cert-manager/differences.ts';
 import { readBundle } from '../compat/trust-manager/translate.ts';
 import { targetKinds, targetTypes } from '../core/secret/targets.ts';
@@ -17,10 +18,10 @@ import { sourceOf } from '../features/injection/sources.ts';
 import { trustSettingsIn } from '../reports/migration.ts';
 import type { Stage } from '../reports/rehearsal.ts';
 import { messageOf } from '../runtime/log.ts';
-import type { ApiObject } from '../runtime/refs.ts';
+import { groupOf, type ApiObject } from '../runtime/refs.ts';
 import { keyOf, refOf, unlessGone, type Kind, type Resource } from '../runtime/store.ts';
 import { objectsIn } from '../stores/directory/documents.ts';
-import { readLimited } from '../stores/directory/manifests.ts';
+import { misspeltVersion, readLimited } from '../stores/directory/manifests.ts';
 import { listPaths } from './manifests.ts';
 import type { Target } from './target.ts';
 
@@ -43,6 +44,17 @@ export function fromFiles(paths: string[]): Found {
       return [];
     }
   });
+  for (const object of objects) {
+    const [apiVersion, kind] = [String(object.apiVersion), String(object.kind)];
+    const slip = misspeltVersion(apiVersion, kind, [...Object.values(certManagerKinds), trustBundleKind]);
+    // Another version of their groups is refused among the findings.
+    if (slip && ![certManager, trustManager].includes(groupOf({ apiVersion })))
+      unread.push(`${kind} ${object.metadata.name}: ${describeProblem(slip)}`);
+  }
+  if (objects.length + unread.length === 0)
+    unread.push(
+      `There is no Kubernetes object in ${paths.join(', ')}. Check the path, or the command that renders it.`,
+    );
   return { objects, unread };
 }
 
@@ -97,6 +109,13 @@ export async function fromCluster(
   trustNamespace?: string,
 ): Promise<Found> {
   const found: Found = { objects: [], unread: [] };
+  const isAbsent = (name: string): Promise<boolean> =>
+    target.get(kinds.Namespace, { name }).then(
+      (one) => !one,
+      () => false,
+    );
+  if (namespace && (await isAbsent(namespace)))
+    found.unread.push(`The namespace ${namespace} does not exist. Correct -n.`);
   const list = async (kind: Kind): Promise<ApiObject[]> => (await target.list(kind, namespace).catch(unlessGone)) ?? [];
   const tryToList = (kind: Kind): Promise<ApiObject[]> =>
     list(kind).catch((error: unknown) => {

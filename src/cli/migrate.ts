@@ -25,7 +25,10 @@ async function report(stage: Stage, { unread, noFlags }: Found): Promise<boolean
   const [name, kind, group] = ['name', 'kind', 'group'].map((part) =>
     programs.map(({ flags }) => flags.get(`--default-issuer-${part}`)).find(Boolean),
   );
-  const { changes, warnings, roots, certificates } = await rehearse({ ...stage, defaultIssuer: { name, kind, group } });
+  const { changes, warnings, roots, certificates, breaks } = await rehearse({
+    ...stage,
+    defaultIssuer: { name, kind, group },
+  });
   const migration = new Migration(stage, certificates);
   const marked = changes.flatMap(({ object, what }) => (what ? [] : [labelOf(object)]));
   const writes = changes.flatMap(({ object, what, loses }) => {
@@ -70,10 +73,14 @@ async function report(stage: Stage, { unread, noFlags }: Found): Promise<boolean
   ]);
   return (
     count('not served') + unknown.length + unread.length === 0 &&
+    !breaks &&
     !changes.some(({ loses }) => loses) &&
     !roots.some(({ unexplained }) => unexplained)
   );
 }
+
+const howToSwitch =
+  'Apply this, and wait until "perennial status -A" shows the new objects Ready. Then delete the old ones with "kubectl delete --cascade=orphan": they may own their Secrets.';
 
 const whyLeft = (object: Resource): string =>
   isTrustBundle(object) && !object.metadata.ownerReferences
@@ -122,6 +129,7 @@ async function migrate(paths: string[], options: MigrateOptions): Promise<void> 
   if (found.unread[0]) throw new Error(found.unread[0]);
   const migration = new Migration(stage);
   convert(migration, stage);
+  if (migration.findings.some((finding) => migration.converted(finding))) tell(howToSwitch);
   if (migration.findings.some(({ support }) => support === 'not served')) process.exitCode = 1;
 }
 
@@ -136,7 +144,7 @@ export function addMigrate(program: Command): void {
     .argument('[paths...]', 'files or folders of manifests, or "-"; without any, the cluster')
     .option(
       '--check',
-      'list what is served and what a takeover would write; exit with 1 if something is not served, known or read, or would be lost',
+      'list what is served and what a takeover would write; exit with 1 if something is not served, known or read, or would be lost or stop being Ready',
     )
     .option('-n, --namespace <name>', 'default: every namespace', parseNamespace)
     .addOption(new Option('-A, --all-namespaces', 'the default').conflicts('namespace'))

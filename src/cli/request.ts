@@ -90,6 +90,11 @@ function consequences(
   if (selfSigned) return stepsOf(desired, certificate, request, Date.now());
   if (selfSigned === undefined)
     return [`${desired.issuer} cannot be read from here. The request waits until that issuer is Ready.`];
+  const staged = certificate.status?.conditions?.find(({ reason }) => reason === 'Staged');
+  if (staged && request === 'renew')
+    return [`Its issuer has a new root, and the renewal waits for that. ${staged.message}`];
+  if (desired.external)
+    return [`Now: a CertificateRequest asks ${desired.issuer} to reissue it. A new root in the reply is staged first.`];
   return [
     `Now: ${desired.issuer} reissues it${desired.isCA ? ', and then all below it is reissued' : ''}. The root stays, so nothing has to wait.`,
     ...(request === 'rotate-compromised' ? [stillValid] : []),

@@ -19,7 +19,7 @@ import { readDesired, type Desired } from '../core/request/desired.ts';
 import { readCurrent, type Secret } from '../core/secret/current.ts';
 import { validate } from '../features/validate.ts';
 import { solverLack } from '../issuers/acme/selection.ts';
-import { typed } from '../runtime/refs.ts';
+import { typed, type ObjectRef } from '../runtime/refs.ts';
 import { keyOf, type Fields, type Resource } from '../runtime/store.ts';
 import type { Stage } from './rehearsal.ts';
 import { judgeUnrendered } from './unrendered.ts';
@@ -71,19 +71,26 @@ export class Migration {
   /** What Perennial's account has to be granted, because the charts of other projects grant it to cert-manager's alone. */
   get rights(): string[] {
     const { objects, signers = new Map<string, string>() } = this.inventory;
+    const refused = new Set(
+      this.findings.flatMap(({ object, support }) => (support === 'not served' ? labelOf(object) : [])),
+    );
     const requesters = [...objects, ...this.#rehearsed.values()].filter(
-      ({ kind }) => kind !== 'CertificateRequestPolicy',
+      (one) => one.kind !== 'CertificateRequestPolicy' && !refused.has(labelOf(one)),
     );
     const refs = requesters.map((object) => issuerRefOf(object as Certificate)).filter(isExternal);
-    const approvals = refs.map((ref) => {
-      const name = signers.get(`${ref.kind}.${ref.group}`) ?? signerNames(ref)[0];
-      return `"approve" on signers.${certManager} for ${name}, or another approver (chart: certManager.approveSignerNames).`;
-    });
+    const approvals = refs
+      .filter((ref) => !this.#lacksKind(ref))
+      .map((ref) => {
+        const name = signers.get(`${ref.kind}.${ref.group}`) ?? signerNames(ref)[0];
+        return `"approve" on signers.${certManager} for ${name}, or another approver (chart: certManager.approveSignerNames).`;
+      });
     const solvers = objects.flatMap(({ spec }) => (spec as Partial<IssuerSpec> | undefined)?.acme?.solvers ?? []);
     const webhooks = solvers.flatMap((solver) => {
       const { groupName, solverName } =
         (solver as { dns01?: { webhook?: Partial<Record<string, string>> } } | null)?.dns01?.webhook ?? {};
-      return groupName ? [`"create" on ${solverName ?? ''} in ${groupName}, cluster-wide (chart: dns01Webhooks).`] : [];
+      return groupName && solverName
+        ? [`"create" on ${solverName} in ${groupName}, cluster-wide (chart: dns01Webhooks).`]
+        : [];
     });
     return [...new Set([...approvals, ...webhooks])];
   }
@@ -196,11 +203,21 @@ export class Migration {
     const { value: desired } = readDesired(asOurs(typed(kind, { ...object, metadata, spec })));
     const issuer = this.#issuerOf(object);
     if (!desired) return answer([]);
+    const ref = issuerRefOf(object as Certificate);
+    if (isExternal(ref) && this.#lacksKind(ref))
+      return refuse(
+        `The cluster has no kind ${ref.kind} in ${ref.group}. Install that issuer, or correct spec.issuerRef.`,
+      );
     if (issuer && this.#judge(issuer).support === 'not served')
       return refuse(`Its issuer, ${labelOf(issuer)}, is not served.`);
     const lack = issuer && solverLack((issuerSpecOf(issuer) as IssuerSpec).acme?.solvers ?? [], desired);
     if (lack) return refuse(lack);
     return answer(differencesOf(object, true), this.#reissue(desired, issuer));
+  }
+
+  #lacksKind({ kind, group: its }: ObjectRef): boolean {
+    const { signers } = this.inventory;
+    return !!signers?.size && !signers.has(`${kind}.${its}`);
   }
 
   /** By the operator's own decision. */

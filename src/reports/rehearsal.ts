@@ -52,6 +52,8 @@ export interface Rehearsal {
   changes: Change[];
   /** Each starts with its object. */
   warnings: string[];
+  /** Something that is Ready would not be. */
+  breaks: boolean;
   roots: RootChanges[];
   /** cert-manager's Certificates as they would be then. */
   certificates: Resource[];
@@ -135,7 +137,8 @@ async function prepare(store: Copy, { objects, complete }: Stage): Promise<void>
     const issuerRef = issuerRefOf(asOurs(typed(kind, object)));
     const issuer = isExternal(issuerRef) ? undefined : await store.get(kindOf(issuerRef), issuerRef);
     const { ca, selfSigned, vault } = (issuer?.spec ?? {}) as IssuerSpec;
-    if (secret ? record && !ca && !selfSigned : !complete)
+    const isAsking = isExternal(issuerRef) && (!secret || conditionOf(object, 'Issuing')?.status === 'True');
+    if (isAsking || (secret ? record && !ca && !selfSigned : !complete))
       store.seed(
         kind,
         applyPatch(object, {
@@ -173,6 +176,10 @@ export async function rehearse(stage: Stage): Promise<Rehearsal> {
   await operator.start();
   await operator.settled();
   for (const { object, message } of operator.standing.all) warnings.push(`${describeRef(refTo(object))}: ${message}`);
+  const well = stage.objects.filter(
+    (one) => (conditionOf(one, 'Ready') ?? conditionOf(one, 'Synced'))?.status === 'True',
+  );
+  let breaks = false;
   for (const object of complete ? operator.cluster.declared() : []) {
     const ready = conditionOf(object, 'Ready');
     if (
@@ -180,8 +187,10 @@ export async function rehearse(stage: Stage): Promise<Rehearsal> {
       ready.reason !== 'InvalidSpec' &&
       groupOf(object) !== group &&
       !object.metadata.annotations?.[spared]
-    )
+    ) {
       warnings.push(`${describeRef(refTo(object))} would not be Ready: ${ready.message}`);
+      breaks ||= well.some(({ metadata }) => metadata.uid && metadata.uid === object.metadata.uid);
+    }
   }
   await operator.stop();
 
@@ -193,5 +202,5 @@ export async function rehearse(stage: Stage): Promise<Rehearsal> {
   );
   const { items } = await store.list(certManagerKinds.Certificate, {});
   const roots = rootChanges([...store.written.values()], stage.objects.filter(isTrustBundle));
-  return { changes, warnings, roots, certificates: items };
+  return { changes, warnings, breaks, roots, certificates: items };
 }

@@ -168,3 +168,22 @@ describe('on a cluster', () => {
     await operator.stop();
   });
 });
+
+const solving = (dns01) =>
+  theirs(
+    issuer('a', { acme: { server: 'https://ca.test', privateKeySecretRef: { name: 'a' }, solvers: [{ dns01 }] } }),
+  );
+it.each([
+  ['There is no Kubernetes object', ''],
+  ['Did you mean "cert-manager.io/v1"', [{ ...theirLeaf('api'), apiVersion: 'certmanager.io/v1' }]],
+  ['Did you mean "cloudDNS"', [solving({ clouddns: { project: 'shop' } })]],
+])('fails "migrate --check" with: %s', async (said, manifests) => {
+  expect(await perennial('migrate', '--check', folders(manifests).dir)).toMatchObject({
+    code: 1,
+    stdout: expect.stringContaining(said),
+  });
+});
+
+it('says how to delete the old objects without their Secrets', async () => {
+  expect((await perennial('migrate', folders([theirLeaf('api')]).dir)).stderr).toContain('--cascade=orphan');
+});

@@ -71,6 +71,15 @@ it('names the right for a signer that the chart was not given', async () => {
   expect((await issuing()).message).toContain(`"shopissuers.${outside.group}/*"`);
 });
 
+it('foresees no write for a request that waits, and names a kind or a namespace that is not there', async () => {
+  await apply(theirs(certificate('shop/slip', { issuerRef: { ...outside, kind: 'ShopIsuer' } })));
+  const check = (...flags) => perennial('migrate', '--check', '--kubeconfig', cluster.kubeconfig, ...flags);
+  const { code, stdout } = await check();
+  expect([code, stdout]).toEqual([1, expect.stringContaining('The cluster has no kind ShopIsuer')]);
+  expect(stdout).not.toMatch(/is deleted|is created|shopisuers/);
+  expect(await check('-n', 'shpo')).toMatchObject({ code: 1, stdout: expect.stringContaining('shpo does not exist') });
+});
+
 it('takes no root of a cluster-wide issuer from one who may answer in a single namespace', async () => {
   const metadata = { name: 'answers', namespace: 'shop' };
   const apiVersion = 'rbac.authorization.k8s.io/v1';

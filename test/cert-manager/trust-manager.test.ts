@@ -240,9 +240,25 @@ it('is converted by "migrate", and the new Bundle keeps the targets when the old
   const uids = () => ['ConfigMap', 'Secret'].map((type) => world.get(type, 'shop/trust').metadata.uid);
   const before = uids();
   await world.apply(parse(stdout));
-  expect(world.condition('trust', 'Synced', kind).message).toContain('Delete this one');
+  expect(world.condition('trust', 'Synced', kind).message).toContain('Delete this one once that is Ready');
   await world.delete(kind, 'trust');
   expect([uids(), certsOf(pemIn(world)).length, await world.problems()]).toEqual([before, 2, []]);
+});
+
+it.each([
+  ['cannot read its sources', {}],
+  ['is invalid', { sources: [] }],
+])('keeps the targets when the old Bundle is deleted while the new one %s', async (_, change) => {
+  const target = { ...plain, secret: { key: 'ca.pem' } };
+  const world = await start([namespace('bank'), theirBundle([source], target)]);
+  const files = (where) => [pemIn(world, where), world.files(`${where}/trust`)['ca.pem']];
+  const ours = bundle('trust', [source], { ...target, namespaceSelector: { matchLabels: { trust: 'yes' } } });
+  await world.apply({ ...ours, spec: { ...ours.spec, ...change } });
+  await world.delete(kind, 'trust');
+  expect([...files('shop'), ...files('bank')]).toEqual(Array(4).fill(joined(one, two)));
+
+  await world.apply(configMap('perennial/roots', { 'ca.pem': one }), ours);
+  expect([files('shop'), files('bank'), await world.problems()]).toEqual([[one, one], [undefined, undefined], []]);
 });
 
 it('keeps a Bundle of ours from fighting a running trust-manager', async () => {
@@ -252,15 +268,42 @@ it('keeps a Bundle of ours from fighting a running trust-manager', async () => {
   expect(pemIn(world)).toBe(one);
 });
 
-it('is served on a folder', async () => {
-  const { dir, out } = folders([
-    namespace('shop'),
-    secret('cert-manager/root', { 'ca.crt': one }),
-    theirBundle([{ secret: { name: 'root', key: 'ca.crt' } }], { secret: { key: 'ca.pem' } }),
-  ]);
-  for (let runs = 0; runs < 2; runs++)
-    expect(await perennial('run', '--dir', dir, '--out', out, '--once', '--serve-trust-manager')).toMatchObject({
-      code: 0,
-    });
-  expect(readFileSync(join(out, 'shop/trust/ca.pem'), 'utf8')).toBe(joined(one));
+describe('on a folder', () => {
+  const declared = theirBundle([{ secret: { name: 'root', key: 'ca.crt' } }], { secret: { key: 'ca.pem' } });
+  const others = [namespace('shop'), secret('cert-manager/root', { 'ca.crt': one })];
+  const flag = '--serve-trust-manager';
+
+  it.each([
+    ['nothing changes', declared, [flag], 0, ''],
+    ['the flag is forgotten', declared, [], 1, `Pass ${flag}`],
+    ['its kind is misspelt', { ...declared, kind: 'Bundel' }, [flag], 1, 'Did you mean "Bundle"'],
+    ...['trust.cert-manager.io/v1', 'trust.certmanager.io/v1alpha1'].map((apiVersion) => [
+      `it says ${apiVersion}`,
+      { ...declared, apiVersion },
+      [flag],
+      1,
+      `Did you mean "${declared.apiVersion}"`,
+    ]),
+    [
+      'ours replaces it, and lacks its source',
+      { ...declared, apiVersion: 'perennial.dev/v1' },
+      [],
+      1,
+      'stay as they were',
+    ],
+  ])('keeps its targets when %s', async (_, next, flags, code, said) => {
+    const folder = folders([...others, declared]);
+    expect(await folder.once(flag)).toMatchObject({ code: 0 });
+    folder.write([...others, next]);
+    expect(await folder.once(...flags)).toMatchObject({ code, stderr: expect.stringContaining(said) });
+    expect(readFileSync(join(folder.out, 'shop/trust/ca.pem'), 'utf8')).toBe(joined(one));
+  });
+});
+
+it('fails the check if a Bundle that is Synced would lose its sources', async () => {
+  const world = await start([theirBundle()]);
+  const objects = (await Promise.all([kind, 'Namespace', 'ConfigMap'].map((one) => world.all(one)))).flat();
+  const breaks = async (namespace) =>
+    (await rehearse({ objects, complete: true, home: '', now: world.now, trustManager: { namespace } })).breaks;
+  expect([await breaks('cert-manager'), await breaks('elsewhere')]).toEqual([false, true]);
 });

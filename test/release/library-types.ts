@@ -26,6 +26,7 @@ function factsAt(checker, type, { path, flow, above = [] }) {
   ];
 
   if (type.isUnion()) return type.types.flatMap((inner) => below(inner, ''));
+  if (type.isIntersection() && type.types.some(({ flags }) => flags & ts.TypeFlags.String)) return is('string');
   if (type.isTypeParameter()) return below(checker.getBaseConstraintOfType(type) ?? checker.getUnknownType(), '');
   if (!isObject(type)) return is(checker.typeToString(type));
   if (isBuiltIn(type)) {

@@ -6,6 +6,7 @@ import type { CertificateStatus } from '../../api/certificate.ts';
 import type { Condition } from '../../api/fields.ts';
 import type { IssuerStatus } from '../../api/issuer.ts';
 import { kinds } from '../../api/kinds.ts';
+import { suggest } from '../../api/problems.ts';
 import { passing } from '../../core/status/outcome.ts';
 import { isFields } from '../../runtime/merge-patch.ts';
 import type { ApiObject } from '../../runtime/refs.ts';
@@ -54,10 +55,10 @@ export function certificateSpecOf(written: unknown): Fields {
   };
 }
 
-/** The DNS providers of theirs that a solver names. */
+/** The DNS providers of theirs that a solver names. A slip in the name of one of ours is left to the schema. */
 const lackedProviders = (solver: unknown): string[] =>
   Object.keys(fieldsOf(fieldsOf(solver).dns01)).filter(
-    (field) => ![...dnsProviderNames, 'cnameStrategy', 'nameservers'].includes(field),
+    (field) => !suggest(field, [...dnsProviderNames, 'cnameStrategy', 'nameservers']),
   );
 
 export function issuerSpecOf({ metadata, spec: written }: Resource): Fields {

@@ -25,11 +25,12 @@ import type { Collection } from '../../runtime/collection.ts';
 import type { Lane, Next } from '../../runtime/reconcile.ts';
 import { refId, RefMap, refTo, type ApiObject, type ObjectRef } from '../../runtime/refs.ts';
 import type { Source } from '../../runtime/signal.ts';
-import { keyOf, refOf, type Kind, type Resource } from '../../runtime/store.ts';
+import { failedWith, keyOf, refOf, type Kind, type Resource } from '../../runtime/store.ts';
 import { primary, watch, type Context, type Feature, type Watch } from '../feature.ts';
 import { expiryOf, type Expiry } from './expiry.ts';
 import { filesOf, formOf, inputsOf, matches, type BundleFiles } from './plan.ts';
 import { gather } from './sources.ts';
+import { shelter } from './takeover.ts';
 import { BundleTargets, targetName } from './targets.ts';
 
 interface Known {
@@ -127,7 +128,7 @@ export class BundleController implements Feature {
     const { name } = bundle.metadata;
     if (isTrustBundle(bundle))
       return this.#named(name).length > 1
-        ? `Bundle ${name} of ${group} has taken over its targets. Delete this one.`
+        ? `Bundle ${name} of ${group} takes over its targets. Delete this one once that is Ready.`
         : undefined;
     const away = this.#named(name, true).length > 0 && this.context.cluster.trustStandby?.reason;
     return away ? `trust-manager's Bundle ${name} has the same targets. ${away}` : undefined;
@@ -193,7 +194,14 @@ export class BundleController implements Feature {
     const rival = this.#yields(bundle);
     if (rival) return { ready: not('SecretConflict', rival) };
     const { value: spec, problems } = readBundle(bundle);
-    if (!spec) return { ready: not('InvalidSpec', describeProblems(problems)) };
+    const unable = async (ready: ConditionState): Promise<{ ready: ConditionState }> => {
+      if (!theirs)
+        await shelter(this.context, bundle).catch((error: unknown) => {
+          if (!failedWith(error, 'Refused')) throw error;
+        });
+      return { ready };
+    };
+    if (!spec) return unable(not('InvalidSpec', describeProblems(problems)));
     await this.#follow();
     const denied = this.#namespaces.refusal ?? (spec.target.configMap && cluster.configMaps.refusal);
     if (denied) return { ready: not('WriteFailed', denied), times: [retry()] };
@@ -207,7 +215,7 @@ export class BundleController implements Feature {
       faults.length === 0
         ? formOf(bundle).ordered(certs)
         : (known.good?.roots ?? (await this.#targets.recover(bundle, lastDigest)));
-    if (!roots) return { ready: broken };
+    if (!roots) return unable(broken);
     if (known.good?.inputs !== inputsOf(roots, spec.target)) known.good = filesOf(bundle, roots, spec.target);
     const files = known.good;
 

@@ -48,7 +48,7 @@ export class BundleTargets {
   /** The uids of copies that have no stamp to give them away. */
   readonly #copies = new Set<string | undefined>();
   readonly #altered = new WriteBackoff();
-  /** The uids of trust-manager's Bundles that have no leftovers. */
+  /** The uids of the Bundles that have no leftovers of trust-manager's. */
   readonly #swept = new Set<string | undefined>();
 
   constructor(private readonly context: Context) {
@@ -97,9 +97,11 @@ export class BundleTargets {
       const template = spec.target[type];
       const isWanted = (namespace = ''): boolean => template !== undefined && namespaces.includes(namespace);
       const left =
-        isTrustBundle(bundle) && !this.#swept.has(uid) ? await leftovers(this.context, bundle, type, isWanted) : [];
+        (template ?? isTrustBundle(bundle)) && !this.#swept.has(uid)
+          ? await leftovers(this.context, bundle, type, isWanted)
+          : [];
       for (const ref of left)
-        jobs.set(targetName(type, keyOf(ref)), () => dropLeftover(this.context, spec.target, type, ref));
+        jobs.set(targetName(type, keyOf(ref)), () => dropLeftover(this.context, bundle, spec.target, type, ref));
       if (!template) continue;
       const hash = isTrustBundle(bundle) ? trustHash(files.pem, spec.target, type) : undefined;
       const isSource = spec.sources.some((source) => source[type]?.name === name);
@@ -128,7 +130,7 @@ export class BundleTargets {
     const writes = results.filter((result) => result === true).length;
     if (writes > 0) events.record(bundle, { reason: 'Published', message: `Updated ${counted(writes, 'target')}.` });
     const blockers = results.filter((result) => typeof result === 'object');
-    if (isTrustBundle(bundle) && !blockers.some(({ reason }) => reason === 'WriteFailed')) this.#swept.add(uid);
+    if (!blockers.some(({ reason }) => reason === 'WriteFailed')) this.#swept.add(uid);
     return blockers;
   }
 

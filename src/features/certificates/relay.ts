@@ -21,7 +21,7 @@ function replyIn(request: ApiObject, name: string): Issued {
     throw new Fault('BadReply', `status.${field} of ${name} has a certificate that does not read.`, { final: true });
   };
   const [issued, ...chain] = read('certificate');
-  if (!issued) throw new Fault('BadReply', `${name} is Ready, and has no status.certificate.`, { final: true });
+  if (!issued) throw new Fault('BadReply', `${name} is Ready, and has no PEM in status.certificate.`, { final: true });
   return { issued, chain, roots: read('ca') };
 }
 

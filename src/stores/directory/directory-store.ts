@@ -125,6 +125,10 @@ export class DirectoryStore extends MemoryStore {
     this.#applied.delete(id);
     if (isSecret(kind)) this.#deferred.delete(keyOf(manifest.metadata));
     try {
+      // One edit can replace trust-manager's Bundle with ours, before any controller has handed the targets over.
+      const { name, uid } = (kind === trustBundleKind && this.find(kinds.Bundle, manifest.metadata)?.metadata) || {};
+      if (before && name && uid)
+        this.bequeath(before, { apiVersion: kinds.Bundle.apiVersion, kind: kind.kind, name, uid });
       if (before?.metadata.deletionTimestamp) this.#persist({ kind, before, after: before }, undefined, false);
       else if (before && !this.#isPublished(kind, before.metadata)) this.remove(kind, before);
     } catch (error) {

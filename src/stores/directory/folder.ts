@@ -4,6 +4,7 @@ import { setTimeout as delay, setImmediate as nextTurn } from 'node:timers/promi
 import { isDeepStrictEqual } from 'node:util';
 import { kinds } from '../../api/kinds.ts';
 import { iso } from '../../api/time.ts';
+import { trustBundleKind } from '../../api/trust-manager.ts';
 import { sleep, steadyClock, type Clock } from '../../runtime/clock.ts';
 import { messageOf, type Log } from '../../runtime/log.ts';
 import { failedWith, StoreError } from '../../runtime/store.ts';
@@ -194,8 +195,15 @@ export class Folder {
   *#applyManifests(listing: Listing): Generator<void> {
     const { store } = this;
     yield* this.#input.readAhead(listing);
-    const { declared: written, errors, notices } = this.#input.read(listing);
+    const { declared: written, errors, notices, skipped } = this.#input.read(listing);
     const declared = withNamespaces(written);
+    for (const { name, place } of skipped) {
+      const hasHeir = declared.some(({ kind, object }) => kind === kinds.Bundle && object.metadata.name === name);
+      if (store.manifestOf(trustBundleKind, { name }) && !hasHeir)
+        errors.push(
+          `${place}: Bundle ${name} has targets here, which nothing keeps up to date. Pass --serve-trust-manager, or remove it.`,
+        );
+    }
     this.#told = new Set([...errors, ...notices].filter((message) => this.#told.has(message)));
     this.#tell(errors, 'error');
     this.#tell(notices, 'warn');

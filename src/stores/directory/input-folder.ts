@@ -74,6 +74,7 @@ export class InputFolder {
         declared.set(id, { ...first, valid: false });
       }
     }
-    return { declared: [...declared.values()], errors, notices: manifests.flatMap((manifest) => manifest.notices) };
+    const [notices, skipped] = [manifests.flatMap((one) => one.notices), manifests.flatMap((one) => one.skipped)];
+    return { declared: [...declared.values()], errors, notices, skipped };
   }
 }

@@ -38,6 +38,8 @@ export interface Manifest {
   errors: string[];
   /** Kinds that are skipped although their author probably expects something of them. */
   notices: string[];
+  /** trust-manager's Bundles, where those are not served. */
+  skipped: { name: string; place: string }[];
 }
 
 const largestFile = 16 * 2 ** 20;
@@ -64,8 +66,17 @@ export function readLimited(file: string): Buffer {
   }
 }
 
+/** For one of cert-manager's or trust-manager's kinds, under another version or a slip in its group. */
+export function misspeltVersion(apiVersion: string, kind: string, known: Kind[]): Problem | undefined {
+  const meant = known.find((one) => one.kind === kind);
+  const isNear = known.some((one) => distance(groupOf(one), groupOf({ apiVersion })) <= 2);
+  return meant && isNear && meant.apiVersion !== apiVersion
+    ? { path: ['apiVersion'], value: apiVersion, message: `is not served. Did you mean "${meant.apiVersion}"?` }
+    : undefined;
+}
+
 /** A kind that we do not know is skipped, unless it is a typo for one that we do: then its object would seem deleted. */
-function identify({ apiVersion, kind, ...rest }: Fields): Kind | Problem | undefined {
+function identify({ apiVersion, kind, ...rest }: Fields, served: Kind[]): Kind | Problem | undefined {
   if (typeof apiVersion !== 'string' || typeof kind !== 'string') {
     const field = typeof apiVersion === 'string' ? 'kind' : 'apiVersion';
     const typo = Object.keys(rest).find((written) => suggest(written, [field]));
@@ -83,11 +94,12 @@ function identify({ apiVersion, kind, ...rest }: Fields): Kind | Problem | undef
   ) {
     return { path: ['apiVersion'], value: apiVersion, message: `is not served. Did you mean "${named.apiVersion}"?` };
   }
-  const near = knownKinds.find(
+  const near = [...knownKinds, ...served].find(
     (known) =>
       known.apiVersion === apiVersion && distance(known.kind.toLowerCase(), kind.normalize('NFKC').toLowerCase()) <= 2,
   );
-  return near && { path: ['kind'], value: kind, message: `is not a known kind. Did you mean "${near.kind}"?` };
+  if (near) return { path: ['kind'], value: kind, message: `is not a known kind. Did you mean "${near.kind}"?` };
+  return misspeltVersion(apiVersion, kind, served);
 }
 
 function secretBody({
@@ -159,14 +171,16 @@ function readDocument(
       });
     }
     const kind =
-      served.find((one) => one.apiVersion === value.apiVersion && one.kind === value.kind) ?? identify(value);
+      served.find((one) => one.apiVersion === value.apiVersion && one.kind === value.kind) ?? identify(value, served);
     if (!kind) {
       const { apiVersion, kind: written } = value as Record<string, string>;
       const flag = { 'cert-manager.io/v1': 'cert-manager', [trustBundleKind.apiVersion]: 'trust-manager' }[
         apiVersion ?? ''
       ];
       const hint = flag && !served.some((one) => one.apiVersion === apiVersion) ? ` without --serve-${flag}` : '';
-      if (/^(cert-manager\.io|perennial\.dev)\//.test(String(apiVersion)))
+      if (apiVersion === trustBundleKind.apiVersion && isFields(value.metadata))
+        into.skipped.push({ name: String(value.metadata.name), place: place(at) });
+      if (/^((trust\.)?cert-manager\.io|perennial\.dev)\//.test(String(apiVersion)))
         into.notices.push(`${place(at)}: Skipped ${written} (${apiVersion}), which is not served${hint}.`);
       return;
     }
@@ -187,7 +201,7 @@ function readDocument(
 }
 
 export function readManifest(file: string, reading: Reading): Manifest {
-  const manifest: Manifest = { declared: [], errors: [], notices: [] };
+  const manifest: Manifest = { declared: [], errors: [], notices: [], skipped: [] };
   try {
     for (const document of readDocuments(readLimited(file))) {
       if (document instanceof ManifestError) manifest.errors.push(describeFault(file, document));

@@ -4,8 +4,8 @@ import { iso } from '../../api/time.ts';
 import type { Clock } from '../../runtime/clock.ts';
 import { IndexMap } from '../../runtime/index-map.ts';
 import { applyPatch } from '../../runtime/merge-patch.ts';
-import { isFinalized, keyOf, selects, StoreError } from '../../runtime/store.ts';
 import type { Change, Fields, Kind, Page, Ref, Resource, Selection, Store } from '../../runtime/store.ts';
+import { isFinalized, keyOf, selects, StoreError, type OwnerReference } from '../../runtime/store.ts';
 
 export interface Commit {
   kind: Kind;
@@ -109,6 +109,16 @@ export class MemoryStore implements Store {
         before,
         after: { ...before, metadata: { ...metadata, deletionTimestamp: this.#timestamp() } },
       });
+  }
+
+  /** What `owner` owns will outlive it, for as long as `heir` is there. */
+  protected bequeath(owner: Resource, heir: OwnerReference): void {
+    for (const id of [...this.#owned.get(owner.metadata.uid ?? '')]) {
+      const { kind, object: before } = this.#objects.get(id) ?? {};
+      const owners = before?.metadata.ownerReferences ?? [];
+      if (kind && before && !owners.some(({ uid }) => uid === heir.uid))
+        this.#write(kind, before, { ...before, metadata: { ...before.metadata, ownerReferences: [...owners, heir] } });
+    }
   }
 
   protected find(kind: Kind, ref: Ref): Resource | undefined {
