@@ -1,9 +1,10 @@
 /** Each DNS provider on its own: RFC 2136 against BIND, and the two APIs against stand-ins. */
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
-import { afterAll, afterEach, beforeAll, describe, expect, it, vi } from 'vitest';
+import packet from 'dns-packet';
+import { afterAll, afterEach, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { Resolver } from '../../src/issuers/acme/dns/resolver.ts';
-import { providers } from '../../src/issuers/acme/dns/solver.ts';
+import { Dns01Solver, providers } from '../../src/issuers/acme/dns/solver.ts';
 import { exchange } from '../../src/issuers/acme/dns/transport.ts';
 import { defaultSettings } from '../../src/issuers/settings.ts';
 import { startBind, tsigAlgorithms } from '../support/servers/bind.ts';
@@ -107,6 +108,27 @@ describe('the check of propagation', () => {
     await bind.update(['add two.other.test 1 CNAME Three.example.test'], 'other.test');
     expect(await hostWith().resolver.follow('one.example.test')).toBe('three.example.test');
     await expect(hostWith().resolver.follow('loop.example.test')).rejects.toThrow(/loop/);
+  });
+
+  it("sees the value at a solver's own name server, which knows only TXT and one SOA", async () => {
+    const socket = createSocket('udp4');
+    await once(socket.bind(0, '127.0.0.1'), 'listening');
+    onTestFinished(() => socket.close());
+    socket.on('message', (message, { port }) => {
+      const { id, questions } = packet.decode(message);
+      const [{ name, type }] = questions;
+      const soa = { name: 'ns.invalid', type, data: { mname: 'ns.invalid', rname: 'ns.invalid' } };
+      const answer = { SOA: soa, TXT: { name, type, data: 'proof' } }[type];
+      const serverFailure = 2;
+      const reply = answer ? { answers: [answer] } : { flags: serverFailure };
+      socket.send(packet.encode({ type: 'response', id, questions, ...reply }), port, '127.0.0.1');
+    });
+    const dns01 = { nameservers: [`127.0.0.1:${socket.address().port}`], nameserversOnly: true };
+    const host = { ...hostWith(), dns01, api: {} };
+    expect(await new Resolver(host, dns01).zoneOf('_acme-challenge.shop.test')).toBe('ns.invalid');
+    const solver = { dns01: { webhook: { groupName: 'acme.test', solverName: 'own' } } };
+    const challenge = { name: 'shop.test', record: '_acme-challenge.shop.test', digest: 'proof', solver };
+    expect(await new Dns01Solver(host).check(challenge)).toBeUndefined();
   });
 
   it('gives up on a server that is silent or sends garbage', async () => {

@@ -1,9 +1,9 @@
 /** The look-ups of DNS-01: aliases, zones, and whether a value can be seen. */
+import type { RecordType } from 'dns-packet';
+import packet from 'dns-packet';
 import { randomInt } from 'node:crypto';
 import { getServers } from 'node:dns';
 import { isIPv6 } from 'node:net';
-import packet from 'dns-packet';
-import type { RecordType } from 'dns-packet';
 import { Fault } from '../../fault.ts';
 import type { Settings } from '../../settings.ts';
 import { exchange, type Response, type Transport } from './transport.ts';
@@ -47,8 +47,14 @@ export class Resolver {
   }
 
   async zoneOf(name: string, servers = this.#recursive): Promise<string> {
-    for (const domain of domainsOf(name))
-      if (recordsIn(await this.#ask(servers, domain, 'SOA'), domain, 'SOA').length > 0) return domain;
+    for (const domain of domainsOf(name)) {
+      const { answers = [] } = await this.#ask(servers, domain, 'SOA');
+      // Behind an alias, the SOA is that of the alias's target.
+      const zone = answers.some(({ type }) => type === 'CNAME')
+        ? undefined
+        : answers.find(({ type }) => type === 'SOA');
+      if (zone) return zone.name.toLowerCase();
+    }
     throw new Fault('IssuanceFailed', `${servers.join(', ')} knows no zone for ${name}.`);
   }
 

@@ -48,8 +48,8 @@ export class Dns01Solver implements ChallengeSolver {
     try {
       const { dns01 } = challenge.solver;
       const resolver = this.#resolver(dns01);
-      // These choose by themselves where the value goes.
-      if (dns01?.acmeDNS ?? dns01?.webhook) txt.name = await resolver.follow(txt.name);
+      // These choose by themselves where the value goes. A solver's own name server may fail a question for a CNAME.
+      if (dns01?.acmeDNS ?? dns01?.webhook) txt.name = await resolver.follow(txt.name).catch(() => txt.name);
       const lack = await resolver.lacks(txt);
       return lack === undefined ? undefined : waiting(lack);
     } catch (error) {
