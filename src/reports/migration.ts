@@ -77,7 +77,7 @@ export class Migration {
     const requesters = [...objects, ...this.#rehearsed.values()].filter(
       (one) => one.kind !== 'CertificateRequestPolicy' && !refused.has(labelOf(one)),
     );
-    const refs = requesters.map((object) => issuerRefOf(object as Certificate)).filter(isExternal);
+    const refs = requesters.map((object) => issuerRefOf(object)).filter(isExternal);
     const approvals = refs
       .filter((ref) => !this.#lacksKind(ref))
       .map((ref) => {
@@ -203,7 +203,7 @@ export class Migration {
     const { value: desired } = readDesired(asOurs(typed(kind, { ...object, metadata, spec })));
     const issuer = this.#issuerOf(object);
     if (!desired) return answer([]);
-    const ref = issuerRefOf(object as Certificate);
+    const ref = issuerRefOf(object);
     if (isExternal(ref) && this.#lacksKind(ref))
       return refuse(
         `The cluster has no kind ${ref.kind} in ${ref.group}. Install that issuer, or correct spec.issuerRef.`,

@@ -73,7 +73,8 @@ export async function answerTo(
       'IssuerNotReady',
       `${name} waits, but the cluster has no kind ${issuer.kind} in ${issuer.group}. Install that issuer, or correct spec.issuerRef.`,
     );
-  const why = holds(request, 'Approved') ? undefined : mayApprove ? await approve(context, request, issuer) : '';
+  let why = holds(request, 'Approved') ? undefined : '';
+  if (why !== undefined && mayApprove) why = await approve(context, request, issuer);
   if (why !== undefined)
     return wait(
       'ApprovalPending',
