@@ -167,7 +167,7 @@ export class Accidents {
     this.#mirrored = true;
     await this.sync();
     await this.world.apply(caIssuer('lab/mirror', 'root'));
-    await this.scenario.addLeaf('lab', { family: this.family, issuerRef: { name: 'mirror' } }, '700d');
+    await this.scenario.addLeaf('lab', { family: this.family, issuerRef: { name: 'mirror' }, belowCopy: true }, '700d');
   }
 
   /** Sometimes to a Secret that already holds a key. */

@@ -162,7 +162,9 @@ export class Judge {
     if (!staged || family.purgedFor === copy.anchor) return;
     // Staging serves whoever follows ca.crt, and gets no help from a cross certificate.
     const followers = this.#recent().filter(({ member }) => member === copy.member);
-    for (const other of [...followers, ...this.#holders(copy)]) {
+    // Nothing says that a copy of the root's Secret is kept current, so Promote does not wait for what lies below one.
+    const awaited = this.#holders(copy).filter(({ member }) => !member.belowCopy);
+    for (const other of [...followers, ...awaited]) {
       if (other !== copy && other.trust.includes(last.chain[0]) && !other.trust.includes(copy.chain[0]))
         this.fail(`${copy.key} was promoted before ${other.key} trusted it`);
     }

@@ -203,9 +203,9 @@ export class Scenario {
     await this.addLeaf(issuer.issuerRef.kind ? this.random.pick(['shop', 'bank']) : 'shop', issuer);
   }
 
-  async addLeaf(namespace, { family, issuerRef }, duration) {
+  async addLeaf(namespace, { family, issuerRef, belowCopy }, duration) {
     const spec = { issuerRef, ...(duration ? { duration } : this.#lifetime(30, 400)) };
-    await this.#add(certificate(`${namespace}/leaf-${this.#made++}`, spec), { role: 'leaf', family });
+    await this.#add(certificate(`${namespace}/leaf-${this.#made++}`, spec), { role: 'leaf', family, belowCopy });
   }
 
   async #replaceOwnCA() {
