@@ -13,6 +13,9 @@ const backedOff = hour + recoveryTime;
 export class Accidents {
   #backups = [];
   #mirrored = false;
+  /** The keys of the roots that some version of the mirror was without. */
+  #lacked = [];
+
   /** The certificates under the root's own issuer that it was asked to revoke. */
   #asked = [];
 
@@ -38,8 +41,11 @@ export class Accidents {
     const [source, copy] = [rootKey, mirrorKey].map((key) => this.world.get('Secret', key));
     if (!this.#mirrored || !source) return;
     const parts = (object) => JSON.stringify([object?.data, object?.metadata.annotations]);
-    if (parts(source) !== parts(copy))
-      await this.world.replace({ ...source, metadata: { ...source.metadata, ...refOf(mirrorKey) } });
+    if (parts(source) === parts(copy)) return;
+    await this.world.replace({ ...source, metadata: { ...source.metadata, ...refOf(mirrorKey) } });
+    const files = decodeFiles(source);
+    const held = ['tls.crt', 'ca.crt'].flatMap((file) => this.judge.verifier.read(files[file])).map(({ key }) => key);
+    for (const { key } of this.family.trusted ?? []) if (!held.includes(key)) this.#lacked.push(key);
   }
 
   backUp() {
@@ -122,8 +128,12 @@ export class Accidents {
     if (member.role === 'root') {
       const [before, after] = [world.files(key), decodeFiles(object)];
       const stays = before['tls.key'] === after['tls.key'] && world.now > (this.family.promotedAt ?? 0) + recoveryTime;
-      // Nobody can sign a list for a key that is gone.
-      if (before['tls.key'] !== after['tls.key']) this.#asked = [];
+      if (before['tls.key'] !== after['tls.key']) {
+        member.lostKey = true;
+        // Nobody can sign a list for a key that is gone.
+        this.#asked = [];
+      }
+
       if (!stays) for (const files of [before, after]) judge.rootReplaced(files);
     }
     await (object ? world.replace(object) : world.delete('Secret', key));
@@ -164,10 +174,12 @@ export class Accidents {
   }
 
   async #mirror() {
-    this.#mirrored = true;
+    [this.#mirrored, this.#lacked] = [true, []];
+
     await this.sync();
     await this.world.apply(caIssuer('lab/mirror', 'root'));
-    await this.scenario.addLeaf('lab', { family: this.family, issuerRef: { name: 'mirror' }, belowCopy: true }, '700d');
+    const issuer = { family: this.family, issuerRef: { name: 'mirror' }, belowCopy: { lacked: this.#lacked } };
+    await this.scenario.addLeaf('lab', issuer, '700d');
   }
 
   /** Sometimes to a Secret that already holds a key. */

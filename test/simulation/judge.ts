@@ -49,6 +49,9 @@ export class Judge {
     if (member.role === 'trust') return this.#acceptsOlder({ key, member, trust, written: now, end: Infinity });
     const last = this.#latest.get(key);
     const copy = { key, member, chain, trust, written: now, end: chain[0].end, replaced: Infinity };
+    // A new issuer remembers nothing, so its first leaf has only the roots that were in the copy, damaged or not.
+    if (!member.wasIssued) copy.unknown = member.belowCopy?.lacked.slice();
+    member.wasIssued = true;
     copy.anchor = this.verifier.anchor(chain, trust, now)?.key;
     const reissued = last?.chain[0] !== chain[0];
     if (last) last.replaced = now;
@@ -187,7 +190,7 @@ export class Judge {
     const isLate = copy.trust.some((root) => this.#givenUp.has(root.key));
     // Trust travels one hop at a time, so what was signed a moment ago may be news.
     const isKnown = (other) => other.written < now - recoveryTime || copy.trust.some(({ key }) => key === other.anchor);
-    for (const other of this.#related(copy))
+    for (const other of this.#related(copy).filter(({ anchor }) => !copy.unknown?.includes(anchor)))
       if (!isLate && !this.clockIsWrong && isKnown(other)) this.#accepts(copy, other);
   }
 

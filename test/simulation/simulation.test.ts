@@ -14,7 +14,7 @@ it.each([1, 2, 3, 11, 195, 255, 327, 396, 451, 578, 646, 867])(
 
 const seeds = Array.from({ length: 40 }, (_, index) => index + 1);
 /** Each of these takes a path that few do. */
-const rare = [169, 1130, 1277, 1606, 3876, 5047];
+const rare = [169, 1130, 1277, 1606, 3876, 5047, 6838, 6860, 9431];
 
 it.each([...seeds, ...rare])('keeps it through the accidents of seed %i', async (seed) => {
   const result = await simulateSeed(seed);

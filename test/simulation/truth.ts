@@ -42,8 +42,9 @@ export class Truth {
       if (reason === 'ChainFull' && level === 'fault') return true;
       const member = kind === 'Certificate' && this.members.get(`${namespace}/${name}`);
       if (member?.leftAlone) return true;
+      // A crash can come between the write and the log line.
       if (reason === 'RootReplaced')
-        return this.world.logs.some(({ message }) => /RootReplaced|CAReplaced/.test(message));
+        return member?.lostKey || this.world.logs.some(({ message }) => /RootReplaced|CAReplaced/.test(message));
       if (reason === 'SecretHoldsKey') return this.members.get('perennial/trust')?.leftAlone;
       // Nothing says that a tool keeps the mirror current.
       return namespace === 'lab' && ['CAExpiring', 'IssuerExpiring'].includes(reason);
