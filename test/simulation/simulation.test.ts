@@ -21,7 +21,7 @@ it.each([...seeds, ...rare])('keeps it through the accidents of seed %i', async 
   expect(result.violations, describeFailure(seed, result)).toEqual([]);
 });
 
-it.each(seeds.slice(0, 15))('keeps "status --strict" true in seed %i', async (seed) => {
+it.each([...seeds.slice(0, 15), 555])('keeps "status --strict" true in seed %i', async (seed) => {
   const result = await simulateTruth(seed);
   expect(result.violations, describeFailure(seed, result, ['--truth'])).toEqual([]);
 });

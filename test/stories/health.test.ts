@@ -38,6 +38,30 @@ describe('a renewal that will fail', () => {
     expect([world.status('api').revision, world.condition('api', 'Issuing').reason]).toEqual([1, reason]);
   });
 
+  it.each([
+    ['IssuerNotFound', (world) => world.delete('Issuer', 'self')],
+    ['IssuerNotReady', (world) => world.patch('Issuer', 'self', { spec: { vault: {} } })],
+    ['PolicyDenied', (world) => world.patch('Issuer', 'self', { spec: { policy: { maxDuration: '1h' } } })],
+  ])('is warned of for %s while a root is staged, with the end that it has after Promote', async (reason, cause) => {
+    const world = await simulate([...pki(), certificate('api')]);
+    await world.advance('1d');
+    await world.request('root', 'rotate');
+    expect([world.condition('root', 'Rotating').reason, await world.problems()]).toEqual(['Staged', []]);
+    await cause(world);
+    expect(await world.problems()).toContain(`Certificate root ${reason}`);
+    const { message } = world.condition('root', 'Renewable');
+    await world.advance('2h');
+    expect(world.condition('root', 'Rotating').reason).toBe('Promoted');
+    expect(world.condition('root', 'Renewable').message).toBe(message);
+  });
+
+  it('is not said of the key that a staged root leaves behind', async () => {
+    const world = await simulate([...pki(), certificate('api')]);
+    await world.edit('root', { privateKey: { algorithm: 'Ed25519' } });
+    await world.edit('root', { privateKey: { rotationPolicy: 'Never' } });
+    expect([world.condition('root', 'Rotating').reason, await world.problems()]).toEqual(['Staged', []]);
+  });
+
   it('is not said while the Certificate of its CA repairs or renews that', async () => {
     const below = certificate('api', { issuerRef: { name: 'mid' }, duration: '400d' });
     const world = await simulate([

@@ -1,7 +1,7 @@
 import { warning, type Diagnostic } from '../../api/reasons.ts';
 import { iso } from '../../api/time.ts';
 import { longestNotice } from '../ca/upkeep.ts';
-import { obstacleAt } from './decide.ts';
+import { obstacleAt, type Blockers } from './decide.ts';
 import type { Input } from './input.ts';
 import { renewalTime } from './schedule.ts';
 
@@ -20,18 +20,29 @@ export interface Prospects {
   mending?: boolean;
 }
 
+/** Promote needs no issuer. The next signing is the one that replaces the staged certificate. */
+function obstacleAfterPromote(input: Input, blockers: Blockers): Diagnostic | undefined {
+  const { leaf } = input.current.next;
+  const obstacle = leaf && obstacleAt(Math.max(leaf.notAfter, input.now), input, blockers);
+  // That is about the key which Promote gives up.
+  return obstacle?.reason === 'KeyPolicyConflict' ? undefined : obstacle;
+}
+
 export function foresee(input: Input, { refused, mending }: Prospects): Foresight {
   const { desired, current, now } = input;
   const { leaf } = current;
   const due = leaf && now < leaf.notAfter ? renewalTime(desired, leaf, current.record) : undefined;
   if (!leaf || due === undefined) return {};
-  const obstacle = obstacleAt(Math.max(due, now), input, { issuing: refused });
+  const first = obstacleAt(Math.max(due, now), input, { issuing: refused });
+  const obstacle = first ?? obstacleAfterPromote(input, { issuing: refused });
+
   if (!obstacle || obstacle.until !== undefined || (mending && obstacle.reason === 'IssuerNotReady')) return {};
   if (obstacle.reason === 'IssuerExpiring') {
     if (!obstacle.warning) return {};
     const warnAt = Math.min(due, leaf.notAfter - longestNotice);
     if (now < warnAt) return { changesAt: warnAt };
   }
-  const message = `The next renewal will fail, and the certificate ends at ${iso(leaf.notAfter)}. ${obstacle.message}`;
+  const { notAfter } = first ? leaf : (current.next.leaf ?? leaf);
+  const message = `The next renewal will fail, and the certificate ends at ${iso(notAfter)}. ${obstacle.message}`;
   return { failure: warning(obstacle.reason, message) };
 }
