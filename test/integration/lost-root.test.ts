@@ -1,5 +1,5 @@
 /** The real command, with the very commands that its warning gives. */
-import { cpSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { renameSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { day } from '../../src/api/time.ts';
@@ -58,8 +58,9 @@ describe('a root that is deleted, restored and then distrusted', () => {
       files: folder.files,
       warning: async () => warningIn(await folder.status('root')),
       shell: (line) => shell(line, folder.base),
-      backUpAndDelete() {
-        cpSync(folder.path('root'), join(folder.base, 'BACKUP'), { recursive: true, dereference: true });
+      async backUpAndDelete() {
+        // Node 24's own cp leaves the links inside a folder as links.
+        await run('cp', ['-RL', folder.path('root'), join(folder.base, 'BACKUP')]);
         rmSync(folder.path('root'), { recursive: true });
       },
     });
