@@ -1,8 +1,7 @@
 import { defineConfig } from 'vitest/config';
 
-/** These mostly wait for real servers to fail and come back, or need more set-up. "npm run test:long" runs them. */
+/** These mostly wait for real servers to fail and come back. "npm run test:long" runs them. */
 const long = [
-  '{src,test}/**/*.long.test.ts',
   'test/production/{faults,folder-faults,accidents}.test.ts',
   'test/integration/{acme-folder,declared-secrets}.test.ts',
   'test/library/install.test.ts',
