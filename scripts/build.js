@@ -47,6 +47,10 @@ const { metafile } = await build({
   plugins: [withoutGeneratedClient, withoutWebSocket],
   logLevel: 'warning',
 });
+// Node keeps the text of each file that it loads, and one dash in a package's comment makes that two bytes a character.
+const escaped = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+for (const file of Object.keys(metafile.outputs))
+  writeFileSync(file, readFileSync(file, 'utf8').replace(/[\u0100-\uffff]/g, escaped));
 chmodSync('dist/perennial.js', 0o755);
 
 // The bundle holds other people's code, whose licences have to go with it.

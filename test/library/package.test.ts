@@ -1,5 +1,5 @@
 /** The built library, as another program imports it. */
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
 import { createOperator } from '../../src/index.ts';
@@ -32,6 +32,14 @@ it('exports three functions, and loads no command, Kubernetes client or cloud SD
     for (const [, name] of source.matchAll(/^\/\/ node_modules\/((?:@[^/]+\/)?[^/]+)/gm)) packages.add(name);
   }
   expect([...packages].sort()).toEqual(['@exodus/bytes', 'croner', 'fastest-levenshtein', 'ipaddr.js', 'zod']);
+});
+
+it('is built of text that Node keeps at one byte a character', () => {
+  const files = readdirSync(join(repository, 'dist')).filter((file) => file.endsWith('.js'));
+  expect(files).toContain('perennial.js');
+  expect(files.filter((file) => /[\u0100-\uffff]/.test(readFileSync(join(repository, 'dist', file), 'utf8')))).toEqual(
+    [],
+  );
 });
 
 it('runs the example that embeds the operator, and the one that serves its Secret', async () => {
