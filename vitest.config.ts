@@ -5,6 +5,7 @@ const long = [
   'test/production/{faults,folder-faults,accidents}.test.ts',
   'test/integration/{acme-folder,declared-secrets}.test.ts',
   'test/library/install.test.ts',
+  '{src,test}/**/*.long.test.ts',
 ];
 
 export default defineConfig(({ mode }) => ({
