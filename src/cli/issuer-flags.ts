@@ -1,12 +1,15 @@
 /** The flags of `run` that concern issuers which are a server elsewhere. */
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { nameserverCure, nameserverPattern } from '../api/acme.ts';
-import type { Settings } from '../issuers/settings.ts';
+import { timeLimits, type Settings } from '../issuers/settings.ts';
 import { messageOf, type Log } from '../runtime/log.ts';
 import type { Store } from '../runtime/store.ts';
 import { parseAddress, type Address } from './address.ts';
+import { parseTimeLimit, parseWait } from './durations.ts';
 
 export interface IssuerFlags {
+  issuerTimeout?: number;
+  dns01Settle?: number;
   dns01RecursiveNameservers?: string[];
   dns01RecursiveNameserversOnly: boolean;
   http01Address?: Address;
@@ -32,6 +35,11 @@ function parseNameservers(text: string, before: string[] = []): string[] {
 
 export const withIssuerFlags = (command: Command): Command =>
   command
+    .option(
+      '--issuer-timeout <duration>',
+      'how long one call to a CA or a DNS service may take (default: 90s)',
+      parseTimeLimit,
+    )
     .optionsGroup('For ACME:')
     .option(
       '--dns01-recursive-nameservers <host:port,...>',
@@ -45,6 +53,7 @@ export const withIssuerFlags = (command: Command): Command =>
         false,
       ),
     )
+    .option('--dns01-settle <duration>', 'how long to wait once a record has passed the check (default: 0s)', parseWait)
     .option('--http01-address <host:port>', 'answer HTTP-01 challenges here', parseAddress)
     .addOption(switched('--http01-self-check', 'fetch each HTTP-01 answer before the CA is asked to', true))
     .addOption(switched('--issuer-ambient-credentials', "let Issuers use this process's cloud credentials", false))
@@ -63,11 +72,16 @@ async function serveChallenges(address: Address, log: Log): Promise<NonNullable<
 export async function settingsFrom(flags: IssuerFlags, log: Log, store?: Store): Promise<Partial<Settings>> {
   const responder = flags.http01Address && (await serveChallenges(flags.http01Address, log));
   return {
+    ...timeLimits(flags.issuerTimeout),
     ambientCredentials: {
       Issuer: flags.issuerAmbientCredentials,
       ClusterIssuer: flags.clusterIssuerAmbientCredentials,
     },
-    dns01: { nameservers: flags.dns01RecursiveNameservers, nameserversOnly: flags.dns01RecursiveNameserversOnly },
+    dns01: {
+      nameservers: flags.dns01RecursiveNameservers,
+      nameserversOnly: flags.dns01RecursiveNameserversOnly,
+      settle: flags.dns01Settle,
+    },
     http01: responder && { responder, selfCheck: flags.http01SelfCheck, store },
   };
 }

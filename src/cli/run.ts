@@ -1,6 +1,6 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { setFlagsFromString } from 'node:v8';
-import { parseDuration, second } from '../api/time.ts';
+import { second } from '../api/time.ts';
 import { trustManagerHome } from '../api/trust-manager.ts';
 import { readDesired } from '../core/request/desired.ts';
 import type { Hosting } from '../hosting/hosting.ts';
@@ -9,6 +9,7 @@ import { modeCure, parseMode } from '../stores/directory/access.ts';
 import { findOwner, ownerCure, ownerPattern } from '../stores/directory/accounts.ts';
 import type { Owner } from '../stores/directory/files.ts';
 import { parseAddress, type Address } from './address.ts';
+import { parseTimeLimit, parseWait } from './durations.ts';
 import { serveMetrics } from './endpoints.ts';
 import { withExamples } from './examples.ts';
 import { settingsFrom, switched, withIssuerFlags, type IssuerFlags } from './issuer-flags.ts';
@@ -74,13 +75,6 @@ function parseKeyMode(text: string): number {
 
 const parseCount = (text: string): number =>
   Number(matching(/^([1-9]\d{0,5})$/, text, 'Write a number, 1 or more.').join());
-
-function parseTimeLimit(text: string): number {
-  const length = parseDuration(text);
-  if (!length || length >= 2 ** 31)
-    throw new InvalidArgumentError('Write a duration of up to 24 days, as in "30s" or "5m".');
-  return length;
-}
 
 const shutdownGrace = 8_000;
 
@@ -216,9 +210,7 @@ export function addRun(program: Command): void {
   withIssuerFlags(command)
     .optionsGroup('In the place of cert-manager:')
     .option('--serve-cert-manager', 'serve cert-manager.io/v1 objects and annotations too')
-    .option('--cert-manager-grace <duration>', 'how long its Leases must have had no holder (default: 2m)', (text) =>
-      parseDuration(text) === 0 ? 0 : parseTimeLimit(text),
-    )
+    .option('--cert-manager-grace <duration>', 'how long its Leases must have had no holder (default: 2m)', parseWait)
     .option('--cert-manager-lease-namespace <name>', 'where those are (default: kube-system)', parseNamespace)
     .addOption(switched('--cert-manager-leases-anywhere', 'stand by for its Leases in every other namespace too', true))
     .option(

@@ -5,7 +5,7 @@ export interface CustomContext {
   config: Record<string, unknown>;
   /** A ClusterIssuer has no namespace. */
   issuer: { name: string; namespace?: string };
-  /** Aborts after 20 seconds, or when the operator stops. */
+  /** Aborts after 20 seconds or `issuerTimeout`, and when the operator stops. */
   signal: AbortSignal;
   /**
    * A value from a Secret beside the issuer. It is cut out of any error that you throw. If the reference stands in

@@ -22,7 +22,7 @@ function find<T>(known: Record<string, T>, name: string, what: string): T {
   throw new Fault('InvalidSpec', `custom.name "${name}" is not ${what} of this operator. ${cure}`);
 }
 
-/** Holds their code to the time limit of any other server. */
+/** Holds their code to a time limit, like any server. */
 async function call<T>(
   context: DriverContext,
   { name, config = {} }: Config,
@@ -30,12 +30,11 @@ async function call<T>(
 ): Promise<T> {
   const over = new AbortController();
   const stop = (): void => over.abort();
-  const timer = setTimeout(stop, context.timeout);
+  const timeout = Math.min(context.timeout, context.customTimeout);
+  const timer = setTimeout(stop, timeout);
   context.signal.addEventListener('abort', stop);
   const late = new Promise<never>((_, reject) =>
-    over.signal.addEventListener('abort', () =>
-      reject(new Error(`It did not answer within ${context.timeout / 1000} s.`)),
-    ),
+    over.signal.addEventListener('abort', () => reject(new Error(`It did not answer within ${timeout / 1000} s.`))),
   );
   const secret = (ref: SecretRef): Promise<string> => context.credential('custom.config', ref);
   try {

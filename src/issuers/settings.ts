@@ -6,6 +6,8 @@ import type { CustomDnsProvider, CustomIssuer } from './custom-types.ts';
 export interface Settings {
   /** For one request, from its start to the end of the reply, in milliseconds. */
   timeout: number;
+  /** The most that the code of a custom issuer or DNS provider gets of that. */
+  customTimeout: number;
   /** Which kinds of issuer may use the cloud credentials of the process. */
   ambientCredentials: { Issuer: boolean; ClusterIssuer: boolean };
   customIssuers: Record<string, CustomIssuer>;
@@ -17,6 +19,8 @@ export interface Settings {
     nameserversOnly?: boolean;
     /** Of the authoritative servers. Default: 53. */
     port?: number;
+    /** How long to wait once the check has passed, before the CA is asked to look, in milliseconds. Default: 0. */
+    settle?: number;
   };
   /** Absent if nothing answers HTTP-01 challenges. */
   http01?: {
@@ -30,9 +34,14 @@ export interface Settings {
 }
 
 export const defaultSettings: Settings = {
-  timeout: 20_000,
+  timeout: 90_000,
+  customTimeout: 20_000,
   ambientCredentials: { Issuer: false, ClusterIssuer: true },
   customIssuers: {},
   customDnsProviders: {},
   dns01: {},
 };
+
+/** A limit that the user gives holds for every call. */
+export const timeLimits = (timeout: number | undefined): Partial<Settings> =>
+  timeout === undefined ? {} : { timeout, customTimeout: timeout };

@@ -1,6 +1,7 @@
 import { trustManagerHome } from '../api/trust-manager.ts';
 import type { Hosting } from '../hosting/hosting.ts';
 import type { CustomDnsProvider, CustomIssuer } from '../issuers/custom-types.ts';
+import { timeLimits } from '../issuers/settings.ts';
 
 export interface OperatorOptions {
   /** Default: $KUBECONFIG, ~/.kube/config, or the Pod's service account. */
@@ -18,8 +19,10 @@ export interface OperatorOptions {
   issuers?: Record<string, CustomIssuer>;
   /** By the name that `dns01.custom.name` gives. */
   dnsProviders?: Record<string, CustomDnsProvider>;
-  /** As the flags --dns01-recursive-nameservers and --dns01-recursive-nameservers-only. */
-  dns01?: { nameservers?: string[]; nameserversOnly?: boolean };
+  /** As the flag --issuer-timeout, in milliseconds. Default: 90 s, and 20 s for `issuers` and `dnsProviders`. */
+  issuerTimeout?: number;
+  /** As the flags --dns01-recursive-nameservers, --dns01-recursive-nameservers-only and --dns01-settle (milliseconds). */
+  dns01?: { nameservers?: string[]; nameserversOnly?: boolean; settle?: number };
   /** Where to answer HTTP-01 challenges, and whether to fetch each answer first. */
   http01?: { host?: string; port: number; selfCheck?: boolean };
   /** Whether each kind of issuer may use this process's AWS credentials. Default: only a ClusterIssuer. */
@@ -45,9 +48,17 @@ export interface Operator {
   readonly done: Promise<void>;
 }
 
+/** A timer that is given anything else fires at once. */
+function checkMilliseconds(option: string, value: number | undefined, least: number): void {
+  if (value === undefined || (Number.isFinite(value) && value >= least && value < 2 ** 31)) return;
+  throw new Error(`The option ${option} is ${String(value)}. Give it milliseconds, from ${least} up to 24 days.`);
+}
+
 async function run(options: OperatorOptions, signal: AbortSignal, ready: () => void): Promise<void> {
   const { folder, http01, ambientCredentials, log = console, clusterResourceNamespace = 'perennial' } = options;
   const { serveTrustManager: trusting } = options;
+  checkMilliseconds('issuerTimeout', options.issuerTimeout, 1);
+  checkMilliseconds('dns01.settle', options.dns01?.settle, 0);
   const responder =
     http01 && (await new (await import('../issuers/acme/http01/responder.ts')).Responder().listen(http01));
   const configure: Hosting['configure'] = async (store) => ({
@@ -57,6 +68,7 @@ async function run(options: OperatorOptions, signal: AbortSignal, ready: () => v
     trustManager: trusting === true ? { namespace: trustManagerHome } : trusting || undefined,
     certManagerResourceNamespace: options.clusterResourceNamespace,
     settings: {
+      ...timeLimits(options.issuerTimeout),
       ...(ambientCredentials && { ambientCredentials }),
       customIssuers: options.issuers ?? {},
       customDnsProviders: options.dnsProviders ?? {},

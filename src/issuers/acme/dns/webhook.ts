@@ -21,6 +21,7 @@ const secretKey = z.object({ name: objectName, key: z.string().optional() });
 
 /** A solver makes several calls of its own, and some wait for their service. */
 const callsPerRequest = 3;
+const longestTimer = 2 ** 31 - 1;
 
 function faultOf(error: unknown, { groupName, solverName }: Config): unknown {
   if (!(error instanceof StoreError)) return error;
@@ -68,7 +69,7 @@ export function open(config: Config, context: ProviderContext): DnsProvider {
       config: config.config,
     };
     const body = { apiVersion: 'webhook.acme.cert-manager.io/v1alpha1', kind: 'ChallengePayload', request };
-    const limits = { timeout: callsPerRequest * context.timeout, signal: context.signal };
+    const limits = { timeout: Math.min(callsPerRequest * context.timeout, longestTimer), signal: context.signal };
     const reply = await context.post(`${groupName}/v1alpha1/${solverName}`, body, limits).catch((error: unknown) => {
       throw faultOf(error, config);
     });
