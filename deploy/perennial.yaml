@@ -327,6 +327,13 @@ spec:
           ports:
             - name: metrics
               containerPort: 9402
+          startupProbe:
+            httpGet:
+              path: /healthz
+              port: metrics
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 150
           readinessProbe:
             httpGet:
               path: /readyz

@@ -3,6 +3,8 @@ image:
   repository: perennial
   # Default: the chart's appVersion.
   tag: ''
+  # As in "sha256:...". It decides what runs, whatever the tag.
+  digest: ''
   pullPolicy: IfNotPresent
   pullSecrets: []
 
@@ -12,7 +14,8 @@ replicas: 2
 # Serves only the release's namespace, with Roles alone: no ClusterIssuers, Bundles or injection.
 singleNamespace: false
 
-# The CRDs stay when the release is uninstalled. Switch this off for a second release, or to apply them yourself.
+# The CRDs stay when the release is uninstalled. Those that you applied by hand stay yours to upgrade. Switch this off for a
+# second release.
 crds: true
 
 # Each feature brings its own permissions, and takes them along when it is off.
@@ -76,9 +79,47 @@ monitoring:
   dashboard: false
   labels: {}
 
+# The proxy for calls to the outside, as in "http://proxy.example.com:3128".
+proxy:
+  https: ''
+  http: ''
+  # A list, or names separated by commas.
+  noProxy: ''
+  # For a URL with a password: a Secret in the release's namespace, with the keys HTTPS_PROXY, HTTP_PROXY or NO_PROXY. The
+  # values above win over it.
+  secretName: ''
+
+# Roots to trust beside the public ones, such as that of a proxy that inspects TLS. Give pem or configMapName.
+extraRoots:
+  pem: ''
+  # In the release's namespace. Restart the Pods after you change it.
+  configMapName: ''
+  key: ca.crt
+
+# For a cluster whose API server cannot reach Pods, and so not the webhook. Each replica then needs a node of its own, and the
+# namespace the Pod Security level "privileged".
+hostNetwork: false
+ports:
+  metrics: 9402
+  http01: 8089
+  # Default: 10250, or 10270 with hostNetwork.
+  webhook: null
+
+networkPolicy:
+  # Lets in only what goes to the ports that are in use.
+  enabled: false
+  # Who may connect to each, as the "from" of a NetworkPolicy. Default: anyone.
+  metricsFrom: []
+  http01From: []
+  webhookFrom: []
+  # Rules of a NetworkPolicy. With any, nothing else gets out, so include the API server and DNS.
+  egress: []
+
 # More flags for "perennial run".
 extraArgs: []
 env: []
+extraVolumes: []
+extraVolumeMounts: []
 podLabels: {}
 podAnnotations: {}
 # Set it to null where the platform chooses, as on OpenShift.

@@ -1,3 +1,8 @@
+{{/*
+"helm upgrade --reuse-values" leaves out the defaults of values that the installed release did not have. So every template
+has to work without those, as in (.Values.proxy).https.
+*/}}
+
 {{- define "perennial.selector" -}}
 app.kubernetes.io/name: perennial
 app.kubernetes.io/instance: {{ .Release.Name }}
@@ -12,6 +17,28 @@ labels:
 
 {{- define "perennial.account" -}}
 {{ .Values.serviceAccount.name | default .Release.Name }}
+{{- end }}
+
+{{- define "perennial.image" -}}
+{{- $image := .Values.image }}
+{{- if $image.digest -}}
+{{ $image.repository }}{{ with $image.tag }}:{{ . }}{{ end }}@{{ $image.digest }}
+{{- else -}}
+{{ $image.repository }}:{{ $image.tag | default .Chart.AppVersion }}
+{{- end }}
+{{- end }}
+
+{{/* The ports that the operator listens on, as YAML, by name. On a node's own network, 10250 is the kubelet's. */}}
+{{- define "perennial.ports" -}}
+{{- $given := .Values.ports | default dict }}
+{{- $ports := dict "metrics" (int ($given.metrics | default 9402)) }}
+{{- if .Values.http01 }}{{ $_ := set $ports "http01" (int ($given.http01 | default 8089)) }}{{ end }}
+{{- if include "perennial.webhook" . }}
+{{- $_ := set $ports "webhook" (int ($given.webhook | default (ternary 10270 10250 (eq true (.Values.hostNetwork | default false))))) }}
+{{- end }}
+{{- if ne (len $ports) (len (uniq (values $ports))) }}{{ fail (printf "Two of the ports %s are the same. Change one under \"ports\"." (toJson $ports)) }}{{ end }}
+{{- if and .Values.hostNetwork (has 10250 (values $ports)) }}{{ fail "With hostNetwork, port 10250 is the kubelet's. Choose another under \"ports\"." }}{{ end }}
+{{- toYaml $ports }}
 {{- end }}
 
 {{/* Where the Secrets of ClusterIssuers are, and the Lease. */}}

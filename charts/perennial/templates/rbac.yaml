@@ -19,14 +19,14 @@
 - { apiGroups: [perennial.dev], resources: [bundles], verbs: [get, list, watch] }
 - { apiGroups: [perennial.dev], resources: [bundles/status], verbs: [patch] }
 {{- end }}
-{{- if .Values.trustManager.serve }}
+{{- if (.Values.trustManager).serve }}
 {{- if not $wide }}{{ fail "trustManager.serve is cluster-wide. Switch it or singleNamespace off." }}{{ end }}
 # trustManager.serve
 - { apiGroups: [trust.cert-manager.io], resources: [bundles], verbs: [get, list, watch] }
 - { apiGroups: [trust.cert-manager.io], resources: [bundles/status], verbs: [patch] }
 - { apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [trust-manager-leader-election], verbs: [get, list, watch] }
 {{- end }}
-{{- if and $wide (or .Values.bundles .Values.trustManager.serve) }}
+{{- if and $wide (or .Values.bundles (.Values.trustManager).serve) }}
 - { apiGroups: [""], resources: [namespaces], verbs: [list, watch] }
 - { apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, patch, delete] }
 {{- end }}
