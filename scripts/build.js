@@ -1,6 +1,7 @@
 // Bundles the command and the library into dist/. What only some commands need is split off, and loaded when they do.
 import { chmodSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { build } from 'esbuild';
+import { npmComponent, sbom } from './sbom.js';
 
 // KubeConfig imports the generated API classes and node-fetch for two methods that we never call. They would cost 50 MiB.
 const withoutGeneratedClient = {
@@ -56,9 +57,10 @@ chmodSync('dist/perennial.js', 0o755);
 // The bundle holds other people's code, whose licences have to go with it.
 const inputs = Object.values(metafile.outputs).flatMap((output) => Object.keys(output.inputs));
 const folders = new Set(inputs.flatMap((input) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(input) ?? []));
+const manifestOf = (folder) => JSON.parse(readFileSync(`${folder}/package.json`, 'utf8'));
 const licences = new Map();
 for (const folder of [...folders].sort()) {
-  const { name, license } = JSON.parse(readFileSync(`${folder}/package.json`, 'utf8'));
+  const { name, license } = manifestOf(folder);
   const files = readdirSync(folder).filter((file) => /^(licen[cs]e|notice)/i.test(file));
   const text = files.map((file) => readFileSync(`${folder}/${file}`, 'utf8')).join('\n') || license;
   licences.set(text, [...(licences.get(text) ?? []), name]);
@@ -67,3 +69,5 @@ writeFileSync(
   'dist/THIRD-PARTY.txt',
   [...licences].map(([text, names]) => `== ${names.join(', ')}\n\n${text}\n`).join('\n'),
 );
+const bundled = [...folders].sort().map((folder) => npmComponent(manifestOf(folder)));
+writeFileSync('dist/sbom.cdx.json', sbom(npmComponent(manifestOf('.'), 'application'), bundled));

@@ -6,8 +6,23 @@ permissions: { contents: read }
 jobs:
   test:
     uses: ./.github/workflows/test.yaml
-  release:
+  image:
     needs: test
+    strategy:
+      matrix:
+        include:
+          - { arch: amd64, runner: ubuntu-24.04 }
+          - { arch: arm64, runner: ubuntu-24.04-arm }
+    runs-on: ${{ matrix.runner }}
+    # The Dockerfile's, so that both give the same Node and libraries.
+    container: node:24-bookworm-slim
+    steps:
+      - uses: actions/checkout@v5
+      - run: npm run image
+      - uses: actions/upload-artifact@v4
+        with: { name: '${{ matrix.arch }}', path: out/image }
+  release:
+    needs: image
     runs-on: ubuntu-latest
     permissions: { contents: write }
     env:
@@ -17,7 +32,8 @@ jobs:
       - uses: actions/setup-node@v5
         with: { node-version: '24' }
       - uses: azure/setup-helm@v4
-      - uses: docker/setup-buildx-action@v3
+      - uses: actions/download-artifact@v5
+        with: { path: out }
       - name: Check the tag
         run: test "$GITHUB_REF_NAME" = "v$(node -p 'require("./package.json").version')"
       - name: Push the image
@@ -26,8 +42,10 @@ jobs:
           REGISTRY_TOKEN: ${{ secrets.REGISTRY_TOKEN }}
         run: |
           echo "$REGISTRY_TOKEN" | docker login "${IMAGE%%/*}" --username "$REGISTRY_USER" --password-stdin
-          docker buildx build --platform linux/amd64,linux/arm64 --tag "$IMAGE:${GITHUB_REF_NAME#v}" --push .
-      - name: Publish the package, the chart and the manifests
+          tagged="$IMAGE:${GITHUB_REF_NAME#v}"
+          for arch in amd64 arm64; do skopeo copy "oci-archive:out/$arch/perennial.tar" "docker://$tagged-$arch"; done
+          docker buildx imagetools create --tag "$tagged" "$tagged-amd64" "$tagged-arm64"
+      - name: Publish the package, the chart, the manifests and the SBOMs
         env:
           GH_TOKEN: ${{ github.token }}
         run: |
@@ -38,4 +56,6 @@ jobs:
           helm package charts/perennial --destination release
           sed "s|image: perennial:|image: $IMAGE:|" deploy/perennial.yaml > release/perennial.yaml
           cp charts/perennial/files/crds.yaml release/
+          cp dist/sbom.cdx.json release/package.cdx.json
+          for arch in amd64 arm64; do cp "out/$arch/perennial.cdx.json" "release/image-$arch.cdx.json"; done
           gh release create "$GITHUB_REF_NAME" release/* --generate-notes
