@@ -6,8 +6,8 @@ import { Cluster, type Scope } from './cluster/cluster.ts';
 import { Trust } from './cluster/trust.ts';
 import type { Guard } from './core/guard/guard.ts';
 import { withGroup } from './core/references.ts';
-import { Served, type Context } from './features/feature.ts';
-import { startFeatures, type FeatureOptions } from './features/features.ts';
+import { PodSigners, Served, type Context } from './features/feature.ts';
+import { loadFeatures, startFeatures, type FeatureOptions } from './features/features.ts';
 import type { RequestToken } from './issuance/driver-context.ts';
 import { Issuance } from './issuance/issuance.ts';
 import { OpenIssuers } from './issuance/open-issuers.ts';
@@ -107,10 +107,9 @@ export function createOperator(options: OperatorOptions): Operator {
     generateKey(type, { tenant: metadata.namespace, rank: priorities.indexOf(priority), signal });
   const { makeKey = inTurn } = options;
   const served = new Served();
-  const features = startFeatures(
-    { ...issuing, issuers, issuance: new Issuance({ ...issuing, issuers }), makeKey, served },
-    options,
-  );
+  const issuance = new Issuance({ ...issuing, issuers });
+  const context = { ...issuing, issuers, issuance, makeKey, served, podSigners: new PodSigners() };
+  const features = startFeatures(context, options);
 
   return {
     cluster,
@@ -123,6 +122,7 @@ export function createOperator(options: OperatorOptions): Operator {
       // With no timer due, nothing else would look at the clock.
       const looking = options.clock ? undefined : setInterval(() => time.read(), second).unref();
       signal.addEventListener('abort', () => clearInterval(looking));
+      features.push(...(await loadFeatures(context, options)));
       await cluster.start(signal);
       for (const feature of features) await feature.synced?.();
       if (signal.aborted) return;

@@ -28,6 +28,8 @@ restarts: false
 probes: true
 # Lets probes connect to any address but a link-local one, for whoever may write a Certificate.
 probeAddresses: false
+# Signs PodCertificateRequests and keeps ClusterTrustBundles, for the signers perennial.dev/*.
+podCertificates: false
 # Lets it make Services and routes, to answer ACME's HTTP-01 challenges.
 http01: false
 # The API groups of the DNS-01 webhook solvers that it may call, as in "acme.example.com".

@@ -9,7 +9,7 @@ import { issuerSpec, issuerStatus } from './issuer.ts';
 import { requestSpec } from './signing-request.ts';
 import { trustBundleKind, trustManager } from './trust-manager.ts';
 
-const onlyOurs = ['deletionPolicy', 'rotation', 'probes', 'cfssl', 'trustSecretName', 'policy'];
+const onlyOurs = ['deletionPolicy', 'rotation', 'probes', 'cfssl', 'trustSecretName', 'policy', 'podCertificates'];
 const checks = [
   'x-kubernetes-validations',
   'pattern',

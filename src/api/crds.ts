@@ -1,8 +1,10 @@
 import * as z from 'zod';
 import { bundleSpec, bundleStatus } from './bundle.ts';
 import { certificateSpec, certificateStatus } from './certificate.ts';
+import { cel } from './fields.ts';
 import { issuerSpec, issuerStatus } from './issuer.ts';
 import { group, kinds } from './kinds.ts';
+import { onlyClusterWide } from './pod-certificates.ts';
 import { treeSpec, treeStatus } from './tree.ts';
 
 interface Column {
@@ -40,6 +42,7 @@ const definitions: Definition[] = [
   {
     ...kinds.Issuer,
     ...issuer,
+    rules: cel(['!has(self.spec.podCertificates)', `spec.podCertificates ${onlyClusterWide}`]),
     shortNames: ['perissuer'],
     description: 'Signs the Certificates of its namespace that name it.',
   },
@@ -92,10 +95,12 @@ interface Definition {
   spec: z.ZodType;
   status: z.ZodType;
   columns: Column[];
+  /** For the object as a whole. */
+  rules?: z.GlobalMeta;
 }
 
 export const crdOf = (
-  { kind, plural, namespaced, shortNames, description, spec, status, columns }: Definition,
+  { kind, plural, namespaced, shortNames, description, spec, status, columns, rules }: Definition,
   { group, version = 'v1', category, adjust }: { group: string; version?: string; category: string; adjust?: Adjust },
 ): object => ({
   apiVersion: 'apiextensions.k8s.io/v1',
@@ -121,6 +126,7 @@ export const crdOf = (
             type: 'object',
             description,
             required: ['spec'],
+            ...rules,
             properties: { spec: structural(spec, adjust), status: structural(status, adjust) },
           },
         },

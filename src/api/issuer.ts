@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { acme } from './acme.ts';
 import { cel, conditions, objectName, timestamp } from './fields.ts';
+import { podCertificates } from './pod-certificates.ts';
 import { policy } from './policy.ts';
 import { cfssl, vault } from './private-cas.ts';
 import { custom } from './server-fields.ts';
@@ -53,10 +54,13 @@ const exactlyOne = `must have exactly one of ${issuerTypeNames.join(', ')}. For 
 const noRoots =
   'is not for selfSigned, where each certificate is its own root, or for acme, which does not tell its roots. Remove it.';
 
+const onlyOwnCA = 'is only for a ca issuer. Have the other issuer sign an intermediate, and sign for Pods with that.';
+
 export const issuerSpec = z
   .strictObject({
     ...issuerTypes,
     policy: policy.optional(),
+    podCertificates: podCertificates.optional(),
     trustSecretName: objectName
       .describe("A Secret to keep with the issuer's roots in ca.crt, the CRLs of a ca issuer in ca.crl, and no key.")
       .optional(),
@@ -69,11 +73,13 @@ export const issuerSpec = z
     error: noRoots,
     path: ['trustSecretName'],
   })
+  .refine((spec) => !spec.podCertificates || spec.ca, { error: onlyOwnCA, path: ['podCertificates'] })
   .meta({
     description: 'How certificates are signed.',
     ...cel(
       [`[${issuerTypeNames.map((type) => `has(self.${type})`).join(', ')}].exists_one(set, set)`, exactlyOne],
       ['!has(self.trustSecretName) || !(has(self.selfSigned) || has(self.acme))', `trustSecretName ${noRoots}`],
+      ['!has(self.podCertificates) || has(self.ca)', `podCertificates ${onlyOwnCA}`],
     ),
   });
 export type IssuerSpec = z.infer<typeof issuerSpec>;
@@ -81,7 +87,7 @@ export type IssuerSpec = z.infer<typeof issuerSpec>;
 export const issuerStatus = z
   .object({
     conditions: conditions(
-      'Ready, Expiring for a CA, and Published with a trustSecretName. Anchored, Recorded, RevocationsFilling and Spreading only when there is something to say.',
+      'Ready, Expiring for a CA, Published with a trustSecretName, and SignsPods and Exclusive with podCertificates. Anchored, Recorded, RevocationsFilling and Spreading only when there is something to say.',
     ),
     notAfter: timestamp('When the CA, or one above it, expires.'),
     nextStepTime: timestamp('When the operator has to have looked at it again.'),

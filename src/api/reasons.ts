@@ -59,6 +59,14 @@ export const reasonGroups = [
     'With `--request-approval` or an external issuer: an approver has not answered, or said no.',
     ['ApprovalPending', 'RequestDenied'],
   ],
+  [
+    'An issuer cannot sign for Pods here, or another could sign in their trust domain.',
+    ['PodsNotServed', 'TrustDomainShared'],
+  ],
+  [
+    'A PodCertificateRequest is denied.',
+    ['NotAPodSigner', 'NamespaceNotServed', 'UnsupportedKeyType', 'InvalidUnverifiedUserAnnotations'],
+  ],
   ['A stand-in was written, as `issue-temporary-certificate` asks.', ['TemporaryIssued']],
   ["Something in an object of cert-manager's is served differently, or is not known.", ['Differs']],
   ['Whether deleting the Certificate will revoke it.', ['CanRevoke', 'CannotRevoke']],

@@ -38,6 +38,7 @@ export interface RunOptions extends TargetOptions, IssuerFlags {
   defaultIssuerKind?: string;
   defaultIssuerGroup?: string;
   bundles: boolean;
+  podCertificates?: boolean;
   probeAddresses: boolean;
   injection: boolean;
   ingressAnnotations: boolean;
@@ -129,6 +130,7 @@ async function run(options: RunOptions, command: Command): Promise<void> {
       restarts: options.restarts && restarts,
       bundles: options.bundles,
       probes: { addresses: options.probeAddresses || !cluster },
+      podCertificates: options.podCertificates,
       injection: options.injection,
       ingresses: options.ingressAnnotations,
       certManager: options.serveCertManager
@@ -202,6 +204,12 @@ export function addRun(program: Command): void {
     .addOption(switched('--ingress-annotations', 'make Certificates for annotated Ingresses and Gateways', true))
     .addOption(
       switched('--probe-addresses', 'on a cluster, let probes reach more than the Pods of their namespace', false),
+    )
+    .addOption(
+      new Option('--pod-certificates', 'sign PodCertificateRequests, and keep ClusterTrustBundles').conflicts([
+        'dir',
+        'namespace',
+      ]),
     )
     .option('--metrics-address <host:port>', 'serve /metrics, /healthz and /readyz', parseAddress)
     .addOption(

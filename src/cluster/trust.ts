@@ -1,7 +1,8 @@
 /** What lies below a CA, and which of it has yet to take up a new root. */
+import { podDuration } from '../api/pod-certificates.ts';
 import { fingerprintIn, isAbout, memoryOf, rootTexts } from '../core/ca/memory.ts';
 import type { Copy, Dependants } from '../core/certificate/input.ts';
-import { issuerRefOf, secretKeyOf, specOf, type Certificate } from '../core/references.ts';
+import { issuerRefOf, podSettingsOf, secretKeyOf, specOf, type Certificate } from '../core/references.ts';
 import { durationOf, readDesired } from '../core/request/desired.ts';
 import { isHeldBy } from '../core/secret/claim.ts';
 import { certsIn, readCurrent, type Secret } from '../core/secret/current.ts';
@@ -90,7 +91,11 @@ export class Trust {
       below().reduce((max, one) => Math.max(max, measure(one)), 0);
     return {
       depth: () => most(({ depth, certificate }) => depth + Number(certificate.spec?.isCA === true)),
-      longest: () => most(({ depth, certificate }) => (depth > 1 ? 0 : durationOf(certificate.spec?.duration))),
+      longest: () =>
+        Math.max(
+          most(({ depth, certificate }) => (depth > 1 ? 0 : durationOf(certificate.spec?.duration))),
+          ...top.issuers.flatMap((ref) => podSettingsOf(this.cluster.issuers.get(ref)) ?? []).map(podDuration),
+        ),
       laggards: (next, current) => this.#gates.flatMap((gate) => gate(next, current, { ...top, below: below() })),
       find: (fingerprint) => {
         for (const { secret } of below())

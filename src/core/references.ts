@@ -4,6 +4,7 @@ import { certManager, certManagerKinds, csrKind } from '../api/cert-manager.ts';
 import type { CertificateSpec, CertificateStatus } from '../api/certificate.ts';
 import { issuerSpec, type IssuerSpec } from '../api/issuer.ts';
 import { group, kinds } from '../api/kinds.ts';
+import type { PodCertificates } from '../api/pod-certificates.ts';
 import { check } from '../api/problems.ts';
 import { trustManager } from '../api/trust-manager.ts';
 import { describeRef, groupOf, type ApiObject, type ObjectRef } from '../runtime/refs.ts';
@@ -68,6 +69,12 @@ export function specOf(issuer: Resource | undefined): IssuerSpec | undefined {
   if (issuer && !specs.has(issuer)) specs.set(issuer, check(issuerSpec, issuer.spec).value);
   return issuer && specs.get(issuer);
 }
+
+export const maySignForPods = (issuer: ApiObject): boolean =>
+  issuer.kind === kinds.ClusterIssuer.kind && groupOf(issuer) === group;
+
+export const podSettingsOf = (issuer: ApiObject | undefined): PodCertificates | undefined =>
+  issuer && maySignForPods(issuer) ? specOf(issuer)?.podCertificates : undefined;
 
 /** Where an issuer's Secrets are. */
 export const homeOf = (issuer: ApiObject, homes: Homes): string =>

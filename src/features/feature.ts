@@ -1,11 +1,13 @@
 /** What a feature is, and what it is given. Adding one takes a folder here, its schema, and a row in `features.ts`. */
+import type { PodCertificates } from '../api/pod-certificates.ts';
+import { warning } from '../api/reasons.ts';
 import { needsReconcile } from '../cluster/status.ts';
 import type { RotationGate } from '../cluster/trust.ts';
 import type { Certificate } from '../core/references.ts';
 import type { Desired } from '../core/request/desired.ts';
 import type { ConditionState } from '../core/status/conditions.ts';
 import type { Issuance } from '../issuance/issuance.ts';
-import type { IssuingContext, OpenIssuers } from '../issuance/open-issuers.ts';
+import type { IssuingContext, OpenIssuer, OpenIssuers } from '../issuance/open-issuers.ts';
 import type { PrivateKey } from '../pki/private-key.ts';
 import type { KeyType } from '../pki/public-key.ts';
 
@@ -23,8 +25,20 @@ export class Served extends Signal<ObjectRef> {
   lookNow: (before: () => Promise<unknown>) => Promise<void> = () => Promise.resolve();
 }
 
+export type SignerConditions = Partial<Record<'SignsPods' | 'Exclusive', ConditionState>>;
+
+/** The same between the signer of Pods, if it runs, and whoever writes an issuer's status. */
+export class PodSigners extends Signal<ObjectRef> {
+  of: (opened: OpenIssuer, settings: PodCertificates) => Promise<SignerConditions> = () => {
+    const cure = "On a cluster, start the operator with --pod-certificates, or set the chart's podCertificates=true.";
+    const fault = warning('PodsNotServed', `spec.podCertificates is set, but no Pod gets a certificate. ${cure}`);
+    return Promise.resolve({ SignsPods: { ...fault, holds: false } });
+  };
+}
+
 export interface Context extends IssuingContext {
   served: Served;
+  podSigners: PodSigners;
   store: Store;
 
   queue: Queue;

@@ -25,6 +25,7 @@ export interface FeatureOptions {
   injection?: boolean;
   /** The annotations on Ingresses and Gateways. */
   ingresses?: boolean;
+  podCertificates?: boolean;
   approveRequests?: boolean;
   /** Certificates and issuers of cert-manager's sign nothing that an approver has not seen. */
   requestApproval?: boolean;
@@ -47,6 +48,18 @@ function warnOfErrors({ queue, standing }: Context, features: Controller[]): voi
   });
 }
 
+function connect({ queue, trust }: Context, feature: Feature): Feature {
+  for (const subscribe of feature.watches) subscribe((ref, priority) => queue.add(feature, ref, priority));
+  if (feature.laggards) trust.addGate(feature.laggards);
+  return feature;
+}
+
+/** Those whose code takes no memory unless they are asked for. */
+export async function loadFeatures(context: Context, options: FeatureOptions): Promise<Feature[]> {
+  const loaded = options.podCertificates ? (await import('./pod-certificates/features.ts')).podFeatures(context) : [];
+  return loaded.map((feature) => connect(context, feature));
+}
+
 export function startFeatures(context: Context, options: FeatureOptions): Feature[] {
   const { cluster, queue, trust } = context;
   const { approveRequests: approve = true, requestApproval: ask = false } = options;
@@ -66,10 +79,7 @@ export function startFeatures(context: Context, options: FeatureOptions): Featur
       new CsrController(context, cluster.standby, context.access),
   ].filter((feature) => feature !== false);
 
-  for (const feature of features) {
-    for (const subscribe of feature.watches) subscribe((ref, priority) => queue.add(feature, ref, priority));
-    if (feature.laggards) trust.addGate(feature.laggards);
-  }
+  for (const feature of features) connect(context, feature);
   queue.ran.onUpdate((ref) => trust.changed(ref));
   warnOfErrors(context, features);
   return features;

@@ -1,7 +1,7 @@
 /** The one way from a request to a chain. Policy, lanes and the record of durations are here, whoever asks. */
 import type { CrossSign, Input } from '../core/certificate/input.ts';
 import { validityOf } from '../core/certificate/schedule.ts';
-import { issuerRefOf, specOf } from '../core/references.ts';
+import { issuerRefOf, podSettingsOf, specOf } from '../core/references.ts';
 import type { Usages } from '../core/request/desired.ts';
 import { denialOf, type Denial } from '../core/request/policy.ts';
 import type { Undated } from '../core/request/request.ts';
@@ -28,6 +28,8 @@ export interface SigningRequest {
   namespace?: string;
   /** It gets its whole duration even if a CA that nothing here renews ends sooner. */
   mayOutlive?: boolean;
+  /** The API server vouches for its name, so the issuer's rules for everyone else do not apply. */
+  forPod?: boolean;
   /** For the issuance log. Default: Requested. */
   reason?: string;
 }
@@ -58,7 +60,8 @@ export class Issuance {
   review(request: SigningRequest, opened: OpenIssuer, requester: ObjectRef): Denial | undefined {
     const { template, duration, carried, namespace = requester.namespace ?? '' } = request;
     const asked = { ...template, key: template.publicKey.type, carried, duration, namespace };
-    return denialOf(asked, specOf(opened.issuer)?.policy, opened.signer?.authority);
+    const rules = { policy: specOf(opened.issuer)?.policy, trustDomain: podSettingsOf(opened.issuer)?.trustDomain };
+    return denialOf(asked, request.forPod ? {} : rules, opened.signer?.authority);
   }
 
   /** It takes the issuer as it was opened, so that the CA which signs is the one that the caller decided by. */

@@ -294,11 +294,12 @@ const cycle =
   'spec.issuerRef leads back to this Certificate, so nothing can sign it. Have a selfSigned issuer sign the root.';
 
 function refusalBy(issuer: Resource, state: IssuerState, desired: Desired): string | undefined {
-  const { policy, acme } = specOf(issuer) ?? {};
+  const { policy, acme, podCertificates } = specOf(issuer) ?? {};
   // Without its CA, nothing can be said of the key that signs.
   const knowsKey = state.kind === 'ca' || state.kind === 'self-signed';
   const known = knowsKey ? desired : { ...desired, spec: { ...desired.spec, signatureAlgorithm: undefined } };
-  const refusal = refusalOf({ desired: known, current: readCurrent(undefined), issuer: state, policy }, desired.key);
+  const rules = { policy, trustDomain: podCertificates?.trustDomain };
+  const refusal = refusalOf({ desired: known, current: readCurrent(undefined), issuer: state, ...rules }, desired.key);
   return refusal?.message ?? (acme && acmeRefusal(acme.solvers ?? [], desired));
 }
 

@@ -4,8 +4,11 @@ export interface Access {
   allows(user: User, deed: Deed): Promise<boolean>;
   /** The same for ourselves, which takes no right to ask. */
   may(deed: Deed): Promise<boolean>;
-  /** Nothing, if the server has no such kind. */
-  resourceOf(group: string, kind: string): Promise<{ plural: string; namespaced: boolean } | undefined>;
+  /** In the version that the server prefers. Nothing, if it has no such kind. */
+  resourceOf(
+    group: string,
+    kind: string,
+  ): Promise<{ plural: string; namespaced: boolean; apiVersion?: string } | undefined>;
   /** Asks an aggregated API something. `path` is what follows /apis/. */
   post(this: void, path: string, body: object, limits: { timeout: number; signal: AbortSignal }): Promise<unknown>;
 }

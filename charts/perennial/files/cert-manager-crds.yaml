@@ -1253,9 +1253,10 @@ spec:
                     required:
                       - type
                       - status
-                  description: Ready, Expiring for a CA, and Published with a trustSecretName.
-                    Anchored, Recorded, RevocationsFilling and Spreading only
-                    when there is something to say.
+                  description: Ready, Expiring for a CA, Published with a trustSecretName, and
+                    SignsPods and Exclusive with podCertificates. Anchored,
+                    Recorded, RevocationsFilling and Spreading only when there
+                    is something to say.
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type
@@ -2081,9 +2082,10 @@ spec:
                     required:
                       - type
                       - status
-                  description: Ready, Expiring for a CA, and Published with a trustSecretName.
-                    Anchored, Recorded, RevocationsFilling and Spreading only
-                    when there is something to say.
+                  description: Ready, Expiring for a CA, Published with a trustSecretName, and
+                    SignsPods and Exclusive with podCertificates. Anchored,
+                    Recorded, RevocationsFilling and Spreading only when there
+                    is something to say.
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type

@@ -804,6 +804,10 @@ spec:
           description: Signs the Certificates of its namespace that name it.
           required:
             - spec
+          x-kubernetes-validations:
+            - rule: "!has(self.spec.podCertificates)"
+              message: spec.podCertificates is only for a ClusterIssuer of perennial.dev. Move
+                it to one, or remove it.
           properties:
             spec:
               type: object
@@ -2051,6 +2055,41 @@ spec:
                           message: is too short. Write "10s" or more.
                   description: Limits what it signs. It denies every name, subject attribute and
                     CA that it does not allow.
+                podCertificates:
+                  type: object
+                  properties:
+                    trustDomain:
+                      type: string
+                      maxLength: 255
+                      pattern: ^[-a-z0-9_]+(\.[-a-z0-9_]+)*$
+                      description: A Pod gets the name spiffe://TRUST_DOMAIN/ns/NAMESPACE/sa/ACCOUNT.
+                    namespaces:
+                      maxItems: 1000
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      description: "Whose Pods are served. Default: every namespace."
+                    duration:
+                      type: string
+                      maxLength: 64
+                      description: "The lifetime, an hour or more. A volume's maxExpirationSeconds
+                        shortens it. Default: 24h."
+                      x-kubernetes-validations:
+                        - rule: self.matches('^[+]?(0|(([0-9]+(?:[.][0-9]*)?|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h|d))+)$')
+                          message: is not a duration. Write "90d" or "2160h".
+                        - rule: "!self.matches('^(0|[0-9]{1,6}(ns|us|ms|s))$') || duration(self) >=
+                            duration('3600s')"
+                          message: is too short. Write "3600s" or more.
+                  required:
+                    - trustDomain
+                  description: "For a ClusterIssuer with ca: it signs for Pods, as the signer
+                    perennial.dev/NAME, and refuses everyone else a CA or a URI
+                    in the trust domain. The policy does not apply to Pods."
+                  x-kubernetes-validations:
+                    - rule: "!has(self.duration) || !self.duration.matches('^[0-5]?[0-9]m$')"
+                      message: duration is too short. Write "1h" or more.
                 trustSecretName:
                   type: string
                   maxLength: 253
@@ -2067,6 +2106,9 @@ spec:
                   message: trustSecretName is not for selfSigned, where each certificate is its
                     own root, or for acme, which does not tell its roots. Remove
                     it.
+                - rule: "!has(self.podCertificates) || has(self.ca)"
+                  message: podCertificates is only for a ca issuer. Have the other issuer sign an
+                    intermediate, and sign for Pods with that.
             status:
               type: object
               properties:
@@ -2104,9 +2146,10 @@ spec:
                       - reason
                       - message
                       - lastTransitionTime
-                  description: Ready, Expiring for a CA, and Published with a trustSecretName.
-                    Anchored, Recorded, RevocationsFilling and Spreading only
-                    when there is something to say.
+                  description: Ready, Expiring for a CA, Published with a trustSecretName, and
+                    SignsPods and Exclusive with podCertificates. Anchored,
+                    Recorded, RevocationsFilling and Spreading only when there
+                    is something to say.
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type
@@ -3429,6 +3472,41 @@ spec:
                           message: is too short. Write "10s" or more.
                   description: Limits what it signs. It denies every name, subject attribute and
                     CA that it does not allow.
+                podCertificates:
+                  type: object
+                  properties:
+                    trustDomain:
+                      type: string
+                      maxLength: 255
+                      pattern: ^[-a-z0-9_]+(\.[-a-z0-9_]+)*$
+                      description: A Pod gets the name spiffe://TRUST_DOMAIN/ns/NAMESPACE/sa/ACCOUNT.
+                    namespaces:
+                      maxItems: 1000
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      description: "Whose Pods are served. Default: every namespace."
+                    duration:
+                      type: string
+                      maxLength: 64
+                      description: "The lifetime, an hour or more. A volume's maxExpirationSeconds
+                        shortens it. Default: 24h."
+                      x-kubernetes-validations:
+                        - rule: self.matches('^[+]?(0|(([0-9]+(?:[.][0-9]*)?|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h|d))+)$')
+                          message: is not a duration. Write "90d" or "2160h".
+                        - rule: "!self.matches('^(0|[0-9]{1,6}(ns|us|ms|s))$') || duration(self) >=
+                            duration('3600s')"
+                          message: is too short. Write "3600s" or more.
+                  required:
+                    - trustDomain
+                  description: "For a ClusterIssuer with ca: it signs for Pods, as the signer
+                    perennial.dev/NAME, and refuses everyone else a CA or a URI
+                    in the trust domain. The policy does not apply to Pods."
+                  x-kubernetes-validations:
+                    - rule: "!has(self.duration) || !self.duration.matches('^[0-5]?[0-9]m$')"
+                      message: duration is too short. Write "1h" or more.
                 trustSecretName:
                   type: string
                   maxLength: 253
@@ -3445,6 +3523,9 @@ spec:
                   message: trustSecretName is not for selfSigned, where each certificate is its
                     own root, or for acme, which does not tell its roots. Remove
                     it.
+                - rule: "!has(self.podCertificates) || has(self.ca)"
+                  message: podCertificates is only for a ca issuer. Have the other issuer sign an
+                    intermediate, and sign for Pods with that.
             status:
               type: object
               properties:
@@ -3482,9 +3563,10 @@ spec:
                       - reason
                       - message
                       - lastTransitionTime
-                  description: Ready, Expiring for a CA, and Published with a trustSecretName.
-                    Anchored, Recorded, RevocationsFilling and Spreading only
-                    when there is something to say.
+                  description: Ready, Expiring for a CA, Published with a trustSecretName, and
+                    SignsPods and Exclusive with podCertificates. Anchored,
+                    Recorded, RevocationsFilling and Spreading only when there
+                    is something to say.
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type

@@ -80,6 +80,9 @@ spec:
             {{- range $feature := list "bundles" "injection" "ingressAnnotations" "restarts" }}
             - --{{ kebabcase $feature }}={{ index $.Values $feature }}
             {{- end }}
+            {{- if .Values.podCertificates }}
+            - --pod-certificates
+            {{- end }}
             {{- if .Values.probeAddresses }}
             - --probe-addresses
             {{- end }}

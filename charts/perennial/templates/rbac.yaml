@@ -52,6 +52,14 @@
 - { apiGroups: [""], resources: [services, pods], verbs: [get] }
 - { apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list] }
 {{- end }}
+{{- if .Values.podCertificates }}
+{{- if not $wide }}{{ fail "podCertificates is cluster-wide. Switch it or singleNamespace off." }}{{ end }}
+# podCertificates
+- { apiGroups: [certificates.k8s.io], resources: [podcertificaterequests], verbs: [get, list, watch] }
+- { apiGroups: [certificates.k8s.io], resources: [podcertificaterequests/status], verbs: [patch] }
+- { apiGroups: [certificates.k8s.io], resources: [clustertrustbundles], verbs: [get, list, watch, create, patch] }
+- { apiGroups: [certificates.k8s.io], resources: [signers], resourceNames: [perennial.dev/*], verbs: [sign, attest] }
+{{- end }}
 {{- if .Values.http01 }}
 # http01
 - { apiGroups: [""], resources: [services], verbs: [get, create, delete] }

@@ -60,6 +60,8 @@ export interface Input extends Time {
   revoked?: boolean;
   /** The issuer's. */
   policy?: Policy;
+  /** That of the Pods for which the issuer signs. */
+  trustDomain?: string;
   /** From the status, so that the count goes on when the Secret is deleted. */
   revision: number;
   /** The answers to the `CrossSign` steps that this same input gave. */

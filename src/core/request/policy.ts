@@ -116,12 +116,36 @@ export interface Denial {
   why: string;
 }
 
-/** Why an issuer may not sign it, whoever asks: its policy, or the constraints of its CA. */
+/** The trust domain that a lenient reader would find in a URI. */
+export function spiffeHost(uri: string): string | undefined {
+  const [, authority] = /^spiffe:[/\\]*([^/?#]*)/i.exec(uri) ?? [];
+  const host = authority?.slice(authority.lastIndexOf('@') + 1).split(':')[0];
+  const decoded = host?.replace(/%([0-9a-f]{2})/gi, (_, hex: string) => String.fromCharCode(parseInt(hex, 16)));
+  return decoded?.toLowerCase().replace(/\.$/, '');
+}
+
+/** With either of these, whoever asks could pass for any Pod. */
+function podDenial(trustDomain: string, { isCA, names }: Asked): string | undefined {
+  const why = `since spec.podCertificates keeps spiffe://${trustDomain} for Pods`;
+  if (isCA) return `does not allow a CA, ${why}. Remove isCA, or use an issuer under another root.`;
+  const name = names.find(({ type, value }) => type === 'uri' && spiffeHost(value) === trustDomain);
+  return (
+    name && `does not allow the name ${quoted(name.value)}, ${why}. Remove that, or mount a podCertificate volume.`
+  );
+}
+
+/** What an issuer limits. */
+export interface Rules {
+  policy?: Policy;
+  trustDomain?: string;
+}
+
+/** Why an issuer may not sign it, whoever asks: its rules, or the constraints of its CA. */
 export function denialOf(
   asked: Asked,
-  policy: Policy | undefined,
+  { policy, trustDomain }: Rules,
   authority: Authority | undefined,
 ): Denial | undefined {
-  const why = policy && denial(policy, asked);
+  const why = (trustDomain && podDenial(trustDomain, asked)) ?? (policy && denial(policy, asked));
   return why ? { by: 'policy', why } : authority && forbidden(asked, authority.path);
 }

@@ -12,7 +12,7 @@ import type { Input } from '../certificate/input.ts';
 import { nameFields, type Desired, type Usages } from './desired.ts';
 import { denialOf, type Denial } from './policy.ts';
 
-type Request = Pick<Input, 'desired' | 'current' | 'issuer' | 'policy'>;
+type Request = Pick<Input, 'desired' | 'current' | 'issuer' | 'policy' | 'trustDomain'>;
 
 function subjectOf(input: Request): Buffer {
   const { desired, current, issuer } = input;
@@ -67,7 +67,7 @@ export function describeDenial(desired: Desired, { by, name, why }: Denial): Dia
 
 /** Why signing would only make a certificate that clients refuse. Trying again cannot help, so it is not a failure. */
 export function refusalOf(input: Request, key: KeyType): Diagnostic | undefined {
-  const { desired, issuer, policy } = input;
+  const { desired, issuer } = input;
   const { metadata, spec, subject, names, isCA, duration, usages = defaultUsages(isCA, key) } = desired;
   // What an external issuer signed with last time says nothing of the next.
   const authority = issuer.kind === 'ca' && !desired.external ? issuer.authority : undefined;
@@ -80,7 +80,7 @@ export function refusalOf(input: Request, key: KeyType): Diagnostic | undefined 
     key,
     ...usages,
   };
-  const denied = denialOf(asked, policy, authority);
+  const denied = denialOf(asked, input, authority);
   if (denied) return describeDenial(desired, denied);
 
   const refuse = (message: string): Diagnostic => warning('RequestRefused', message);

@@ -25,9 +25,15 @@ export const isProblem = ({ level }: { level: string }): boolean => level === 'f
 const alarms: Partial<Record<string, Condition['status']>> = {
   ...({ Renewable: 'False', Served: 'False', Revocable: 'False' } as const),
   ...({ Published: 'False', Recorded: 'False', Anchored: 'False' } as const),
+  ...({ SignsPods: 'False', Exclusive: 'False' } as const),
   ...({ Expiring: 'True', RevocationsFilling: 'True' } as const),
 };
-const waits: Partial<Record<string, Condition['status']>> = { Rotating: 'True', Spreading: 'True', Served: 'Unknown' };
+const waits: Partial<Record<string, Condition['status']>> = {
+  Rotating: 'True',
+  Spreading: 'True',
+  Served: 'Unknown',
+  SignsPods: 'Unknown',
+};
 
 /** Why it is not Ready. */
 export function faultOf(object: Certificate, now: number): Remark | undefined {

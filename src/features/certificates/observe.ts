@@ -4,7 +4,7 @@ import type { Cluster } from '../../cluster/cluster.ts';
 import { externalState, heldIn } from '../../core/ca/external.ts';
 import { memoryOf } from '../../core/ca/memory.ts';
 import type { Input, IssuerState, Passwords } from '../../core/certificate/input.ts';
-import { issuerRefOf, secretKeyOf, specOf, type Certificate } from '../../core/references.ts';
+import { issuerRefOf, podSettingsOf, secretKeyOf, specOf, type Certificate } from '../../core/references.ts';
 import type { Desired } from '../../core/request/desired.ts';
 import { holderIn } from '../../core/secret/claim.ts';
 import { readCurrent, type Current, type Secret } from '../../core/secret/current.ts';
@@ -105,6 +105,7 @@ export async function observe(
     dependants,
     passwords,
     policy,
+    trustDomain: podSettingsOf(opened.issuer)?.trustDomain,
     revision,
     revoked,
     out: cluster.scope.out,

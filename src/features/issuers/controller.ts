@@ -1,13 +1,17 @@
 import { kinds } from '../../api/kinds.ts';
+import { onlyClusterWide } from '../../api/pod-certificates.ts';
+import { warning } from '../../api/reasons.ts';
 import { hour } from '../../api/time.ts';
 import { report } from '../../cluster/status.ts';
 import type { RotationGate } from '../../cluster/trust.ts';
+import { podSettingsOf, specOf } from '../../core/references.ts';
 import { firstOfFurther } from '../../core/revocation/list.ts';
 import { nextWake } from '../../core/status/outcome.ts';
+import type { OpenIssuer } from '../../issuance/open-issuers.ts';
 import type { Lane, Next } from '../../runtime/reconcile.ts';
 import { objectRef, refId, type ObjectRef } from '../../runtime/refs.ts';
 import { keyOf, refOf } from '../../runtime/store.ts';
-import { primary, watch, type Context, type Feature, type Watch } from '../feature.ts';
+import { primary, watch, type Context, type Feature, type SignerConditions, type Watch } from '../feature.ts';
 import { IssuerCrls } from './crls.ts';
 import { issuerOutcome } from './outcome.ts';
 import { SerialRevocations } from './serials.ts';
@@ -34,7 +38,7 @@ export class IssuerController implements Feature {
     });
     this.watches = [
       primary(cluster.issuers),
-      ...[issuers.stale, issuers.changed].map((signal) => watch(signal, 'due', (ref) => [ref])),
+      ...[issuers.stale, issuers.changed, context.podSigners].map((signal) => watch(signal, 'due', (ref) => [ref])),
       watch(cluster.claims, 'due', (key) => [...cluster.reading(key), ...publishingTo(key)]),
       watch(cluster.secrets, 'live', ({ key, source }) => source !== 'first-list' && cluster.reading(key)),
       watch(
@@ -73,6 +77,7 @@ export class IssuerController implements Feature {
     if (serialsAt <= clock.now()) return { wakeAt: serialsAt };
     const published = await this.#trustSecrets.keep(issuer, opened);
     const filling = await this.#crls.filling(opened);
+    const pods = await this.#forPods(opened);
     const { answer, askAt = Infinity, fields } = remote ? remotes.viewOf(ref) : { answer: undefined, fields: {} };
     const now = clock.now();
     const [keeper] = cluster.writing(cluster.caSecretOf(issuer) ?? '').map(({ metadata }) => keyOf(metadata));
@@ -83,6 +88,7 @@ export class IssuerController implements Feature {
       conditions: {
         ...outcome.conditions,
         Published: published.condition,
+        ...pods,
         RevocationsFilling: filling,
         Recorded: unrecorded && { ...unrecorded, holds: false },
       },
@@ -90,7 +96,15 @@ export class IssuerController implements Feature {
     });
     // Nothing tells of entries that expire.
     const times = [until, askAt, serialsAt, ...published.times, filling ? now + hour : Infinity];
+    times.push(pods.SignsPods?.until ?? Infinity);
     if (times.some((time) => time <= now)) return { wakeAt: now };
     return nextWake([...times, 'wakeAt' in outcome.next ? outcome.next.wakeAt : undefined], now);
+  }
+
+  async #forPods(opened: OpenIssuer): Promise<SignerConditions> {
+    const settings = podSettingsOf(opened.issuer);
+    if (settings) return this.context.podSigners.of(opened, settings);
+    if (!specOf(opened.issuer)?.podCertificates) return {};
+    return { SignsPods: { ...warning('InvalidSpec', `spec.podCertificates ${onlyClusterWide}`), holds: false } };
   }
 }

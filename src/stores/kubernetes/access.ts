@@ -38,7 +38,7 @@ export function accessThrough(store: KubernetesStore): Access {
       for (const { groupVersion } of found?.versions ?? []) {
         const { resources } = (await store.discover(groupVersion)) as Resources;
         const resource = resources.find((one) => one.kind === kind && !one.name.includes('/'));
-        if (resource) return { plural: resource.name, namespaced: resource.namespaced };
+        if (resource) return { plural: resource.name, namespaced: resource.namespaced, apiVersion: groupVersion };
       }
       return undefined;
     },
