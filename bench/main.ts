@@ -17,6 +17,7 @@ const all = [
   'tenants',
   'forecast',
   'probes',
+  'pods',
 ];
 const chosen = [...['against', 'cert-manager'].filter((part) => options[part] !== undefined), ...parts];
 for (const part of chosen.length > 0 ? chosen : all) await import(`./${part}.ts`);

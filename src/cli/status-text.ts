@@ -2,6 +2,7 @@
 import { relative } from '../api/time.ts';
 import { firstFew } from '../api/words.ts';
 import { describeRest, sharesOf, type Branch, type Forest, type Notice, type Tone } from '../reports/forest.ts';
+import { describeSigner } from '../reports/pod-signers.ts';
 import { paint, width, wrap, type Colour } from './terminal.ts';
 
 const colourOf: Record<Tone, Colour> = { fault: 'red', warning: 'yellow', rotating: 'yellow', fine: 'green' };
@@ -89,6 +90,7 @@ export function statusText(forest: Forest, all: boolean): string[] {
       ? ['--all shows every one.']
       : []),
   ];
-  const parts = [problems ?? [], rows, rotations ?? [], wrap([forest.summary, ...hints].join(' '))];
+  const signers = forest.signers.flatMap((signer) => wrap(describeSigner(signer)));
+  const parts = [problems ?? [], rows, signers, rotations ?? [], wrap([forest.summary, ...hints].join(' '))];
   return parts.filter((part) => part.length > 0).flatMap((part, index) => (index > 0 ? ['', ...part] : part));
 }

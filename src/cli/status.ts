@@ -43,9 +43,10 @@ function render(seen: Look, { output, all = false }: StatusOptions): string {
   if (output === 'html') return pageOf(forest, errors, noteOn(seen));
   if (output === 'json') {
     const health = { ok: !fails(seen, true), concerns: diagnoses, manifestErrors: errors, unchecked };
-    return `${JSON.stringify({ apiVersion: 'v1', kind: 'List', metadata: {}, items, health }, null, 2)}\n`;
+    const signers = forest.signers.length > 0 && { podSigners: forest.signers };
+    return `${JSON.stringify({ apiVersion: 'v1', kind: 'List', metadata: {}, items, health, ...signers }, null, 2)}\n`;
   }
-  if (items.length + forest.notices.length === 0) return '';
+  if (items.length + forest.notices.length + forest.signers.length === 0) return '';
   return `${[...statusText(forest, all), ...(unchecked.length > 0 ? wrap(noteOn(seen)) : [])].join('\n')}\n`;
 }
 
@@ -64,6 +65,7 @@ async function follow(next: () => Promise<Look>, options: StatusOptions): Promis
     const seen = await next();
     const state = JSON.stringify([
       seen.items.map(({ metadata, status }) => [metadata.name, status]),
+      seen.forest.signers,
       seen.errors,
       seen.diagnoses,
     ]);

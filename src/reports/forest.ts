@@ -5,6 +5,7 @@ import { caSecretKeyOf, issuerRefOf, secretKeyOf, specOf, type Certificate, type
 import { blockerOf, concernsOf, isProblem, rotationOf, type Concern, type Remark } from '../core/status/health.ts';
 import { refId, refTo, type ApiObject } from '../runtime/refs.ts';
 import { keyOf, type Ref } from '../runtime/store.ts';
+import { signersAmong, type PodSigner } from './pod-signers.ts';
 import { diagnosesOf, operatorKind, type Diagnosis } from './survey.ts';
 
 const tones = ['fault', 'warning', 'rotating', 'fine'] as const;
@@ -38,6 +39,7 @@ export interface Notice extends Remark {
 export interface Forest {
   tops: Branch[];
   notices: Notice[];
+  signers: PodSigner[];
   summary: string;
   /** No operator may have seen to the statuses. */
   stale: boolean;
@@ -185,6 +187,7 @@ export function forestOf(inventory: Inventory): Forest {
     refused;
   return {
     ...{ tops: sorted, stale: stale > 0, now },
+    signers: signersAmong(issuers),
     notices: [...noticesOf(first.map(say)), ...noticesOf(said)],
     summary: summaryOf([...branches.values()], elsewhere, stale > 0),
   };

@@ -2,6 +2,7 @@
 import { day, hour, iso, minute, relative } from '../api/time.ts';
 import { firstFew } from '../api/words.ts';
 import { describeRest, sharesOf, type Branch, type Forest, type Notice } from './forest.ts';
+import { describeSigner } from './pod-signers.ts';
 import { operatorKind } from './survey.ts';
 
 const text = (value: string): string =>
@@ -57,7 +58,11 @@ function notices(heading: string, all: Notice[]): string {
     : '';
 }
 
-export function pageOf({ tops, notices: all, summary, stale, now }: Forest, errors: string[], note = ''): string {
+export function pageOf(
+  { tops, notices: all, signers, summary, stale, now }: Forest,
+  errors: string[],
+  note = '',
+): string {
   const latest = (branches: Branch[]): number =>
     branches.reduce((most, { notAfter, children }) => Math.max(most, notAfter || 0, latest(children)), 0);
   // Logarithmic, or a root of ten years would leave no room to see a leaf of ten days.
@@ -116,6 +121,7 @@ ${notices(
 <h2>From root to leaf</h2>
 <div class="row head"><span>Name</span><span>State</span><span>Lifetime</span><span>Expires</span><span>Renews</span><span class="line">${marks.map(({ label, left }) => `<span style="left:${left}">${label}</span>`).join('')}</span></div>
 ${list(tops)}
+${signers.length > 0 ? '<h2>Pods</h2>' : ''}${signers.map((signer) => `<p>${text(describeSigner(signer))}</p>`).join('')}
 </body></html>
 `;
 }

@@ -5,7 +5,7 @@ import { trustBundleKind } from '../api/trust-manager.ts';
 import { firstFew } from '../api/words.ts';
 import { asOurs } from '../compat/cert-manager/translate.ts';
 import { isServedBundle } from '../compat/trust-manager/translate.ts';
-import { issuerRefOf, secretKeyOf, type Certificate, type Homes } from '../core/references.ts';
+import { issuerRefOf, podSettingsOf, secretKeyOf, type Certificate, type Homes } from '../core/references.ts';
 import { holdsPair, type Secret } from '../core/secret/current.ts';
 import { conditionOf, isReady } from '../core/status/conditions.ts';
 import { concernsOf, missedTime, onChangeConcern, type Concern } from '../core/status/health.ts';
@@ -166,7 +166,12 @@ export async function survey(reader: Reader, sight: Sight): Promise<Survey> {
   const used = new Set(certificates.map((certificate) => refId(issuerRefOf(certificate))));
   const isServed = (issuer: ApiObject): boolean =>
     groupOf(issuer) === group || ourReasons.includes(conditionOf(issuer, 'Ready')?.reason ?? '');
-  const isInSight = ({ metadata }: ApiObject): boolean => !!metadata.namespace || !namespace || !!reader.folder;
+  const servesPodsHere = (issuer: ApiObject): boolean => {
+    const settings = podSettingsOf(issuer);
+    return !!settings && (settings.namespaces?.includes(namespace ?? '') ?? true);
+  };
+  const isInSight = (issuer: ApiObject): boolean =>
+    !!issuer.metadata.namespace || !namespace || !!reader.folder || servesPodsHere(issuer);
   const issuers = [...ourIssuers, ...theirIssuers.flat()]
     .filter((issuer) => used.has(refId(refTo(issuer))) || (isServed(issuer) && isInSight(issuer)))
     .map(asOurs);

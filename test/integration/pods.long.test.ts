@@ -1,4 +1,5 @@
 import { createPrivateKey } from 'node:crypto';
+import { join } from 'node:path';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { hour } from '../../src/api/time.ts';
 import { startCluster } from '../support/cluster.ts';
@@ -6,6 +7,7 @@ import { certificate, condition, issuer, kinds, toYaml } from '../support/manife
 import { bundleKindIn, keyTypes, podFlags, podHandshake, podIssuer, podPki } from '../support/pods.ts';
 import { podRequest, requestKindIn } from '../support/pods.ts';
 import { perennial, until } from '../support/processes.ts';
+import { repository } from '../support/programs.ts';
 import { certsOf, endOf, startOf, verify } from '../support/x509.ts';
 
 const [requestKind, bundleKind] = [requestKindIn('v1alpha1'), bundleKindIn('v1beta1')];
@@ -52,6 +54,14 @@ it('takes them up when they are switched on', { timeout: 180_000 }, async () => 
   await until(async () => (await signs()).status === 'True', { timeout: 90_000 });
   expect(await bundle()).toMatchObject({ signerName: 'perennial.dev/pods' });
   expect((await status('--strict')).code).toBe(0);
+  for (const more of [[], ['-o', 'html']])
+    expect((await status(...more)).stdout).toContain(
+      'Signer perennial.dev/pods signs for Pods in spiffe://example.org.',
+    );
+  const { stdout } = await perennial('status', '-n', 'default', '-o', 'json', '--kubeconfig', cluster.kubeconfig);
+  expect(JSON.parse(stdout).podSigners).toEqual([
+    { signerName: 'perennial.dev/pods', trustDomain: 'example.org', namespaces: ['default'], ready: true },
+  ]);
 });
 
 it.each(Object.keys(keyTypes))('signs for a key of the type %s', async (keyType) => {
@@ -99,6 +109,12 @@ it('rotates the root with no failed handshake', async () => {
   };
   pods.push(await until(underNewRoot, { every: 500 }));
   for (const server of pods) for (const client of pods) expect(await podHandshake(server, client)).toBe('OK');
+});
+
+it('takes the example', async () => {
+  const example = join(repository, 'examples', 'pods', 'pki.yaml');
+  const { code, stdout } = await cluster.kubectl(['apply', '--dry-run=server', '-o', 'yaml', '-f', example]);
+  expect([code, stdout]).toEqual([0, expect.stringMatching(/^ +signerName: perennial.dev\/pods$/m)]);
 });
 
 it('puts back a bundle that was deleted', async () => {
