@@ -139,7 +139,7 @@ export function createOperator(options: OperatorOptions): Operator {
       const late = clock.now() - (clock.nextDeadline ?? Infinity) > minute;
       return [
         ...(late ? ['The scheduler is over a minute late.'] : []),
-        ...queue.stuck,
+        ...queue.stuck(settings.timeout),
         ...new Set(silent.map(({ kind }) => `The watch of ${kind.plural} gets no answer.`)),
       ];
     },

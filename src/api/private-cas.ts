@@ -57,7 +57,7 @@ const auth = choice(
         role: text('The role to log in as.'),
         secretRef: secretRef('A token of a service account.', 'token').optional(),
         serviceAccountRef: serviceAccountRef(
-          'More audiences, beside vault://NAMESPACE/ISSUER, or vault://ISSUER for a ClusterIssuer.',
+          'More audiences, beside the URL in server and vault://NAMESPACE/ISSUER, or vault://ISSUER for a ClusterIssuer.',
         ).optional(),
       }),
       'exactly one',

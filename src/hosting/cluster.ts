@@ -6,6 +6,7 @@ import { validate } from '../features/validate.ts';
 import { createOperator } from '../operator.ts';
 import { steadyClock } from '../runtime/clock.ts';
 import { Election } from '../runtime/leader.ts';
+import { logProxies } from '../runtime/net/proxy.ts';
 import { accessThrough } from '../stores/kubernetes/access.ts';
 import { Credentials, type ClusterChoice } from '../stores/kubernetes/credentials.ts';
 import { KubernetesStore, timeoutsFor } from '../stores/kubernetes/kubernetes-store.ts';
@@ -23,7 +24,10 @@ export async function runOnCluster(options: ClusterOptions, hosting: Hosting): P
   const { log, signal } = hosting;
   const stopped = once(signal, 'abort');
   const { namespace, clusterResourceNamespace, leaderElect } = options;
+  logProxies(log);
   const credentials = new Credentials(options);
+  const { proxy } = credentials;
+  if (proxy) log.info(`Calls to the API server go through the proxy ${proxy.address} (${proxy.source}).`);
   const timeouts = timeoutsFor(options.watchTimeout);
   const store = new KubernetesStore(credentials, timeouts);
   const lease = { name: 'perennial', namespace: namespace ?? clusterResourceNamespace };

@@ -9,6 +9,7 @@ import { conditionOf, isReady } from '../core/status/conditions.ts';
 import { validate } from '../features/validate.ts';
 import { createOperator, type Operator } from '../operator.ts';
 import { RealClock, sleep, steadyClock } from '../runtime/clock.ts';
+import { logProxies } from '../runtime/net/proxy.ts';
 import { refTo, type ApiObject } from '../runtime/refs.ts';
 import type { FileAccess } from '../stores/directory/access.ts';
 import { Folder } from '../stores/directory/folder.ts';
@@ -47,6 +48,7 @@ export async function runOnFolder(options: FolderOptions, hosting: Hosting): Pro
   const { log, signal } = hosting;
   const { dir, out, owner, keyMode, onChange: command, onChangeTimeout: timeLimit = minute } = options;
   if (!existsSync(dir)) throw new Error(`--dir ${dir} does not exist. Pass the folder that holds your manifests.`);
+  logProxies(log);
   const onChange = command === undefined ? undefined : { command, timeLimit };
   const configured = await hosting.configure();
   const served = [

@@ -27,7 +27,7 @@ interface SdkRequest {
 // The SDK is pinned to a version that runs on Node 20, and its notice about later ones would break a log of JSON lines.
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
 
-/** In the place of the SDK's own, which limits neither the time nor the size of a reply. */
+/** In the place of the SDK's own, which knows no proxy, and limits neither the time nor the size of a reply. */
 const handlerFor = (context: DriverContext, http = new Http('aws', context)): STSClientConfig['requestHandler'] => ({
   async handle({ protocol, hostname, port, path, query, method, headers, body }: SdkRequest) {
     const token = headers['x-amz-security-token'];
@@ -64,14 +64,16 @@ export function faultOf(error: unknown, keyField: string): Fault {
 
 export const ownRegion = (): string | undefined => process.env.AWS_REGION || process.env.AWS_DEFAULT_REGION;
 
-export type ClientOptions = Pick<STSClientConfig, 'maxAttempts' | 'requestHandler'> & { region: string };
+type Transport = Pick<STSClientConfig, 'maxAttempts' | 'requestHandler'>;
 
-export const clientOptions = (context: DriverContext, region: string | undefined): ClientOptions => ({
-  region: region || ownRegion() || 'us-east-1',
+/** The SDK's search for credentials gives `clientConfig` to the clients that it makes, such as the one for SSO. */
+export type ClientOptions = Transport & { region: string; clientConfig: Transport };
+
+export function clientOptions(context: DriverContext, region: string | undefined): ClientOptions {
   // The SDK would sleep between tries, and hold a worker meanwhile.
-  maxAttempts: 1,
-  requestHandler: handlerFor(context),
-});
+  const transport = { maxAttempts: 1, requestHandler: handlerFor(context) };
+  return { region: region || ownRegion() || 'us-east-1', ...transport, clientConfig: transport };
+}
 
 interface Role {
   arn: string;

@@ -1,12 +1,16 @@
 /** HTTP to servers that may hang, lie or flood. */
-import http, { type IncomingHttpHeaders } from 'node:http';
-import https from 'node:https';
+import type { IncomingHttpHeaders } from 'node:http';
+import type { AgentOptions } from 'node:https';
 import { createSecureContext } from 'node:tls';
 import type * as z from 'zod';
 import { day, second } from '../api/time.ts';
 import { fromBase64 } from '../core/secret/current.ts';
 import { certsToPem, readCerts, type Cert } from '../pki/cert.ts';
 import { measured } from '../runtime/measures.ts';
+import { describeFailure, describeTimeout, isUntrusted, serverOf, type Failure } from '../runtime/net/failures.ts';
+import { BadProxy, proxyFor } from '../runtime/net/proxy.ts';
+import { routeFor } from '../runtime/net/route-for.ts';
+import type { Attempt, Route } from '../runtime/net/route.ts';
 import { Fault } from './fault.ts';
 import type { DriverContext } from './issuer.ts';
 
@@ -24,12 +28,12 @@ export interface Call {
   body?: string | Uint8Array;
 }
 
-const largestReply = 4 * 2 ** 20;
+export const largestReply = 4 * 2 ** 20;
 const longestRetryAfter = 8 * day;
-const untrusted = /CERT|SIGNATURE|ISSUER|SELF_SIGNED|INVALID_CA|INVALID_PURPOSE/;
 
 export class Reply {
   constructor(
+    /** The server, and the proxy if that may have answered in its place. */
     readonly origin: string,
     readonly status: number,
     readonly headers: IncomingHttpHeaders,
@@ -94,7 +98,8 @@ function trustedRoots({ field, text }: NonNullable<Tls['caBundle']>): string | u
 }
 
 export class Http {
-  readonly #agents: Record<string, http.Agent>;
+  readonly #options: AgentOptions;
+  readonly #routes = new Map<string, Promise<Route>>();
 
   constructor(
     /** Names it in the metrics. */
@@ -103,49 +108,54 @@ export class Http {
     private readonly tls: Tls = {},
   ) {
     const { caBundle, insecure, serverName: servername, identity } = tls;
-    const pool = { keepAlive: true, timeout: 30 * second };
-    const secureContext = createSecureContext({ ca: caBundle && trustedRoots(caBundle), ...identity });
-    this.#agents = {
-      'http:': new http.Agent(pool),
-      'https:': new https.Agent({
-        ...pool,
-        secureContext,
-        rejectUnauthorized: !insecure,
-        ...(servername && { servername }),
-      }),
+    this.#options = {
+      keepAlive: true,
+      timeout: 30 * second,
+      // A caBundle stands alone. Without one, Node's roots count, and those in NODE_EXTRA_CA_CERTS.
+      secureContext: createSecureContext({ ca: caBundle && trustedRoots(caBundle), ...identity }),
+      rejectUnauthorized: !insecure,
+      ...(servername && { servername }),
     };
   }
 
   /** Gives the reply whatever its status. Redirects are not followed, since a credential would go with them. */
-  send(address: string, call: Call = {}): Promise<Reply> {
-    return measured(this.service, this.#send(address, call));
+  async send(address: string, call: Call = {}): Promise<Reply> {
+    const url = new URL(address);
+    return measured(this.service, this.#send(await this.#routeTo(url), url, call));
   }
 
-  #send(address: string, call: Call, again = false): Promise<Reply> {
+  #routeTo(url: URL): Promise<Route> {
+    try {
+      const proxy = proxyFor(url);
+      const key = `${url.protocol} ${proxy?.address ?? ''}`;
+      const route = this.#routes.get(key) ?? routeFor(url.protocol, this.#options, proxy);
+      this.#routes.set(key, route);
+      return route;
+    } catch (error) {
+      if (!(error instanceof BadProxy)) throw error;
+      throw new Fault('ServerUnreachable', `Cannot reach ${url.origin}: ${error.message}`);
+    }
+  }
+
+  #send(route: Route, url: URL, call: Call, again = false): Promise<Reply> {
     const { method = call.body === undefined ? 'GET' : 'POST', headers, body } = call;
     const { timeout, signal } = this.context;
-    const url = new URL(address);
-    const { origin } = url;
     let timer: NodeJS.Timeout | undefined;
     return new Promise<Reply>((resolve, reject) => {
       const length = body === undefined ? {} : { 'Content-Length': Buffer.byteLength(body) };
-      const request = (url.protocol === 'http:' ? http : https).request(url, {
-        method,
-        signal,
-        agent: this.#agents[url.protocol],
-        headers: { 'User-Agent': 'perennial', ...headers, ...length },
-      });
+      const attempt = route(url, { method, signal, headers: { 'User-Agent': 'perennial', ...headers, ...length } });
+      const { request } = attempt;
+      const origin = serverOf(attempt);
       let answered = false;
-      const fail = (error: NodeJS.ErrnoException): void => {
+      const fail = (error: Failure): void => {
         // The server closed an idle connection just as we used it.
         const stale = error.code === 'ECONNRESET' && request.reusedSocket && !answered && !again;
         answered = true;
-        if (stale) resolve(this.#send(address, call, true));
-        else reject(error instanceof Fault ? error : this.#faultOf(origin, error));
+        if (stale) resolve(this.#send(route, url, call, true));
+        else reject(error instanceof Fault ? error : this.#faultOf(attempt, error));
         request.destroy();
       };
-      const late = `${origin} did not answer within ${timeout / second} s.`;
-      timer = setTimeout(() => fail(new Fault('ServerUnreachable', late)), timeout);
+      timer = setTimeout(() => fail(new Fault('ServerUnreachable', describeTimeout(attempt, timeout))), timeout);
       request.on('error', fail).on('response', (response) => {
         answered = true;
         const chunks: Buffer[] = [];
@@ -164,14 +174,19 @@ export class Http {
     }).finally(() => clearTimeout(timer));
   }
 
-  #faultOf(origin: string, { code = 'no reply', message }: NodeJS.ErrnoException): Fault {
-    if (code.startsWith('HPE_')) return new Fault('BadReply', `The reply from ${origin} is not HTTP. Check the URL.`);
-    if (/^ERR_SSL_|EPROTO/.test(code)) {
-      const cure = 'Check that it speaks HTTPS, and whether it wants a client certificate.';
-      return new Fault('ServerUnreachable', `The TLS handshake with ${origin} failed (${code}). ${cure}`);
-    }
-    if (!untrusted.test(code)) return new Fault('ServerUnreachable', `Cannot reach ${origin} (${code}).`);
-    const cure = this.tls.caBundle ? ` Check the host name, and that its root is in ${this.tls.caBundle.field}.` : '';
-    return new Fault('ServerUntrusted', `The certificate of ${origin} is not trusted (${message.trim()}).${cure}`);
+  #faultOf(attempt: Attempt, failure: Failure): Fault {
+    const message = describeFailure(attempt, failure, this.#trustCure(attempt));
+    if (isUntrusted(failure)) return new Fault('ServerUntrusted', message);
+    const garbled = attempt.hop === 'server' && failure.code?.startsWith('HPE_');
+    return new Fault(garbled ? 'BadReply' : 'ServerUnreachable', message);
+  }
+
+  #trustCure({ proxy }: Attempt): string {
+    const { field, text } = this.tls.caBundle ?? {};
+    const extra = 'the file that NODE_EXTRA_CA_CERTS names';
+    const cure = `Check the host name, and that its root is in ${field ?? extra}.`;
+    if (!proxy) return cure;
+    const place = text ? `${field ?? ''} too, since no other root counts beside that` : extra;
+    return `${cure} If the proxy inspects TLS, put the proxy's root in ${place}.`;
   }
 }

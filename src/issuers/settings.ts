@@ -33,6 +33,9 @@ export interface Settings {
   };
 }
 
+/** A timer that is given more fires at once. */
+export const longestTimer = 2 ** 31 - 1;
+
 export const defaultSettings: Settings = {
   timeout: 90_000,
   customTimeout: 20_000,

@@ -221,3 +221,18 @@ it('starts nothing while it is held', async () => {
   await queue.idle();
   expect(runs).toEqual(['a@0']);
 });
+
+it('calls a run that waits for a server stuck only after many times the limit of a call', async () => {
+  let minutes = 0;
+  const queue = new Queue(new VirtualClock(0), { error: vi.fn() }, () => minutes * 60_000);
+  const { closed, open } = gate();
+  const controller = { reconcile: vi.fn(() => closed), lane: () => ({ name: 'signing', workers: 1 }) };
+  queue.add(controller, { group: '', kind: 'Test', name: 'slow' }, 'live');
+  queue.start();
+  await vi.waitFor(() => expect(controller.reconcile).toHaveBeenCalled());
+  minutes = 11;
+  expect([queue.stuck(90_000).length, queue.stuck(1000).length]).toEqual([0, 1]);
+  minutes = 46;
+  expect(queue.stuck(90_000)).toHaveLength(1);
+  open();
+});

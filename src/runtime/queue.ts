@@ -37,6 +37,7 @@ const promptRetries = 5;
 const troubledAfter = 3;
 /** Every request has a time limit, so no run takes this long. */
 const stuckAfter = 10 * 60_000;
+const callsPerRun = 30;
 /** An urgent run needs many turns of the event loop for its requests, so each turn is kept short. */
 const startsPerTurn = 16;
 
@@ -77,9 +78,11 @@ export class Queue {
     return [...this.#pools.values()].reduce((sum, { lines }) => sum + lines.sizes[priority], 0);
   }
 
-  /** The runs that hang. */
-  get stuck(): string[] {
-    const hangs = ({ running, since }: Job): boolean => running && this.steady() - since > stuckAfter;
+  /** The runs that hang. One that may be waiting for a slow server is given many times the limit of a call. */
+  stuck(callLimit: number): string[] {
+    const limitOf = (job: Job): number =>
+      laneOf(job).computes ? stuckAfter : Math.max(stuckAfter, callsPerRun * callLimit);
+    const hangs = (job: Job): boolean => job.running && this.steady() - job.since > limitOf(job);
     return this.#all()
       .filter(hangs)
       .map(({ ref }) => `The work on ${describeRef(ref)} does not end.`);

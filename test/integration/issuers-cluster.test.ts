@@ -268,11 +268,13 @@ it("logs in to Vault as a service account, by a stored or a requested token, but
   });
   const audiences = {
     requested: `vault://${namespace}/requested`,
+    addressed: vault.url,
     stored: 'https://kubernetes.default.svc',
     own: `vault://${namespace}/own`,
   };
   const logins = {
     requested: { serviceAccountRef: { name: 'signer' } },
+    addressed: { serviceAccountRef: { name: 'signer' } },
     stored: { secretRef: { name: 'stored' } },
     own: { serviceAccountRef: { name: 'perennial' } },
   };
@@ -293,7 +295,8 @@ it("logs in to Vault as a service account, by a stored or a requested token, but
   const operator = startPerennial('--kubeconfig', kubeconfig, '--namespace', namespace);
   onTestFinished(() => operator.stop());
 
-  for (const role of ['requested', 'stored']) expect(verifyFiles(await ready(namespace, `${role}-leaf`))).toBe('OK');
+  for (const role of ['requested', 'addressed', 'stored'])
+    expect(verifyFiles(await ready(namespace, `${role}-leaf`))).toBe('OK');
   await until(() => operator.output.includes("It is the operator's own"));
   expect(operator.output).not.toContain('eyJ');
   const trust = { namespace, name: 'stored-trust' };

@@ -357,6 +357,28 @@ describe('cloudflare', () => {
     expect(records).toHaveLength(120);
   });
 
+  const [ascii, unicode] = ['xn--bcher-kva.test', 'bücher.test'];
+  it.each([
+    [ascii, ascii],
+    [ascii, unicode],
+    [unicode, ascii],
+    [unicode, unicode],
+  ])('finds an international zone that is looked up as %s, and answered as %s', async (asked, answered) => {
+    const records = [];
+    const stub = await cloudflareStub([{ id: 'idn', name: asked, status: 'active', records }], { token: 'token' });
+    stub.hook = async (call, forward) => {
+      call.body = call.body.replace(ascii, asked);
+      const reply = await forward();
+      return { ...reply, body: reply.body.replaceAll(asked, answered) };
+    };
+    vi.stubEnv('CLOUDFLARE_BASE_URL', `${stub.url}/client/v4`);
+    const provider = await open('cloudflare', { apiTokenSecretRef: { name: 'token' } });
+    await provider.add(txt('shop', 'ours', ascii));
+    expect(records).toHaveLength(1);
+    await provider.remove(txt('shop', 'ours', ascii));
+    expect(records).toEqual([]);
+  });
+
   it('gives its words for a wrong token, and says when it has no zone', async () => {
     await expect((await setUp({ apiTokenSecretRef: { name: 'wrong' } })).provider.add(txt('a'))).rejects.toThrow(
       /HTTP 403: Invalid access token/,

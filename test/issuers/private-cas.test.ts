@@ -3,7 +3,7 @@ import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vites
 import { live } from '../support/live.ts';
 import { certificate, issuer, secret } from '../support/manifests.ts';
 import { authKey, startCfssl } from '../support/servers/cfssl.ts';
-import { json, misbehaviours, proxy, serverIdentity } from '../support/servers/stub.ts';
+import { json, misbehaviours, proxy, serve, serverIdentity } from '../support/servers/stub.ts';
 import { anyName, startVault } from '../support/servers/vault.ts';
 import { certsOf, opensslCA, prints, verify, verifyFiles } from '../support/x509.ts';
 
@@ -244,6 +244,27 @@ describe('vault alone', () => {
     expect(counts()).toEqual([3, 4]);
     expect(world.reasons('api')).not.toContain('IssuanceFailed');
     await world.expectConcealed(secretId, used, 'not-the-secret-id');
+  });
+
+  /** It answers as a standby does that forwards nothing. */
+  async function standby(active) {
+    const node = await serve(({ path }) => ({ status: 307, headers: { location: active + path } }), { tls: true });
+    onTestFinished(node.close);
+    return node;
+  }
+
+  it('follows a standby to the active node', async () => {
+    const world = await live([login(), vaultIssuer({ server: (await standby(vault.url)).url }), leaf()]);
+    expect(verifyFiles(await world.ready('api'))).toBe('OK');
+  });
+
+  it('follows no second redirect, and none that leaves TLS', async () => {
+    const [plain, last] = [await proxy(vault.url), await proxy(vault.url, { tls: true })];
+    onTestFinished(() => [plain, last].forEach((node) => node.close()));
+    const says = async ({ url }, reason) => issuerSays(await live([login(), vaultIssuer({ server: url })]), reason);
+    expect(await says(await standby(plain.url), 'ServerRefused')).toContain(`${plain.url}, which has no TLS`);
+    expect(await says(await standby((await standby(last.url)).url), 'ServerUnreachable')).toContain('redirects again');
+    expect([plain.requests, last.requests]).toEqual([[], []]);
   });
 
   it('logs in with a client certificate', async () => {

@@ -38,6 +38,8 @@ const fromDebian = {
   promtool: 'prometheus',
   chromium: 'chromium',
   nginx: 'nginx',
+  tinyproxy: 'tinyproxy-bin',
+  microsocks: 'microsocks',
   'systemd-analyze': 'systemd',
 };
 

@@ -1112,7 +1112,8 @@ spec:
                                   items:
                                     type: string
                                     description: An audience.
-                                  description: More audiences, beside vault://NAMESPACE/ISSUER, or vault://ISSUER
+                                  description: More audiences, beside the URL in server and
+                                    vault://NAMESPACE/ISSUER, or vault://ISSUER
                                     for a ClusterIssuer.
                               description: A short-lived token is requested for this account. The operator
                                 needs "create" on its "token".
@@ -1941,7 +1942,8 @@ spec:
                                   items:
                                     type: string
                                     description: An audience.
-                                  description: More audiences, beside vault://NAMESPACE/ISSUER, or vault://ISSUER
+                                  description: More audiences, beside the URL in server and
+                                    vault://NAMESPACE/ISSUER, or vault://ISSUER
                                     for a ClusterIssuer.
                               description: A short-lived token is requested for this account. The operator
                                 needs "create" on its "token".

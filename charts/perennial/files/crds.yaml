@@ -1684,7 +1684,8 @@ spec:
                                     minLength: 1
                                     maxLength: 2048
                                     description: An audience.
-                                  description: More audiences, beside vault://NAMESPACE/ISSUER, or vault://ISSUER
+                                  description: More audiences, beside the URL in server and
+                                    vault://NAMESPACE/ISSUER, or vault://ISSUER
                                     for a ClusterIssuer.
                               required:
                                 - name
@@ -3101,7 +3102,8 @@ spec:
                                     minLength: 1
                                     maxLength: 2048
                                     description: An audience.
-                                  description: More audiences, beside vault://NAMESPACE/ISSUER, or vault://ISSUER
+                                  description: More audiences, beside the URL in server and
+                                    vault://NAMESPACE/ISSUER, or vault://ISSUER
                                     for a ClusterIssuer.
                               required:
                                 - name

@@ -5,7 +5,7 @@ import { iso, second } from '../../api/time.ts';
 import { readCerts } from '../../pki/cert.ts';
 import { isKeyOf } from '../../pki/chain.ts';
 import { readPrivateKey } from '../../pki/private-key.ts';
-import { Fault } from '../fault.ts';
+import { during, Fault } from '../fault.ts';
 import { Http, type Reply, type Tls } from '../http.ts';
 import type { DriverContext } from '../issuer.ts';
 
@@ -26,6 +26,20 @@ export const faultOf = (reply: Reply): Fault =>
       .replace(/\s*\n\s*\* /g, '; ')
       .trim(),
   );
+
+/** Those that Vault's own client follows. */
+const redirects = [301, 302, 307];
+
+/** Where a standby sends us. The token goes there too, so it must stay under TLS. */
+function activeNode(reply: Reply, from: string): string | undefined {
+  if (!redirects.includes(reply.status)) return undefined;
+  const { location } = reply.headers;
+  const to = location && URL.canParse(location, from) ? new URL(location, from) : undefined;
+  if (!to || !/^https?:$/.test(to.protocol)) throw reply.garbled();
+  if (to.protocol === 'https:' || from.startsWith('http:')) return to.href;
+  const cure = 'Give the active node an api_addr with "https://".';
+  throw new Fault('ServerRefused', `${reply.origin} redirects to ${to.origin}, which has no TLS. ${cure}`);
+}
 
 async function identityOf(config: VaultConfig, context: DriverContext): Promise<Tls['identity']> {
   const name = config.auth.clientCertificate?.secretName;
@@ -144,14 +158,15 @@ export class Session {
       return { field: 'clientCertificate', mount: mountPath, body: { name } };
     }
     const { mountPath = 'kubernetes', role, secretRef, serviceAccountRef: account } = kubernetes;
-    const audience = `vault://${[context.issuer.namespace ?? [], context.issuer.name].flat().join('/')}`;
+    const own = `vault://${[context.issuer.namespace ?? [], context.issuer.name].flat().join('/')}`;
+    const audiences = new Set([...(account?.audiences ?? []), own, this.config.server]);
     const jwt = secretRef
       ? await context.credential('spec.vault.auth.kubernetes.secretRef', secretRef, 'token')
-      : await context.serviceAccountToken(account?.name ?? '', [...(account?.audiences ?? []), audience]);
+      : await context.serviceAccountToken(account?.name ?? '', [...audiences]);
     return { field: 'kubernetes', mount: mountPath, body: { role, jwt } };
   }
 
-  #send(path: string, body: object | undefined, token?: string): Promise<Reply> {
+  async #send(path: string, body: object | undefined, token?: string): Promise<Reply> {
     const { server, namespace } = this.config;
     const headers = {
       'X-Vault-Request': 'true',
@@ -159,6 +174,17 @@ export class Session {
       ...(token && { 'X-Vault-Token': token }),
       ...(namespace && { 'X-Vault-Namespace': namespace }),
     };
-    return this.http.send(`${server.replace(/\/+$/, '')}/v1/${path}`, { headers, body: body && JSON.stringify(body) });
+    const call = { headers, body: body && JSON.stringify(body) };
+    const url = `${server.replace(/\/+$/, '')}/v1/${path}`;
+    const reply = await this.http.send(url, call);
+    const active = activeNode(reply, url);
+    if (!active) return reply;
+    const answer = await during(`Following the redirect from ${reply.origin}`, () => this.http.send(active, call));
+    if (!redirects.includes(answer.status)) return answer;
+    const cure = "Check each node's api_addr, or point spec.vault.server at the active node.";
+    throw new Fault(
+      'ServerUnreachable',
+      `${reply.origin} redirects to ${answer.origin}, which redirects again. ${cure}`,
+    );
   }
 }

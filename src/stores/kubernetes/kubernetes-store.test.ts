@@ -63,6 +63,12 @@ it('ends a watch that has gone silent', async () => {
   });
 });
 
+it.each([200, 500])('stops reading a reply with status %i that has no end', async (status) => {
+  const store = await serving((_, response) => response.writeHead(status).write(Buffer.alloc(33 * 2 ** 20, 'x')));
+  await expect(store.get(kinds.Secret, ref)).rejects.toThrow('limit of 32 MiB');
+  await expect(watch(store)).rejects.toThrow('limit of 32 MiB');
+});
+
 it('tries again when it is throttled', async () => {
   const statuses = [429, 429, 200];
   const store = await serving((_, response) =>

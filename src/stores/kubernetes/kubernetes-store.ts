@@ -1,12 +1,11 @@
-import http from 'node:http';
-import https from 'node:https';
 import { setTimeout as delay } from 'node:timers/promises';
 import { messageOf } from '../../runtime/log.ts';
 import { measured } from '../../runtime/measures.ts';
+import { describeFailure, describeTimeout, serverOf } from '../../runtime/net/failures.ts';
 import type { Change, Fields, Kind, Page, Ref, Resource, Selection, Store } from '../../runtime/store.ts';
 import { fieldManager, StoreError, unlessGone } from '../../runtime/store.ts';
 import type { Credentials } from './credentials.ts';
-import { changeOf, errorOfReply, lineReader, parseReply } from './replies.ts';
+import { changeOf, errorOfReply, largestObject, lineReader, parseReply, tooLarge } from './replies.ts';
 
 interface Call {
   method: 'GET' | 'POST' | 'PATCH' | 'DELETE';
@@ -25,6 +24,7 @@ export const timeoutsFor = (serverWatch = 290_000): { request: number; serverWat
   watch: serverWatch + Math.min(5_000, serverWatch),
 });
 const throttledTries = 4;
+const trustCure = "Check the kubeconfig's server and certificate-authority.";
 /** A page is held several times over while it is read, and 250 of a Bundle's targets can be 200 MiB. */
 const pageBytes = 2 * 2 ** 20;
 /** By default the server parses a body once more, to warn of unknown fields in a header that nobody here reads. */
@@ -58,6 +58,7 @@ export class KubernetesStore implements Store {
       await this.#send(selecting(kind, selection, query, 'PartialObjectMetadataList'), (chunk) => {
         bytes += chunk.length;
         if (isTooLarge()) throw new Error('The page is too large.');
+        if (limit === 1 && bytes > largestObject) throw tooLarge();
         chunks.push(chunk);
       });
     } catch (error) {
@@ -145,7 +146,11 @@ export class KubernetesStore implements Store {
 
   async #json(call: Call): Promise<unknown> {
     const chunks: Buffer[] = [];
-    await this.#send(call, (chunk) => chunks.push(chunk));
+    let bytes = 0;
+    await this.#send(call, (chunk) => {
+      if ((bytes += chunk.length) > largestObject) throw tooLarge();
+      chunks.push(chunk);
+    });
     return parseReply(Buffer.concat(chunks).toString());
   }
 
@@ -168,7 +173,7 @@ export class KubernetesStore implements Store {
     take: (chunk: Buffer) => void,
   ): Promise<{ status: number; retryAfter: number; errorBody: string }> {
     const { server } = this.credentials;
-    const { agent, headers: login } = await this.credentials.access();
+    const { route, headers: login } = await this.credentials.access();
     const url = new URL(server.pathname.replace(/\/$/, '') + path, server);
     for (const [name, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(name, value);
     const payload = body === undefined ? '' : JSON.stringify(body);
@@ -182,20 +187,32 @@ export class KubernetesStore implements Store {
     let timer: NodeJS.Timeout | undefined;
     try {
       return await new Promise((resolve, reject) => {
-        const fail = (error: unknown): void => {
-          const cause = `The connection to ${server.origin} failed: ${messageOf(error)}`;
-          reject(error instanceof StoreError ? error : new StoreError('Unavailable', cause));
+        const attempt = route(url, { method, headers, signal });
+        const { request } = attempt;
+        const end = (error: StoreError): void => {
+          reject(error);
           request.destroy();
         };
-        const request = (server.protocol === 'http:' ? http : https).request(url, { method, agent, headers, signal });
-        timer = setTimeout(() => fail(`no end to the reply after ${timeout / 1000} s`), timeout);
-        request.on('error', fail).on('response', (response) => {
+        const fail = (error: unknown): void => {
+          const cause = `The connection to ${serverOf(attempt)} failed: ${messageOf(error)}`;
+          end(error instanceof StoreError ? error : new StoreError('Unavailable', cause));
+        };
+        timer = setTimeout(() => {
+          if (attempt.hop === 'server') fail(`no end to the reply after ${timeout / 1000} s`);
+          else end(new StoreError('Unavailable', describeTimeout(attempt, timeout)));
+        }, timeout);
+        request.on('error', (error) => {
+          if (attempt.hop === 'server') fail(error);
+          else end(new StoreError('Unavailable', describeFailure(attempt, error, trustCure)));
+        });
+        request.on('response', (response) => {
           const status = response.statusCode ?? 500;
           let errorBody = '';
           response.on('error', fail).on('data', (chunk: Buffer) => {
             try {
               if (status >= 300) errorBody += chunk.toString();
               else if (!request.destroyed) take(chunk);
+              if (errorBody.length > largestObject) throw tooLarge();
             } catch (error) {
               fail(error);
             }

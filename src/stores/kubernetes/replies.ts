@@ -8,6 +8,12 @@ interface Status {
   details?: { causes?: { reason?: string }[] };
 }
 
+/** Many times what etcd stores, which is 1.5 MiB by default. */
+export const largestObject = 32 * 2 ** 20;
+
+export const tooLarge = (): StoreError =>
+  new StoreError('Unavailable', 'The reply from the API server is larger than the limit of 32 MiB for one object.');
+
 /** The parser's own error quotes the text, which may be a Secret. */
 export function parseReply(text: string): unknown {
   try {
@@ -26,6 +32,7 @@ export function lineReader(take: (line: string) => void): (chunk: Buffer) => voi
     lines[0] = partial + (lines[0] ?? '');
     partial = lines.pop() ?? '';
     for (const line of lines) if (line.trim()) take(line);
+    if (partial.length > largestObject) throw tooLarge();
   };
 }
 

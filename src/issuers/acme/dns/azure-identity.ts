@@ -1,10 +1,12 @@
 /** Who we are to Azure: a service principal whose secret is in a Secret, or the operator itself. */
+import { Agent } from 'node:http';
 import { createHttpHeaders } from '@azure/core-rest-pipeline';
 import { ClientSecretCredential, ManagedIdentityCredential, WorkloadIdentityCredential } from '@azure/identity';
 import type { TokenCredential, TokenCredentialOptions } from '@azure/identity';
 import type { Dns01 } from '../../../api/acme.ts';
 import { cureFor, demandAmbient } from '../../credentials.ts';
 import { Fault } from '../../fault.ts';
+import { Http } from '../../http.ts';
 import type { DriverContext } from '../../issuer.ts';
 import type { Identity, Send } from './cloud-login.ts';
 
@@ -22,6 +24,11 @@ const clouds = {
 };
 const secretField = 'azureDNS.clientSecretSecretRef';
 const retryOptions = { maxRetries: 0 };
+/**
+ * Our transport chooses the proxy, and uses neither of these. They keep the library from reading HTTPS_PROXY, where it
+ * fails on forms that others take, and from writing the password to its debug log.
+ */
+const withoutOwnProxy = { proxyOptions: { host: 'http://unused.invalid', port: 80 }, agent: new Agent() };
 
 export function cloudOf({ environment = 'AzurePublicCloud' }: AzureConfig): Cloud {
   if (environment !== 'AzureGermanCloud') return clouds[environment];
@@ -35,13 +42,17 @@ function transportOf(config: AzureConfig, send: Send): TokenCredentialOptions {
   return {
     authorityHost: login,
     retryOptions,
+    ...withoutOwnProxy,
     httpClient: {
       async sendRequest(request) {
         const { method, body } = request;
         const headers = { ...request.headers.toJSON(), 'accept-encoding': 'identity' };
         const call = { method, headers, body: typeof body === 'string' ? body : undefined };
         const reply = await send(request.url.replace(login, host), call);
-        return { request, status: reply.status, headers: createHttpHeaders(), bodyAsText: reply.body.toString() };
+        // Azure Arc's node answers a first request with a challenge.
+        const { 'www-authenticate': challenge } = reply.headers;
+        const replied = createHttpHeaders(challenge ? { 'www-authenticate': challenge } : {});
+        return { request, status: reply.status, headers: replied, bodyAsText: reply.body.toString() };
       },
     },
   };
@@ -72,9 +83,12 @@ export async function identify(config: AzureConfig, context: DriverContext, send
     );
   }
   // The library keeps the first transport of this kind for the whole process, so it must not be one issuer's.
+  const { signal } = new AbortController();
+  const shared = new Http('azure-login', { timeout: context.timeout, now: Date.now, signal });
+  const toNode = transportOf(config, (url, call) => shared.send(url, call));
   const chosen = own.resourceID ? { resourceId: own.resourceID } : { clientId: own.clientID };
   return identity(
-    () => new ManagedIdentityCredential({ ...chosen, retryOptions, authorityHost: options.authorityHost }),
+    () => new ManagedIdentityCredential({ ...chosen, ...toNode }),
     `The operator has no workload identity, so its node was asked. Give it one, correct azureDNS.managedIdentity, or set ${secretField}.`,
   );
 }

@@ -4,6 +4,7 @@ import { minute, second } from '../../../api/time.ts';
 import { Fault } from '../../fault.ts';
 import { Http, type Call, type Reply } from '../../http.ts';
 import type { DriverContext } from '../../issuer.ts';
+import { longestTimer } from '../../settings.ts';
 import { Memo } from './memo.ts';
 import { bearer } from './rest-api.ts';
 
@@ -49,11 +50,13 @@ export class CloudLogin {
     const identity = (this.#identity ??= await this.identify((url, call) => this.#send(url, call)));
     const { timeout } = this.context;
     let timer: NodeJS.Timeout | undefined;
+    // A request's own limit comes first, since that knows which hop was slow.
+    const patience = Math.min(timeout + second, longestTimer);
     const late = new Promise<undefined>((resolve) => {
       timer = setTimeout(() => {
         this.#failure ??= new Fault('ServerUnreachable', `It did not answer within ${timeout / second} s.`);
         resolve(undefined);
-      }, timeout).unref();
+      }, patience).unref();
     });
     this.#failure = undefined;
     let code: string | undefined;

@@ -1,3 +1,4 @@
+import { domainToASCII, domainToUnicode } from 'node:url';
 import * as z from 'zod';
 import type { Dns01 } from '../../../api/acme.ts';
 import { minute } from '../../../api/time.ts';
@@ -24,6 +25,10 @@ const alreadyGone = '81044';
 /** Past its limit, Cloudflare refuses every call for this long. */
 const lockout = 5 * minute;
 const mostPages = 20;
+
+/** Cloudflare may answer with an international name in either form. */
+const isNamed = (item: Item, name: string): boolean =>
+  item.name.toLowerCase() === name || domainToASCII(item.name) === name;
 
 function serviceOf(config: Config, context: ProviderContext): Service {
   const { apiTokenSecretRef: token, apiKeySecretRef: key, email = '' } = config;
@@ -59,8 +64,8 @@ class Cloudflare implements DnsProvider {
 
   async remove({ name, value }: TxtValue): Promise<void> {
     const records = await this.#records(name);
-    for (const record of await this.#list(records, { type: 'TXT', 'name.exact': name })) {
-      if (record.name.toLowerCase() !== name || record.content?.replace(/^"|"$/g, '') !== value) continue;
+    for (const record of await this.#named(name, records, (form) => ({ type: 'TXT', 'name.exact': form }))) {
+      if (record.content?.replace(/^"|"$/g, '') !== value) continue;
       await this.#api.call(done, 'DELETE', `${records}/${record.id}`).catch(unless(alreadyGone));
     }
   }
@@ -70,7 +75,7 @@ class Cloudflare implements DnsProvider {
     const domains = domainsOf(name).slice(0, -1);
     for (const domain of domains) {
       const zone = await this.#zones.get(domain, async () => {
-        const zones = (await this.#list('zones', { name: domain })).filter((found) => found.name === domain);
+        const zones = await this.#named(domain, 'zones', (form) => ({ name: form }));
         // One that was added to a second account stays pending there.
         return (zones.find(({ status }) => status === 'active') ?? zones[0])?.id;
       });
@@ -78,6 +83,15 @@ class Cloudflare implements DnsProvider {
     }
     this.#zones.forget(...domains);
     throw new Fault('ServerRefused', `Cloudflare shows no zone for ${name}. Check that the token may read that zone.`);
+  }
+
+  /** It has not always found an international name by both of its forms. */
+  async #named(name: string, path: string, filter: (form: string) => Record<string, string>): Promise<Item[]> {
+    for (const form of new Set([name, domainToUnicode(name) || name])) {
+      const items = (await this.#list(path, filter(form))).filter((item) => isNamed(item, name));
+      if (items.length > 0) return items;
+    }
+    return [];
   }
 
   async #list(path: string, filter: Record<string, string>): Promise<Item[]> {

@@ -1,10 +1,11 @@
 /** Who we are to Google: a service account whose key is in a Secret, or the operator itself. */
-import { GoogleAuth, JWT, type JWTOptions } from 'google-auth-library';
+import { gaxios, GoogleAuth, JWT, type JWTOptions } from 'google-auth-library';
 import * as z from 'zod';
 import type { Dns01 } from '../../../api/acme.ts';
 import { readPrivateKey } from '../../../pki/private-key.ts';
 import { demandAmbient, jsonIn } from '../../credentials.ts';
 import { Fault } from '../../fault.ts';
+import { largestReply } from '../../http.ts';
 import type { DriverContext } from '../../issuer.ts';
 import type { Identity, Send } from './cloud-login.ts';
 
@@ -20,6 +21,11 @@ const keyFile = {
   cure: 'Store the key file of a service account as Google gave it, with "type": "service_account".',
 };
 
+/** Left to itself, the library sends everything to a proxy, even the request for a token to the metadata server. */
+const noProxy = [/^/];
+// It asks that server through this client, which no option reaches.
+Object.assign(gaxios.instance.defaults, { noProxy, maxContentLength: largestReply });
+
 function transportOf(send: Send): Pick<JWTOptions, 'transporterOptions'> {
   const fetchImplementation: typeof fetch = async (address, init) => {
     const request = new Request(address, { method: init?.method, headers: init?.headers, body: init?.body });
@@ -31,7 +37,7 @@ function transportOf(send: Send): Pick<JWTOptions, 'transporterOptions'> {
     });
     return new Response(reply.body, { headers: { 'Content-Type': reply.headers['content-type'] ?? '' } });
   };
-  return { transporterOptions: { fetchImplementation, retryConfig: { retry: 0, noResponseRetries: 0 } } };
+  return { transporterOptions: { fetchImplementation, noProxy, retryConfig: { retry: 0, noResponseRetries: 0 } } };
 }
 
 export async function identify(config: CloudDnsConfig, context: DriverContext, send: Send): Promise<Identity> {

@@ -65,8 +65,9 @@ async function limited({ timeout, signal }: Transport, server: string, start: St
       ends.push(start(resolve, reject));
     });
   } catch (error) {
-    const { code } = error as NodeJS.ErrnoException;
-    throw new Fault('ServerUnreachable', `The name server ${server} does not answer${code ? ` (${code})` : ''}.`);
+    const { code, syscall } = error as NodeJS.ErrnoException;
+    const cause = syscall === 'getaddrinfo' ? 'has a name that does not resolve' : 'does not answer';
+    throw new Fault('ServerUnreachable', `The name server ${server} ${cause}${code ? ` (${code})` : ''}.`);
   } finally {
     for (const end of ends) end();
   }
@@ -76,10 +77,12 @@ export async function exchange(context: Transport, server: string, message: Buff
   let bytes: Buffer;
   if (server.startsWith('https://')) {
     const type = 'application/dns-message';
-    ({ body: bytes } = await new Http('dns', context).send(server, {
+    const reply = await new Http('dns', context).send(server, {
       headers: { 'Content-Type': type, Accept: type },
       body: message,
-    }));
+    });
+    if (!reply.ok) throw reply.refusal(undefined);
+    bytes = reply.body;
   } else {
     bytes = await measured('dns', limited(context, server, (tcp ? overTcp : overUdp)(server, message)));
     if (!tcp && (bytes[2] ?? 0) & truncated) return exchange(context, server, message, true);

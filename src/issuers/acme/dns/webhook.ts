@@ -6,6 +6,7 @@ import { objectName } from '../../../api/fields.ts';
 import { StoreError } from '../../../runtime/store.ts';
 import { mayUseAmbient } from '../../credentials.ts';
 import { Fault } from '../../fault.ts';
+import { longestTimer } from '../../settings.ts';
 import type { DnsProvider, ProviderContext } from './provider.ts';
 import type { TxtValue } from './resolver.ts';
 
@@ -21,7 +22,6 @@ const secretKey = z.object({ name: objectName, key: z.string().optional() });
 
 /** A solver makes several calls of its own, and some wait for their service. */
 const callsPerRequest = 3;
-const longestTimer = 2 ** 31 - 1;
 
 function faultOf(error: unknown, { groupName, solverName }: Config): unknown {
   if (!(error instanceof StoreError)) return error;

@@ -1,16 +1,19 @@
-import { isIP, isIPv6 } from 'node:net';
+import { isIPv6 } from 'node:net';
 import { second } from '../../../api/time.ts';
 import { StoreError } from '../../../runtime/store.ts';
 import { Fault } from '../../fault.ts';
 import { Http } from '../../http.ts';
 import type { DriverContext } from '../../issuer.ts';
 import type { ActiveChallenge, ChallengeSolver, Waiting } from '../state.ts';
+import { isFollowed } from './redirects.ts';
 import { challengePath } from './responder.ts';
 import { Routes } from './routes.ts';
 
 /** Without the self-check, nothing tells when an ingress controller has taken up a route. */
 const routeSettles = 5 * second;
 const mostRedirects = 10;
+/** A proxy may keep the 404 from before the route took effect. */
+const uncached = { headers: { 'Cache-Control': 'no-cache' } };
 
 const asFault = (error: unknown): never => {
   throw error instanceof StoreError ? new Fault('WriteFailed', error.message) : error;
@@ -65,18 +68,13 @@ export class Http01Solver implements ChallengeSolver {
     if (!URL.canParse(start)) return 'That is not a URL.';
     try {
       for (let url = start, hops = 0; hops <= mostRedirects; hops++) {
-        const { status, headers, body } = await this.#http.send(url);
+        const { origin, status, headers, body } = await this.#http.send(url, uncached);
         if (status === 200) return body.toString().trim() === expected ? undefined : 'Something else answered.';
         const { location } = headers;
         if (status < 300 || status > 399 || !location || !URL.canParse(location, url))
-          return `The reply was HTTP ${status}.`;
+          return `The reply was HTTP ${status}, from ${origin}.`;
         const next = new URL(location, url);
-        if (
-          !/^https?:$/.test(next.protocol) ||
-          !['', '80', '443'].includes(next.port) ||
-          isIP(next.hostname.replace(/[[\]]/g, ''))
-        )
-          return 'It redirects to an address or a port that a CA does not follow.';
+        if (!isFollowed(next, new URL(start))) return 'It redirects to an address or a port that a CA does not follow.';
         url = next.href;
       }
       return 'It redirects without end.';
