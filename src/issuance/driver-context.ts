@@ -1,4 +1,5 @@
 /** What the driver of a remote issuer is handed, and the guard between it and everything that users read. */
+import { shortened } from '../api/words.ts';
 import type { ClusterContext } from '../cluster/cluster.ts';
 import { homeOf } from '../core/references.ts';
 import { fileText, type Secret } from '../core/secret/current.ts';
@@ -24,6 +25,8 @@ const mostConcealed = 100;
 
 export interface Guard {
   context: DriverContext;
+  /** A text that quotes a server, made safe to show. */
+  shown: (text: string) => string;
   /** Any error, as a fault that is safe to show. */
   faultOf: (error: unknown) => Fault;
 }
@@ -87,20 +90,26 @@ export function guardFor(
     },
   };
 
-  const faultOf = (error: unknown): Fault => {
-    let message = messageOf(error);
+  const shown = (text: string): string => {
+    let message = text;
     // Servers echo what they were sent, and their words are shown.
     for (const credential of concealed) message = message.replaceAll(credential, '(left out)');
-    message = message.replace(/[\s\p{Cc}]+/gu, ' ');
-    if (message.length > longestMessage) message = `${message.slice(0, longestMessage)}...`;
+    return shortened(message.replace(/[\s\p{Cc}]+/gu, ' '), longestMessage);
+  };
+  const faultOf = (error: unknown): Fault => {
+    const message = shown(messageOf(error));
     if (error instanceof Fault) return new Fault(error.reason, message, error.outlook);
     return new Fault(error instanceof StoreError ? 'WriteFailed' : 'IssuanceFailed', message);
   };
-  return { context, faultOf };
+  return { context, shown, faultOf };
 }
 
 /** The connection, throwing only what is safe to show. `onFault` hears of each fault outside `ask`. */
-export function guarded(connection: Connection, { faultOf }: Guard, onFault: (fault: Fault) => void): Connection {
+export function guarded(
+  connection: Connection,
+  { shown, faultOf }: Guard,
+  onFault: (fault: Fault) => void,
+): Connection {
   const guard =
     <Args extends unknown[], Result>(method: (...args: Args) => Promise<Result>, tell = true) =>
     async (...args: Args): Promise<Result> => {
@@ -117,8 +126,10 @@ export function guarded(connection: Connection, { faultOf }: Guard, onFault: (fa
     origin: connection.origin,
     refuses: connection.refuses?.bind(connection),
     ask: guard(connection.ask.bind(connection), false),
-    sign: guard(connection.sign.bind(connection)),
-
+    sign: guard(async (job) => {
+      const reply = await connection.sign(job);
+      return 'pending' in reply ? { pending: { ...reply.pending, message: shown(reply.pending.message) } } : reply;
+    }),
     revoke: connection.revoke && guard(connection.revoke.bind(connection)),
     revokeSerial: connection.revokeSerial && guard(connection.revokeSerial.bind(connection)),
     seal: connection.seal,

@@ -1,4 +1,5 @@
 import type { Reason } from '../api/reasons.ts';
+import { asSentence } from '../api/words.ts';
 
 interface Outlook {
   /** The server asked to be left alone until then. */
@@ -16,7 +17,7 @@ export class Fault extends Error {
     message: string,
     readonly outlook: Outlook = {},
   ) {
-    super(message.replace(/(?<![.?!])$/, '.'));
+    super(asSentence(message));
   }
 
   /** The same fault, with more said or more known. */

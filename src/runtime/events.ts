@@ -1,3 +1,4 @@
+import { shortened } from '../api/words.ts';
 import type { Clock } from './clock.ts';
 import type { Log } from './log.ts';
 import { measure } from './measures.ts';
@@ -42,7 +43,8 @@ export class Events {
       involvedObject: { apiVersion, kind, name, namespace, uid },
       type: warning ? 'Warning' : 'Normal',
       reason,
-      message: message.slice(0, 1024),
+      // The API server limits the length only of events that have an `eventTime`.
+      message: shortened(message, 1024),
       source: { component: this.component },
       firstTimestamp: time,
       lastTimestamp: time,

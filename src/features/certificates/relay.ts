@@ -1,6 +1,7 @@
 /** Asks an external issuer through a CertificateRequest, and reads what that says. */
 import type { Reason } from '../../api/reasons.ts';
 import { minute } from '../../api/time.ts';
+import { shortened } from '../../api/words.ts';
 import { externalApproval, holds, isFinished, issuerOf, tellRequest } from '../../cluster/cert-manager/requests.ts';
 import { fromBase64 } from '../../core/secret/current.ts';
 import { conditionOf } from '../../core/status/conditions.ts';
@@ -11,7 +12,8 @@ import { describeRef, sameRef, type ApiObject, type ObjectRef } from '../../runt
 import { failedWith } from '../../runtime/store.ts';
 import type { Context } from '../feature.ts';
 
-const wordsIn = (request: ApiObject, type: string): string => conditionOf(request, type)?.message?.slice(0, 1000) ?? '';
+const wordsIn = (request: ApiObject, type: string): string =>
+  shortened(conditionOf(request, type)?.message ?? '', 1000);
 
 function replyIn(request: ApiObject, name: string): Issued {
   const read = (field: 'certificate' | 'ca'): Cert[] => {

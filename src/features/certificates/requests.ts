@@ -9,6 +9,7 @@ import type { CertificateSpec } from '../../api/certificate.ts';
 import { group } from '../../api/kinds.ts';
 import { warning, type Diagnostic } from '../../api/reasons.ts';
 import { goDuration } from '../../api/time.ts';
+import { shortened } from '../../api/words.ts';
 import {
   answerOf,
   approval,
@@ -149,7 +150,7 @@ export class RequestKeeper {
       if (holds(request, 'Denied'))
         return warning(
           'RequestDenied',
-          `An approver denied ${name}: ${conditionOf(request, 'Denied')?.message.slice(0, 1000) ?? ''}`,
+          `An approver denied ${name}: ${shortened(conditionOf(request, 'Denied')?.message ?? '', 1000)}`,
         );
       if (!shows(request, observed, key))
         return warning('RequestDenied', `${name} is over, or is not for what would be signed. A new one will be made.`);
