@@ -63,3 +63,10 @@ it('answers again after a restart while the CA is validating', async () => {
   await release();
   await world.ready('site');
 });
+
+it("passes a load balancer's health check", async () => {
+  const responder = await new Responder().listen({ host: '127.0.0.1', port: 0 });
+  onTestFinished(() => responder.close());
+  const statusOf = async (path) => (await request(`http://127.0.0.1:${responder.address.port}${path}`)).status;
+  expect(await Promise.all(['/', '/healthz', '/other'].map(statusOf))).toEqual([200, 200, 404]);
+});

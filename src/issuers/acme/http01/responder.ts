@@ -5,6 +5,9 @@ import { networkInterfaces } from 'node:os';
 
 export const challengePath = (token: string): string => `/.well-known/acme-challenge/${token}`;
 
+/** Google's load balancer sends nothing to an endpoint that fails its health check, which asks for "/". */
+const healthPaths = ['/', '/healthz'];
+
 function ownAddress(): string {
   const addresses = Object.values(networkInterfaces())
     .flatMap((list) => list ?? [])
@@ -12,7 +15,7 @@ function ownAddress(): string {
   return (addresses.find(({ family }) => family === 'IPv4') ?? addresses[0])?.address ?? '127.0.0.1';
 }
 
-/** Answers HTTP-01 challenges for every issuer, and nothing else. */
+/** Answers HTTP-01 challenges for every issuer, and a load balancer's health checks. */
 export class Responder {
   /** From a path to its key authorization. */
   readonly answers = new Map<string, string>();
@@ -20,7 +23,8 @@ export class Responder {
   address = { host: '', port: 0 };
 
   readonly #server = createServer({ requestTimeout: 10_000 }, ({ url = '' }, response) => {
-    const answer = this.answers.get(url.split('?')[0] ?? '');
+    const [path = ''] = url.split('?');
+    const answer = healthPaths.includes(path) ? 'ok' : this.answers.get(path);
     response.writeHead(answer ? 200 : 404, { 'Content-Type': 'text/plain', 'Cache-Control': 'no-store' }).end(answer);
   });
 

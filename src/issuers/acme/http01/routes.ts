@@ -5,8 +5,9 @@ import ipaddr from 'ipaddr.js';
 import type { Http01 } from '../../../api/acme.ts';
 import { group } from '../../../api/kinds.ts';
 import { ownerReference } from '../../../core/secret/claim.ts';
+import { normalise } from '../../../pki/names.ts';
 import { failedWith, StoreError } from '../../../runtime/store.ts';
-import type { Fields, Kind, Metadata, Resource, Store } from '../../../runtime/store.ts';
+import type { Fields, Kind, Metadata, Ref, Resource, Store } from '../../../runtime/store.ts';
 import { takingTurns } from '../../../runtime/turns.ts';
 import type { ActiveChallenge } from '../state.ts';
 import { challengePath, type Responder } from './responder.ts';
@@ -33,6 +34,16 @@ interface Rule {
 const nameOf = ({ order, token }: ActiveChallenge): string =>
   `perennial-acme-${hash('sha256', order + token).slice(0, 12)}`;
 const hostOf = ({ name }: ActiveChallenge): string | undefined => (isIP(name) ? undefined : name);
+
+/**
+ * The Pod that has this address, as the downward API tells it. Load balancers that send straight to Pods skip an endpoint
+ * without these fields. An address that merely leads to the operator is no Pod's.
+ */
+function podAt(address: string): { targetRef: Ref & { kind: 'Pod' }; nodeName?: string } | undefined {
+  const { POD_IP: ip = '', POD_NAME: name, POD_NAMESPACE: namespace, NODE_NAME: nodeName } = process.env;
+  if (!name || !namespace || (normalise.ip(ip) ?? ip) !== normalise.ip(address)) return undefined;
+  return { targetRef: { kind: 'Pod', namespace, name }, nodeName: nodeName || undefined };
+}
 
 export class Routes {
   /** Edits of the users' own Ingresses take turns, or the names of one order would conflict with each other. */
@@ -73,7 +84,7 @@ export class Routes {
     const addressType = `IPv${isIP(host)}`;
     await this.#ensure(service, challenge, { spec: { type, ports, ipFamilies: [addressType] } });
     const labels = { 'kubernetes.io/service-name': nameOf(challenge), 'endpointslice.kubernetes.io/managed-by': group };
-    const endpoints = [{ addresses: [host], conditions: { ready: true } }];
+    const endpoints = [{ addresses: [host], conditions: { ready: true }, ...podAt(host) }];
     await this.#ensure(endpointSlice, challenge, { addressType, ports, endpoints }, { labels });
   }
 
@@ -150,7 +161,9 @@ export class Routes {
   ): Promise<void> {
     const { namespace } = challenge.certificate.metadata;
     const { host, port } = this.responder.address;
-    const target = `${host}:${port}`;
+    // A new Pod may have the address of the last.
+    const pod = kind === endpointSlice ? podAt(host)?.targetRef.name : undefined;
+    const target = pod ? `${host}:${port} ${pod}` : `${host}:${port}`;
     const metadata: Metadata = {
       namespace,
       name: nameOf(challenge),
