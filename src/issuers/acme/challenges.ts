@@ -1,7 +1,7 @@
 /** Puts the challenges of an order where the CA will look, checks that they can be seen, and takes them away. */
 import { hash } from 'node:crypto';
 import type { Solver } from '../../api/acme.ts';
-import { iso, minute, parseDuration } from '../../api/time.ts';
+import { iso, minute, parseDuration, second } from '../../api/time.ts';
 import { IndexMap } from '../../runtime/index-map.ts';
 import type { Identified } from '../../runtime/refs.ts';
 import { during } from '../fault.ts';
@@ -23,8 +23,8 @@ async function all<T>(work: Promise<T>[]): Promise<T[]> {
 export class Challenges {
   readonly #dns: Dns01Solver;
   readonly #http: Http01Solver;
-  /** When this process put each order's challenges out, first and last. */
-  readonly #presented = new Map<string, { first: number; last: number }>();
+  /** When this process put each order's challenges out, first and last, and whether the last check saw them. */
+  readonly #presented = new Map<string, { first: number; last: number; seen?: boolean }>();
   /** A CA gives two orders for one name the same token. */
   readonly #users = new IndexMap();
   readonly #turns = new Turns();
@@ -45,10 +45,15 @@ export class Challenges {
 
   async present(state: OrderState, certificate: Identified): Promise<(Waiting & { since: number }) | undefined> {
     const challenges = this.#claim(state, certificate);
-    const crowded = this.#turns.take(state, this.context.now());
-    if (crowded) return { message: `Waiting for another order to be done with ${crowded}.`, since: state.since };
+    const fixedWaits = challenges.map(({ solver }) => parseDuration(solver.waitInsteadOfSelfCheck) ?? 0);
+    const crowded = this.#turns.take(state, this.context.now(), Math.max(0, ...fixedWaits) + this.settleTime(state));
+    if (crowded) {
+      // Every turn ends by the clock, so this wait is never one that is stuck.
+      const message = `Waiting for another order to be done with ${crowded}.`;
+      return { message, since: state.since, until: this.context.now() + second };
+    }
     let times = this.#presented.get(state.id);
-    if (!times || this.context.now() >= times.last + repeatAfter) {
+    if (!times || (!times.seen && this.context.now() >= times.last + repeatAfter)) {
       await all(challenges.map((challenge) => this.#put(challenge)));
       const now = this.context.now();
       this.#presented.set(state.id, (times = { first: times?.first ?? now, last: now }));
@@ -56,7 +61,22 @@ export class Challenges {
     const { first } = times;
     const waits = await all(challenges.map((challenge) => this.#check(challenge, first)));
     const waiting = waits.find((wait) => wait !== undefined);
+    times.seen = !waiting;
     return waiting && { ...waiting, since: first };
+  }
+
+  /** How long to wait once the check has passed. One address may stand for many servers, and the check saw only one. */
+  settleTime({ challenges = [] }: OrderState): number {
+    const checked = challenges.some(({ solver }) => solver.dns01 && !solver.waitInsteadOfSelfCheck);
+    return checked ? (this.context.dns01.settle ?? 0) : 0;
+  }
+
+  /** For challenges that the CA could not see. */
+  async repeat(state: OrderState, certificate: Identified): Promise<void> {
+    const times = this.#presented.get(state.id);
+    if (!times || this.context.now() < times.last + repeatAfter) return;
+    await all(this.#activate(state, certificate).map((challenge) => this.#put(challenge)));
+    times.last = this.context.now();
   }
 
   /** While the CA validates. DNS records outlive a restart, but what this process serves does not. */

@@ -12,6 +12,7 @@ import { Client } from './client.ts';
 import { OrderRun, type OrderContext } from './order.ts';
 import { fetchRenewalInfo } from './renewal-info.ts';
 import { acmeRefusal } from './selection.ts';
+import { SharedOrders } from './shared-orders.ts';
 import { seal, unseal } from './state.ts';
 
 const damaged = 'The stored order is damaged, or belongs to another account.';
@@ -77,7 +78,8 @@ async function revoke({ client }: OrderContext, { leaf, key, reason, recorded }:
 export async function connect(config: AcmeConfig, context: DriverContext): Promise<Connection> {
   const account = await accountKey(config, context);
   const client = new Client(config, context, account);
-  const acme = { config, context, client, solvers: new Challenges(context, await client.thumbprint()) };
+  const solvers = new Challenges(context, await client.thumbprint());
+  const acme = { config, context, client, solvers, shared: SharedOrders.of(context.signal) };
   return {
     origin: shortHash(config.server),
     ask: () => ask(acme),
@@ -87,21 +89,23 @@ export async function connect(config: AcmeConfig, context: DriverContext): Promi
     revoke: (revocation) => revoke(acme, revocation),
     renewalInfo:
       config.renewalInformationSource === 'None' ? undefined : (leaf) => fetchRenewalInfo(client, leaf, context.now()),
-    async sign({ csr, certificate, request }) {
+    async sign({ csr, template, certificate, request }) {
       const asking = certificate ?? request;
       if (!asking) throw new Fault('ServerRefused', 'There is nothing to order for.', { final: true });
       const requester = refTo(asking.desired);
       const state = unseal(account, requester, asking.state);
       if (asking.state !== undefined && !state) throw new Fault('IssuanceFailed', damaged, { final: true });
-      const progress = await new OrderRun(acme, { ...asking, csr }).advance(state);
+      const progress = await new OrderRun(acme, { ...asking, csr, template }).advance(state);
       return 'issued' in progress
         ? progress
         : { pending: { ...progress, state: seal(account, requester, progress.state) } };
     },
     async cleanUp(certificate, text) {
       const state = unseal(account, certificate, text);
-      if (state) return acme.solvers.remove(state, { ...kindOf(certificate), metadata: certificate });
-      throw new Fault('CleanUpFailed', `${damaged} Look for _acme-challenge records.`, { final: true });
+      if (!state) throw new Fault('CleanUpFailed', `${damaged} Look for _acme-challenge records.`, { final: true });
+      await solvers
+        .remove(state, { ...kindOf(certificate), metadata: certificate })
+        .finally(() => acme.shared.end(state));
     },
   };
 }

@@ -1,6 +1,7 @@
 /** The parts of a CA's replies that we read. Whatever ends up in a URL, a path or a status is bounded here. */
 import * as z from 'zod';
 import { mostNames } from '../../api/certificate.ts';
+import { endsInLink } from '../../api/words.ts';
 
 export const url = z
   .string()
@@ -28,7 +29,8 @@ export function describeProblem(found: Problem): string {
   const code = problemCode(found);
   const visit = code === 'userActionRequired' && found.instance ? ` See ${found.instance}` : '';
   const own = [found.identifier?.value, code, found.detail].filter(Boolean).join(': ') + visit;
-  return [own, ...(found.subproblems ?? []).slice(0, 5).map(describeProblem)].join('; ');
+  const details = (found.subproblems ?? []).slice(0, 5).map(describeProblem);
+  return details.reduce((text, detail) => `${text}${endsInLink(text) ? ' ' : ''}; ${detail}`, own);
 }
 
 export const directory = z.object({
@@ -53,6 +55,9 @@ export const order = z.object({
   error: problem.optional().catch(undefined),
 });
 export type Order = z.infer<typeof order>;
+
+/** A CA that validates before it replies tells the outcome here. */
+export const challengeReply = z.object({ error: problem.optional().catch(undefined) });
 
 export const authorization = z.object({
   status: word,

@@ -31,15 +31,15 @@ export function nextRound(all: Challenge[]): Pick<OrderState, 'challenges' | 'la
 export class Turns {
   readonly #taken = new Map<string, { challenges: Challenge[]; until: number }>();
 
-  /** Gives the record that has no room, if there is one. */
-  take({ id, challenges: all = [] }: OrderState, now: number): string | undefined {
+  /** Gives the record that has no room, if there is one. `planned` is how long the order is meant to stand still. */
+  take({ id, challenges: all = [] }: OrderState, now: number, planned = 0): string | undefined {
     const challenges = all.filter((challenge) => roomAt(challenge) < Infinity);
     if (challenges.length === 0 || this.#taken.has(id)) return undefined;
     const out = [...this.#taken.values()].flatMap((turn) => (now < turn.until ? turn.challenges : []));
     const crowded = challenges.find(
       (challenge) => out.some(({ record }) => record === challenge.record) && !fits(challenge, [...out, ...challenges]),
     );
-    if (!crowded) this.#taken.set(id, { challenges, until: now + longestTurn });
+    if (!crowded) this.#taken.set(id, { challenges, until: now + planned + longestTurn });
     return crowded?.record;
   }
 

@@ -35,6 +35,16 @@ export interface OrderState {
   later?: string[];
   /** The CA has been asked to validate. */
   accepted?: boolean;
+  /** When the challenges first passed their check, if they then have to settle. */
+  seenAt?: number;
+  /** A validation has failed and may be asked for again: how often that has happened, and when to ask. */
+  retry?: { failures: number; at: number };
+  /** The CA has taken our signing request, or has refused it because another came first. */
+  finalized?: 'ours' | 'theirs';
+  /** The order that the CA also gave to someone else in this process. All that met on it take turns by its URL. */
+  behind?: string;
+  /** How many orders someone else has finalized before us. */
+  lost?: number;
 }
 
 const macOf = (key: PrivateKey, certificate: ObjectRef, json: string): Buffer =>
