@@ -1,5 +1,4 @@
 /** What the driver of a remote issuer is handed, and the guard between it and everything that users read. */
-import { shortened } from '../api/words.ts';
 import type { ClusterContext } from '../cluster/cluster.ts';
 import { homeOf } from '../core/references.ts';
 import { fileText, type Secret } from '../core/secret/current.ts';
@@ -9,6 +8,7 @@ import type { Connection, DriverContext } from '../issuers/issuer.ts';
 import type { Settings } from '../issuers/settings.ts';
 import type { Access } from '../runtime/access.ts';
 import { messageOf } from '../runtime/log.ts';
+import { shortened } from '../runtime/messages.ts';
 import type { ApiObject } from '../runtime/refs.ts';
 import { failedWith, keyOf, StoreError, type Ref } from '../runtime/store.ts';
 

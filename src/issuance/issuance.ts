@@ -40,11 +40,15 @@ export type Submitted = Issued | Pending | { denied: Denial } | { failed: Fault 
 /** The codes of replies that are of no use. After the second, the issuer may know of a new CA, and is worth another try. */
 export const [otherKey, otherSigner] = ['otherKey', 'otherSigner'];
 
-function csrOf({ template, from }: SigningRequest, names = template.names): Promise<Buffer> {
+function csrOf(
+  { template, from }: SigningRequest,
+  names = template.names,
+  subject = template.subject,
+): Promise<Buffer> {
   if (Buffer.isBuffer(from)) return Promise.resolve(from);
   // A server chooses the usages unless the spec names some.
   const usages = from.desired.spec.encodeUsagesInRequest === false ? undefined : from.desired.usages;
-  return signRequest({ ...template, names, keyUsages: [], extendedUsages: [], ...usages }, from.key);
+  return signRequest({ ...template, names, subject, keyUsages: [], extendedUsages: [], ...usages }, from.key);
 }
 
 export class Issuance {
@@ -85,7 +89,7 @@ export class Issuance {
         requester,
         certificate,
         request: request.request,
-        csr: (names) => csrOf(request, names),
+        csr: (names, subject) => csrOf(request, names, subject),
       });
       if (!('issued' in reply)) return reply;
       logIssuance(log, 'signed', reply.issued, { issuer: ref, requester, reason });

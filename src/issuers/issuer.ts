@@ -116,8 +116,8 @@ export interface Job {
   /** What was asked for. The template ends sooner if its CA does. */
   duration: number;
   requester: ObjectRef;
-  /** The same as a signing request, in DER. `names` take the place of the template's. */
-  csr(this: void, names?: Name[]): Promise<Buffer>;
+  /** The same as a signing request, in DER. `names` and `subject` take the place of the template's. */
+  csr(this: void, names?: Name[], subject?: Buffer): Promise<Buffer>;
   /** Only for a Certificate, whose key is ours. */
   certificate?: {
     desired: Desired;

@@ -1,7 +1,7 @@
-import { shortened } from '../api/words.ts';
 import type { Clock } from './clock.ts';
 import type { Log } from './log.ts';
 import { measure } from './measures.ts';
+import { shortened } from './messages.ts';
 import type { Queue } from './queue.ts';
 import { describeRef, refTo, type Identified } from './refs.ts';
 import type { Kind, Resource, Store } from './store.ts';

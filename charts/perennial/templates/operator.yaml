@@ -106,6 +106,11 @@ spec:
             {{- end }}
           env:
             - { name: POD_IP, valueFrom: { fieldRef: { fieldPath: status.podIP } } }
+            {{- if .Values.http01 }}
+            - { name: POD_NAME, valueFrom: { fieldRef: { fieldPath: metadata.name } } }
+            - { name: POD_NAMESPACE, valueFrom: { fieldRef: { fieldPath: metadata.namespace } } }
+            - { name: NODE_NAME, valueFrom: { fieldRef: { fieldPath: spec.nodeName } } }
+            {{- end }}
             {{- range $field, $name := dict "https" "HTTPS_PROXY" "http" "HTTP_PROXY" }}
             {{- with index $proxy $field }}
             {{- if contains "@" . }}

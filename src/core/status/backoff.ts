@@ -2,6 +2,7 @@
 import type { CertificateStatus } from '../../api/certificate.ts';
 import { warning, type Diagnostic, type Reason } from '../../api/reasons.ts';
 import { ceilToSecond, hour, iso, minute, second } from '../../api/time.ts';
+import { asSentence } from '../../api/words.ts';
 import type { Blockers } from '../certificate/decide.ts';
 import type { Input } from '../certificate/input.ts';
 import { shortHash } from '../request/summary.ts';
@@ -59,7 +60,7 @@ export function failAgain(
   const longest = left > 0 ? Math.min(Math.max(left / 4, second), hour) : withNone;
   const pause = costly ? 10 * second * 4 ** (attempts - 1) : second * 2 ** (attempts - 1);
   const retryAt = ceilToSecond(Math.max(now + Math.min(pause, longest), until));
-  const said = `${message.replace(/\.?$/, '.')} The next try is at ${iso(retryAt)}.`;
+  const said = `${asSentence(message)} The next try is at ${iso(retryAt)}.`;
   return { ...warning(reason, said), attempts, at: now, retryAt, inputs };
 }
 

@@ -1,13 +1,13 @@
 /** Asks an external issuer through a CertificateRequest, and reads what that says. */
 import type { Reason } from '../../api/reasons.ts';
 import { minute } from '../../api/time.ts';
-import { shortened } from '../../api/words.ts';
 import { externalApproval, holds, isFinished, issuerOf, tellRequest } from '../../cluster/cert-manager/requests.ts';
 import { fromBase64 } from '../../core/secret/current.ts';
 import { conditionOf } from '../../core/status/conditions.ts';
 import { Fault } from '../../issuers/fault.ts';
 import type { Issued, Pending } from '../../issuers/issuer.ts';
 import { readCerts, type Cert } from '../../pki/cert.ts';
+import { shortened } from '../../runtime/messages.ts';
 import { describeRef, sameRef, type ApiObject, type ObjectRef } from '../../runtime/refs.ts';
 import { failedWith } from '../../runtime/store.ts';
 import type { Context } from '../feature.ts';

@@ -9,7 +9,6 @@ import type { CertificateSpec } from '../../api/certificate.ts';
 import { group } from '../../api/kinds.ts';
 import { warning, type Diagnostic } from '../../api/reasons.ts';
 import { goDuration } from '../../api/time.ts';
-import { shortened } from '../../api/words.ts';
 import {
   answerOf,
   approval,
@@ -38,6 +37,7 @@ import { toPem } from '../../pki/pem.ts';
 import { PrivateKey } from '../../pki/private-key.ts';
 import { encodeSubject } from '../../pki/subject.ts';
 import { Altered } from '../../runtime/altered.ts';
+import { shortened } from '../../runtime/messages.ts';
 import {
   RefMap,
   groupOf,

@@ -7,7 +7,7 @@ import type { Orderable } from '../../core/request/desired.ts';
 import type { Cert } from '../../pki/cert.ts';
 import { isKeyOf } from '../../pki/chain.ts';
 import { normalise, type Name } from '../../pki/names.ts';
-import { attributes, readSubject, valuesOf } from '../../pki/subject.ts';
+import { attributes, encodeSubject, readSubject, valuesOf } from '../../pki/subject.ts';
 import { doubling } from '../../runtime/clock.ts';
 import { during, Fault } from '../fault.ts';
 import type { Reply } from '../http.ts';
@@ -18,7 +18,7 @@ import { certificateId } from './renewal-info.ts';
 import { authorization, challengeReply, describeProblem, order, url as webUrl } from './resources.ts';
 import type { Authorization, Order } from './resources.ts';
 import { nextRound } from './rounds.ts';
-import { challengeType, namesOf, noSolverFor, solverFor } from './selection.ts';
+import { challengeType, namesOf, noSolverFor, solverFor, withoutAddress } from './selection.ts';
 import type { SharedOrders } from './shared-orders.ts';
 import type { Challenge, OrderState, Waiting } from './state.ts';
 
@@ -305,10 +305,22 @@ export class OrderRun {
 
   /** Nothing, if the order is no longer ready. */
   async #finalize(url: string): Promise<Polled | undefined> {
-    const csr = (await this.request.csr(namesOf(this.request.desired))).toString('base64url');
-    return this.#read(`Finalizing the order for ${this.#names}`, url, orderIn, { csr }).catch((error: unknown) => {
-      if (error instanceof Fault && error.outlook.code === 'orderNotReady') return undefined;
-      throw error;
+    const { desired, csr } = this.request;
+    const send = (der: Buffer): Promise<Polled | undefined> =>
+      this.#read(`Finalizing the order for ${this.#names}`, url, orderIn, { csr: der.toString('base64url') }).catch(
+        (error: unknown) => {
+          if (error instanceof Fault && error.outlook.code === 'orderNotReady') return undefined;
+          throw error;
+        },
+      );
+    const whole = await csr(namesOf(desired));
+    return send(whole).catch(async (error: unknown) => {
+      // Let's Encrypt refuses an address as the common name. Private CAs take it, and old clients need it there.
+      const subject = error instanceof Fault && error.outlook.code === 'badCSR' && withoutAddress(desired.subject);
+      const plainer = subject ? await csr(namesOf(desired), encodeSubject(subject)) : whole;
+      // Someone else's request cannot be changed.
+      if (plainer.equals(whole)) throw error;
+      return send(plainer);
     });
   }
 

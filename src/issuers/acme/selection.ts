@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { dnsProviderNames, type Solver } from '../../api/acme.ts';
 import { nameFields, type Orderable } from '../../core/request/desired.ts';
 import { normalise, type Name } from '../../pki/names.ts';
-import { attributes, valuesOf } from '../../pki/subject.ts';
+import { attributes, valuesOf, type Subject } from '../../pki/subject.ts';
 import type { Metadata } from '../../runtime/store.ts';
 
 /** A CA accepts a common name only if it is one of the names, so it is made one. */
@@ -13,6 +13,12 @@ export function namesOf({ names, subject }: Orderable): Name[] {
     return ip ? { type: 'ip', value: ip } : { type: 'dns', value: normalise.dns(text) ?? text };
   });
   return [...new Map([...names, ...common].map(({ type, value }) => [value, { type, value }])).values()];
+}
+
+/** Nothing, if no common name is an IP address. */
+export function withoutAddress(subject: Subject): Subject | undefined {
+  const rest = subject.map((set) => set.filter(({ oid, value }) => oid !== attributes.CN || !normalise.ip(value)));
+  return rest.flat().length < subject.flat().length ? rest.filter((set) => set.length > 0) : undefined;
 }
 
 export const challengeType = ({ dns01 }: Solver): string => (dns01 ? 'dns-01' : 'http-01');
