@@ -8,7 +8,8 @@ import { readPem } from '../pki/pem.ts';
 import type { SigningRequest } from './issuance.ts';
 
 export function csrIn(request: string): ParsedRequest | string {
-  const [block] = readPem(fromBase64(request)).filter(({ label }) => label.endsWith('CERTIFICATE REQUEST'));
+  const [block, second] = readPem(fromBase64(request)).filter(({ label }) => label.endsWith('CERTIFICATE REQUEST'));
+  if (second) return 'holds more than one signing request';
   return block?.der ? readRequest(block.der) : notARequest;
 }
 

@@ -22,9 +22,19 @@ function signatureHolds(parent: Cert, child: Cert): boolean {
   }
 }
 
+const keyIdsDiffer = (parent: Cert, child: Cert): boolean =>
+  !!parent.subjectKeyId && !!child.authorityKeyId && !parent.subjectKeyId.equals(child.authorityKeyId);
+
+const namesIssuer = (parent: Cert, child: Cert): boolean =>
+  !keyIdsDiffer(parent, child) && sameSubject(parent.subject, child.issuer);
+
+/** easy-rsa and old OpenSSL also name an issuer by its serial number, which rules out a renewed one. */
+export const serialFits = (parent: Cert, child: Cert): boolean =>
+  child.authoritySerial === undefined || child.authoritySerial === parent.serialNumber;
+
 /** Whether `child` names `parent` as its issuer, and bears its signature. */
 export function signed(parent: Cert, child: Cert): boolean {
-  if (parent.subjectKeyId && child.authorityKeyId && !parent.subjectKeyId.equals(child.authorityKeyId)) return false;
+  if (keyIdsDiffer(parent, child)) return false;
   const known = checked.get(child) ?? new Map<string, boolean>();
   const holds =
     known.get(parent.fingerprint) ?? (sameSubject(parent.subject, child.issuer) && signatureHolds(parent, child));
@@ -36,17 +46,48 @@ export function signed(parent: Cert, child: Cert): boolean {
 export const knowSigned = (parent: Cert, child: Cert): void =>
   void checked.set(child, new Map([[parent.fingerprint, true]]));
 
-export const isSelfSigned = (cert: Cert): boolean => signed(cert, cert);
+/** MD2 and MD4, which Node cannot check. No verifier looks at the signature of a root. */
+const retired = ['1.2.840.113549.1.1.2', '1.2.840.113549.1.1.3'];
 
-export const isKeyOf = (key: { publicKey: PublicKey }, cert: Cert): boolean =>
-  key.publicKey.der.equals(cert.publicKey.der);
+export const isSelfSigned = (cert: Cert): boolean =>
+  retired.includes(cert.signed.algorithm) ? namesIssuer(cert, cert) : signed(cert, cert);
+
+export function isKeyOf({ publicKey: key }: { publicKey: PublicKey }, cert: Cert): boolean {
+  const other = cert.publicKey;
+  if (key.der.length === other.der.length) return key.der.equals(other.der);
+  if (other.type && (key.type?.algorithm !== other.type.algorithm || key.type.size !== other.type.size)) return false;
+  // One key has several spellings: a compressed point, an explicit curve, RSA without its NULL.
+  try {
+    const [ours, theirs] = [keyObject(key.der.toString('base64')), publicKeyObject(cert)];
+    return ours.asymmetricKeyType === theirs.asymmetricKeyType && ours.equals(theirs);
+  } catch {
+    return false;
+  }
+}
 
 /** Whether what one of them signed also verifies under the other. */
 export const sameSigner = (a: Cert, b: Cert): boolean =>
   a.publicKey.der.equals(b.publicKey.der) && sameSubject(a.subject, b.subject);
 
-/** From `start` upward through `pool`, as far as it goes. It stops at the first root, and prefers what is valid now. */
+/** The shortest way from `start` to a root, through CAs that are valid now and that OpenSSL would link. */
+function soundPath(start: Cert, pool: Cert[], now: number): Cert[] | undefined {
+  const left = new Set(pool.filter((cert) => cert.isCA && !cert.flaw && validAt(cert, now)));
+  const paths = [{ top: start, path: [start] }];
+  for (const { top, path } of paths) {
+    if (isSelfSigned(top)) return path;
+    for (const parent of left) {
+      if (!serialFits(parent, top) || !signed(parent, top)) continue;
+      left.delete(parent);
+      paths.push({ top: parent, path: [...path, parent] });
+    }
+  }
+  return undefined;
+}
+
+/** From `start` upward through `pool`: to a root if any way leads to one, and else as far as it goes. */
 export function pathFrom(start: Cert, pool: Cert[], now: number): Cert[] {
+  const sound = soundPath(start, pool, now);
+  if (sound) return sound;
   const rank = (cert: Cert): number => 2 * Number(validAt(cert, now)) + Number(isSelfSigned(cert));
   const path = [start];
   for (let top = start; !isSelfSigned(top);) {

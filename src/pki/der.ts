@@ -14,6 +14,8 @@ export const tags = {
   printableString: 0x13,
   utcTime: 0x17,
   generalizedTime: 0x18,
+  ia5String: 0x16,
+  universalString: 0x1c,
   bmpString: 0x1e,
   sequence: 0x30,
   set: 0x31,
@@ -79,7 +81,8 @@ export class Element {
     private readonly bytes: Buffer,
     private readonly start: number,
     private readonly from: number,
-    private readonly end: number,
+    readonly end: number,
+    private readonly to = end,
   ) {}
 
   /** With its tag and length. */
@@ -88,7 +91,7 @@ export class Element {
   }
 
   get body(): Buffer {
-    return this.bytes.subarray(this.from, this.end);
+    return this.bytes.subarray(this.from, this.to);
   }
 }
 
@@ -96,18 +99,33 @@ function malformed(): never {
   throw new Error('Malformed DER.');
 }
 
+/** In place of a length, BER may close an element with two zeros. Streaming encoders do, and OpenSSL reads it. */
+const indefinite = 0x80;
+
+/** The element that begins at `start`, whatever follows it. */
+export function elementAt(bytes: Buffer, start = 0, depth = 0): Element {
+  const first = bytes[start + 1] ?? malformed();
+  const tag = bytes.readUInt8(start);
+  const digits = first < 0x80 ? 0 : first & 0x7f;
+  const from = start + 2 + digits;
+  if (first === indefinite) {
+    if (!(tag & 0x20) || depth > 32) malformed();
+    let to = from;
+    while (bytes[to] !== 0 || bytes[to + 1] !== 0) to = elementAt(bytes, to, depth + 1).end;
+    return new Element(tag, bytes, start, from, to + 2, to);
+  }
+  if (digits > 4 || from > bytes.length) malformed();
+  const end = from + (digits > 0 ? bytes.readUIntBE(start + 2, digits) : first);
+  return end > bytes.length ? malformed() : new Element(tag, bytes, start, from, end);
+}
+
 /** The elements that fill `bytes`. */
 export function elements(bytes: Buffer): Element[] {
   const found: Element[] = [];
   for (let start = 0; start < bytes.length;) {
-    const first = bytes[start + 1] ?? malformed();
-    const digits = first < 0x80 ? 0 : first & 0x7f;
-    const from = start + 2 + digits;
-    if (first === 0x80 || digits > 4 || from > bytes.length) malformed();
-    const end = from + (digits > 0 ? bytes.readUIntBE(start + 2, digits) : first);
-    if (end > bytes.length) malformed();
-    found.push(new Element(bytes.readUInt8(start), bytes, start, from, end));
-    start = end;
+    const element = elementAt(bytes, start);
+    found.push(element);
+    start = element.end;
   }
   return found;
 }
@@ -116,6 +134,7 @@ export function elements(bytes: Buffer): Element[] {
 export const isMinimal = (bytes: Buffer): boolean =>
   elements(bytes).every(
     ({ tag, whole, body }) =>
+      whole[1] !== indefinite &&
       whole.length === 2 + digitsOf(body.length) + body.length && (!(tag & 0x20) || isMinimal(body)),
   );
 
@@ -156,16 +175,26 @@ export const readInteger = (element: Element | undefined): string =>
     .body.toString('hex')
     .replace(/^00(?=..)/, '');
 
+/** Whether it has seconds, no fraction and no offset, as RFC 5280 asks. `readTime` also takes the older forms. */
+export function isPlainTime(element: Element | undefined): boolean {
+  const { tag, body } = expect(element);
+  return body.length === (tag === tags.utcTime ? 13 : 15) && body.at(-1) === 0x5a && !body.includes('.');
+}
+
 export function readTime(element: Element | undefined): number {
   const { tag, body } = expect(element);
   const text = body.toString('latin1');
   const full = tag === tags.utcTime ? (text < '50' ? '20' : '19') + text : text;
-  const at = Date.parse(full.replace(/^(\d{4})(\d\d)(\d\d)(\d\d)(\d\d)(\d\d)Z$/, '$1-$2-$3T$4:$5:$6Z'));
+  const [, year, month, day, hour, minute, second = '00', zone = 'Z'] =
+    /^(\d{4})(\d\d)(\d\d)(\d\d)(\d\d)(\d\d)?(?:\.\d+)?(Z|[+-]\d{4})?$/.exec(full) ?? malformed();
+  const at = Date.parse(`${year}-${month}-${day}T${hour}:${minute}:${second}${zone.replace(/\d\d/, '$&:')}`);
   return Number.isNaN(at) ? malformed() : at;
 }
 
 export function readString(element: Element | undefined): string {
   const { tag, body } = expect(element);
   if (tag === tags.bmpString) return Buffer.from(body).swap16().toString('utf16le');
+  if (tag === tags.universalString)
+    return Array.from({ length: body.length / 4 }, (_, at) => String.fromCodePoint(body.readUInt32BE(at * 4))).join('');
   return body.toString(tag === tags.utf8String ? 'utf8' : 'latin1');
 }

@@ -3,6 +3,7 @@ import {
   bits,
   constructed,
   derTrue,
+  elementAt,
   elements,
   encode,
   expect,
@@ -16,7 +17,7 @@ import {
   tags,
 } from './der.ts';
 import type { Element } from './der.ts';
-import { encodeName, readName, type Name } from './names.ts';
+import { encodeName, readBase, readName, type Name } from './names.ts';
 
 /** In the order of their bits. */
 export const keyUsages = [
@@ -84,7 +85,26 @@ const ids = {
   authorityKeyId: '2.5.29.35',
   extendedUsage: '2.5.29.37',
   authorityInfoAccess: '1.3.6.1.5.5.7.1.1',
+  netscapeType: '2.16.840.1.113730.1.1',
 } as const;
+
+/** What OpenSSL allows to be critical. The numbers are those of policies, RFC 3779, OCSP and proxy certificates. */
+const mayBeCritical = new Set([
+  ...[ids.keyUsage, ids.names, ids.basicConstraints, ids.nameConstraints],
+  ...[ids.crlDistributionPoints, ids.extendedUsage, ids.netscapeType],
+  ...['2.5.29.32', '2.5.29.33', '2.5.29.36', '2.5.29.54'],
+  ...['1.7', '1.8', '48.1.5', '1.14'].map((end) => `1.3.6.1.5.5.7.${end}`),
+]);
+
+/** What matters only for a certificate that someone else made. */
+export interface Foreign {
+  /** It has no basicConstraints, and says in an older way that it signs certificates. */
+  signsAnyway?: boolean;
+  /** The serial number that its issuer must have. */
+  authoritySerial?: string;
+  /** Why OpenSSL refuses any chain with it, as the rest of a sentence that starts with its name. */
+  flaw?: string;
+}
 
 function keyUsageBits(usages: KeyUsage[]): Buffer {
   const positions = usages.map((usage) => keyUsages.indexOf(usage));
@@ -135,34 +155,48 @@ export function encodeExtensions(
   return encoded;
 }
 
-export function readExtensions(element: Element | undefined): Extensions {
+export function readExtensions(element: Element | undefined): Extensions & Foreign {
   const found = new Map<string, { critical: boolean; value: Buffer }>();
+  let flaw: string | undefined;
   for (const extension of element ? inside(only(element.body)) : []) {
     const parts = inside(extension);
+    const id = readOid(parts[0]);
     const critical = parts.length === 3 && parts[1]?.body[0] !== 0;
-    found.set(readOid(parts[0]), { critical, value: expect(parts.at(-1), tags.octetString).body });
+    if (critical && !mayBeCritical.has(id)) flaw ??= `marks the extension ${id} as critical`;
+    if (found.has(id) && Object.values<string>(ids).includes(id) && id !== ids.authorityInfoAccess)
+      flaw ??= `has the extension ${id} twice`;
+    found.set(id, { critical, value: expect(parts.at(-1), tags.octetString).body });
   }
+  // Like OpenSSL, this ignores bytes after a value.
   const value = (id: string): Element | undefined => {
     const extension = found.get(id);
-    return extension && only(extension.value);
+    return extension && elementAt(extension.value);
   };
   const list = (id: string): Element[] => (found.has(id) ? inside(value(id)) : []);
   const tagged = (id: string, tag: number): Buffer | undefined => list(id).find((part) => part.tag === tag)?.body;
   const subtrees = (n: number): Name[] =>
-    elements(tagged(ids.nameConstraints, constructed(n)) ?? Buffer.alloc(0)).map((subtree) =>
-      readName(inside(subtree)[0]),
-    );
+    elements(tagged(ids.nameConstraints, constructed(n)) ?? Buffer.alloc(0)).map(readBase);
 
   const usageBits = value(ids.keyUsage)?.body;
+  const usages = keyUsages.filter((_, position) => (usageBits?.[1 + (position >> 3)] ?? 0) & (0x80 >> (position % 8)));
+  if (usageBits && usages.length === 0) flaw ??= 'has an empty keyUsage';
+  const pathLength = tagged(ids.basicConstraints, tags.integer);
+  if ((pathLength?.[0] ?? 0) >= 0x80) flaw ??= 'has a negative path length';
+  const isNetscapeCA = Boolean((value(ids.netscapeType)?.body[1] ?? 0) & 0x07);
   const constraints = found.get(ids.nameConstraints);
   return {
     isCA: Boolean(tagged(ids.basicConstraints, tags.boolean)?.[0]),
-    pathLength: tagged(ids.basicConstraints, tags.integer)?.reduce((sum, byte) => sum * 256 + byte, 0),
+    pathLength: pathLength?.reduce((sum, byte) => sum * 256 + byte, 0),
     names: list(ids.names).map(readName),
-    keyUsages: keyUsages.filter((_, position) => (usageBits?.[1 + (position >> 3)] ?? 0) & (0x80 >> (position % 8))),
+    keyUsages: usages,
     extendedUsages: list(ids.extendedUsage).map(readOid),
     nameConstraints: constraints && { critical: constraints.critical, permitted: subtrees(0), excluded: subtrees(1) },
     subjectKeyId: value(ids.subjectKeyId)?.body,
     authorityKeyId: tagged(ids.authorityKeyId, primitive(0)),
+    authoritySerial: tagged(ids.authorityKeyId, primitive(2))
+      ?.toString('hex')
+      .replace(/^00(?=..)/, ''),
+    signsAnyway: !found.has(ids.basicConstraints) && (usageBits ? usages.includes('cert sign') : isNetscapeCA),
+    flaw,
   };
 }

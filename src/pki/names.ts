@@ -3,7 +3,7 @@ import ipaddr from 'ipaddr.js';
 import { isIP } from 'node:net';
 import { domainToASCII } from 'node:url';
 import type { Element } from './der.ts';
-import { constructed, elements, encode, expect, oid, only, primitive, readOid, readString, tags } from './der.ts';
+import { constructed, elements, encode, expect, inside, oid, only, primitive, readOid, readString, tags } from './der.ts';
 import { formatSubject, readSubject } from './subject.ts';
 
 export type NameType = 'dns' | 'email' | 'uri' | 'ip' | 'other' | 'directory' | 'unknown';
@@ -14,6 +14,8 @@ export interface Name {
   value: string;
   /** Is encoded in its place. It differs at most in case and a last dot. */
   written?: string;
+  /** A base that OpenSSL cannot hold a name against, so that it refuses every name of this type. */
+  opaque?: boolean;
 }
 
 const textTags = { email: primitive(1), dns: primitive(2), uri: primitive(6) } as const;
@@ -93,14 +95,27 @@ export function readName(element: Element | undefined): Name {
   }
   if (tag === ipTag && (body.length === 4 || body.length === 16))
     return { type: 'ip', value: ip(formatIp(body)) ?? '' };
-  if (tag === ipTag) {
-    const length = ipaddr.fromByteArray([...body.subarray(body.length / 2)]).prefixLengthFromSubnetMask();
-    return { type: 'ip', value: `${formatIp(body.subarray(0, body.length / 2))}/${length ?? body.length * 4}` };
-  }
   if (tag === constructed(0)) {
     const [id, value] = elements(body);
     return { type: 'other', value: `${readOid(id)}=${readString(only(expect(value).body))}` };
   }
   if (tag === constructed(4)) return { type: 'directory', value: formatSubject(readSubject(body)) };
   return { type: 'unknown', value: body.toString('hex') };
+}
+
+/** A subtree of a name constraint. Windows writes an empty one for each type of name that it leaves free. */
+export function readBase(subtree: Element): Name {
+  const [base, ...bounds] = inside(subtree);
+  const { tag, body } = expect(base);
+  const name = tag === ipTag ? readRange(body) : readName(base);
+  const isBounded = bounds.some((bound) => bound.tag !== primitive(0) || bound.body.some(Boolean));
+  return isBounded ? { ...name, opaque: true } : name;
+}
+
+/** A mask with holes has no length, and is written out. */
+function readRange(bytes: Buffer): Name {
+  if (bytes.length !== 8 && bytes.length !== 32) return { type: 'ip', value: bytes.toString('hex'), opaque: true };
+  const [address, mask] = [bytes.subarray(0, bytes.length / 2), bytes.subarray(bytes.length / 2)];
+  const length = ipaddr.fromByteArray([...mask]).prefixLengthFromSubnetMask();
+  return { type: 'ip', value: `${formatIp(address)}/${length ?? formatIp(mask)}` };
 }

@@ -1,9 +1,9 @@
 import { createECDH, createPrivateKey, createPublicKey, generateKeyPairSync, sign, verify } from 'node:crypto';
 import type { ECDH, KeyObject } from 'node:crypto';
-import { bits, constructed, encode, octets, oid, sequence, smallInteger } from './der.ts';
+import { bits, constructed, encode, inside, octets, oid, only, sequence, smallInteger, tags } from './der.ts';
 import type { Ticket } from './key-line.ts';
 import { readPem, toPem } from './pem.ts';
-import { curves, ecPublicKey, readPublicKey, type KeyType, type PublicKey } from './public-key.ts';
+import { curves, ecPublicKey, hasExplicitCurve, readPublicKey, type KeyType, type PublicKey } from './public-key.ts';
 import { recent } from './recent.ts';
 import { asDer, generateRsa } from './rsa.ts';
 
@@ -78,9 +78,25 @@ function recogniseP256(der: Buffer): PrivateKey | undefined {
   return key.der.equals(der) ? key : undefined;
 }
 
-function importKey(label: Label, der: Buffer): PrivateKey | KeyFault {
+/** People change the label by hand to please some program, and OpenSSL goes by the contents. */
+function labelOf(der: Buffer): Label {
+  const [, second] = inside(only(der));
+  if (second?.tag === tags.sequence) return 'PRIVATE KEY';
+  return second?.tag === tags.integer ? 'RSA PRIVATE KEY' : 'EC PRIVATE KEY';
+}
+
+/** The same key with its curve named, which is the only form that clients accept in a certificate. */
+function withNamedCurve(object: KeyObject): PrivateKey | KeyFault {
+  if (!curves.some(({ name }) => name === object.asymmetricKeyDetails?.namedCurve)) return 'unsupported';
+  const named = createPrivateKey({ key: object.export({ format: 'jwk' }), format: 'jwk' });
+  return importKey(named.export({ format: 'der', type: 'pkcs8' }));
+}
+
+function importKey(der: Buffer): PrivateKey | KeyFault {
+  const label = labelOf(der);
   const object = createPrivateKey({ key: der, format: 'der', type: formats[label] });
   const publicKey = readPublicKey(createPublicKey(object).export({ format: 'der', type: 'spki' }));
+  if (hasExplicitCurve(publicKey)) return withNamedCurve(object);
   const { type } = publicKey;
   if (!type || type.size > 8192) return 'unsupported';
   // The file carries its own public half, so a key with a damaged secret half would still seem to match.
@@ -93,9 +109,10 @@ export const readPrivateKey = recent(128, (text: string): PrivateKey | KeyFault 
   if (text.trim() === '') return 'missing';
   if (/BEGIN ENCRYPTED PRIVATE KEY|Proc-Type: *4,ENCRYPTED/.test(text)) return 'encrypted';
   const block = readPem(text).find(({ label }) => Object.hasOwn(formats, label));
+  if (!block && /BEGIN (DSA|OPENSSH) PRIVATE KEY/.test(text)) return 'unsupported';
   if (!block?.der) return 'unreadable';
   try {
-    return (block.label === 'PRIVATE KEY' && recogniseP256(block.der)) || importKey(block.label as Label, block.der);
+    return (block.label === 'PRIVATE KEY' && recogniseP256(block.der)) || importKey(block.der);
   } catch {
     return 'unreadable';
   }

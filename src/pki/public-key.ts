@@ -45,6 +45,31 @@ export function readPublicKey(der: Buffer): PublicKey {
   }
 }
 
+const otherKinds: Partial<Record<string, string>> = {
+  '1.2.840.113549.1.1.10': 'RSA-PSS',
+  '1.2.840.10040.4.1': 'DSA',
+  '1.3.101.110': 'X25519',
+  '1.3.101.113': 'Ed448',
+  '1.3.132.0.10': 'secp256k1',
+  '1.3.132.0.33': 'P-224',
+};
+
+/** The LibreSSL of macOS, and OpenSSL before 1.1, spell a curve out unless they are told to name it. */
+export function hasExplicitCurve({ der, type }: PublicKey): boolean {
+  const [algorithm, parameters] = type ? [] : inside(inside(only(der))[0]);
+  return parameters?.tag === tags.sequence && readOid(algorithm) === ecPublicKey;
+}
+
+/** Any key, also one that we cannot sign with. */
+export function describePublicKey(key: PublicKey): string {
+  if (key.type) return describeKey(key.type);
+  if (hasExplicitCurve(key)) return 'ECDSA with explicit curve parameters';
+  const [algorithm, parameters] = inside(inside(only(key.der))[0]);
+  const isCurve = readOid(algorithm) === ecPublicKey && parameters?.tag === tags.oid;
+  const id = readOid(isCurve ? parameters : algorithm);
+  return `${isCurve ? 'ECDSA on ' : ''}${otherKinds[id] ?? id}`;
+}
+
 /** RFC 5280, 4.2.1.2, method 1. It is a label, so SHA-1 does no harm. */
 export const keyIdOf = ({ der }: PublicKey): Buffer => hash('sha1', keyBits(der), 'buffer');
 

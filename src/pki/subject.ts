@@ -55,11 +55,18 @@ export function formatSubject(subject: Subject): string {
     .join(',');
 }
 
-/** As verifiers compare names: whatever the string type, the case and the spacing. */
-export function sameSubject(a: Buffer, b: Buffer): boolean {
-  const canonical = (der: Buffer): string => formatSubject(readSubject(der)).toLowerCase().replace(/\s+/g, ' ');
-  return a.equals(b) || canonical(a) === canonical(b);
+/** As verifiers compare names: whatever the string type, the spacing and the case of ASCII letters. */
+export function canonicalSubject(subject: Subject): string {
+  const fold = (value: string): string =>
+    value
+      .replace(/[ \t-\r]+/g, ' ')
+      .replace(/^ | $/g, '')
+      .replace(/[A-Z]/g, (letter) => letter.toLowerCase());
+  return formatSubject(subject.map((relative) => relative.map((one) => ({ ...one, value: fold(one.value) }))));
 }
+
+export const sameSubject = (a: Buffer, b: Buffer): boolean =>
+  a.equals(b) || canonicalSubject(readSubject(a)) === canonicalSubject(readSubject(b));
 
 /** Reads RFC 4514. Returns what is wrong with the text if it cannot. */
 export function parseSubject(text: string): Subject | string {

@@ -1,11 +1,14 @@
 /** A CA as the certificates below it see it: who signs, the chain to send, and the roots to trust. */
 import type { Diagnostic, Reason } from '../../api/reasons.ts';
 import { iso, second } from '../../api/time.ts';
-import { describeCert, distinctCerts, includesCert, type Cert } from '../../pki/cert.ts';
+import { firstFew } from '../../api/words.ts';
+import { describeCert, distinctCerts, includesCert, readCertFile, validAt, type Cert } from '../../pki/cert.ts';
+import { chainFault, falseIssuer, lacksCertSign } from '../../pki/chain-faults.ts';
 import { crossesAbove, isKeyOf, isSelfSigned, pathFrom, signed } from '../../pki/chain.ts';
 import type { PrivateKey } from '../../pki/private-key.ts';
+import { describePublicKey } from '../../pki/public-key.ts';
 import { surelyPast, type Time } from '../../runtime/time.ts';
-import { encodingFault, type Current } from '../secret/current.ts';
+import { damagedBlock, encodingFault, fileText, type Current } from '../secret/current.ts';
 import type { Compromised } from './compromise.ts';
 
 export interface Authority {
@@ -20,6 +23,10 @@ export interface Authority {
   roots: Cert[];
   /** Nothing that it signs may end later. */
   notAfter: number;
+  /** Why the anchor is no root, if there seems to be one. */
+  rootless?: string;
+  /** A sentence on what its Secret holds that is not passed on. */
+  leftOut?: string;
   /** A Certificate renews it. */
   managed?: boolean;
   /** Its Issuer is annotated to skip the wait after its CA is replaced. */
@@ -77,13 +84,18 @@ export function readAuthority(
   if (keyFault === 'encrypted')
     return refusal(
       'CAKeyEncrypted',
-      `tls.key in ${at} is encrypted. Decrypt it with "openssl pkey -in tls.key -out plain.key", and store the result.`,
+      `tls.key in ${at} is encrypted. Decrypt it with "openssl pkey -in tls.key -out plain.key", and store the result. For an old cipher, add "-provider legacy -provider default".`,
     );
-  if (keyFault === 'unsupported')
+  if (keyFault === 'unsupported') {
+    const certified = first ? ` ${describeCert(first)} has ${describePublicKey(first.publicKey)}.` : '';
     return refusal(
       'CAUnreadable',
-      `tls.key in ${at} is not a supported key. Use RSA up to 8192 bits, ECDSA on P-256, P-384 or P-521, or Ed25519.`,
+      `tls.key in ${at} is not a supported key.${certified} Use RSA up to 8192 bits, ECDSA on P-256, P-384 or P-521, or Ed25519, in PKCS#8, PKCS#1 or SEC 1. Any other CA can sign an intermediate with such a key.`,
     );
+  }
+  // Going by the rest could take a root from every Secret below.
+  const damage = damagedBlock(secret);
+  if (damage) return refusal('CAUnreadable', damage);
   if (!key)
     return refusal('CAUnreadable', `tls.key in ${at} is ${keyFault}. Store the CA's private key there, as PEM.`);
   if (!first)
@@ -91,8 +103,9 @@ export function readAuthority(
       'CAUnreadable',
       `tls.crt in ${at} is missing or unreadable. Store the CA's certificate there, as PEM.`,
     );
-  // Some tools write a chain from the root down.
-  const signer = [first, ...current.chain].find((cert) => isKeyOf(key, cert));
+  // Some tools write a chain from the root down, and people put a renewed certificate after the one that expired.
+  const own = [first, ...current.chain].filter((cert) => isKeyOf(key, cert));
+  const signer = (record ? undefined : own.find((cert) => validAt(cert, now))) ?? own[0];
   if (!signer)
     return refusal(
       'CAKeyMismatch',
@@ -107,10 +120,23 @@ export function readAuthority(
   // While a shorter root is staged, a leaf must not outlive that one either: see `stage` in generations.ts.
   const limits =
     record?.staged && current.next.leaf && now < current.next.leaf.notAfter ? [...path, current.next.leaf] : path;
+  const leftOut = record ? undefined : describeLeftOut(current, read.authority);
   return {
     key,
-    authority: { ...read.authority, notAfter: endOf(limits), lineage: record?.lineage, purge: record?.purge },
+    authority: { ...read.authority, notAfter: endOf(limits), leftOut, lineage: record?.lineage, purge: record?.purge },
   };
+}
+
+function describeLeftOut({ secret, leaf, chain, roots }: Current, authority: Authority): string | undefined {
+  const used = new Set([...authority.path, ...authority.chain, ...authority.roots].map((cert) => cert.fingerprint));
+  const certs = distinctCerts([...(leaf ? [leaf] : []), ...chain, ...roots]).filter(
+    ({ fingerprint }) => !used.has(fingerprint),
+  );
+  const blocks = ['tls.crt', 'ca.crt'].flatMap((file) =>
+    [...new Set(readCertFile(fileText(secret, file)).others)].map((label) => `${label} in ${file}`),
+  );
+  const all = [...certs.map((cert) => describeCert(cert).slice(0, 200)), ...blocks];
+  return all.length > 0 ? `Left out, as neither in its chain nor a valid root in ca.crt: ${firstFew(all)}.` : undefined;
 }
 
 /** `pool` is what may stand above the signer, and `trusted` what may hold more roots. `where` is for messages. */
@@ -123,7 +149,7 @@ export function authorityOf(
   const { now } = time;
   const ca = `${describeCert(signer)} ${where}`;
   if (!signer.isCA) return refusal('NotACA', `${ca} is not a CA. Issue it with isCA: true (basicConstraints CA:TRUE).`);
-  if (signer.keyUsages.length > 0 && !signer.keyUsages.includes('cert sign')) {
+  if (lacksCertSign(signer)) {
     return refusal('CACannotSign', `${ca} lacks the key usage keyCertSign. Issue it again with "cert sign".`);
   }
 
@@ -138,11 +164,13 @@ export function authorityOf(
         cert.notBefore,
       );
   }
+  const fault = chainFault(path, pool);
+  if (fault) return refusal('CACannotSign', `OpenSSL would refuse all that is signed by ${ca.trim()}: ${fault}`);
   const anchor = path.at(-1) ?? signer;
   const roots = distinctCerts([
     anchor,
     ...trusted.filter((root) => root.isCA && surelyPast(time) < root.notAfter && isSelfSigned(root)),
   ]);
   const chain = [...path.filter((cert) => !isSelfSigned(cert)), ...crossesAbove(anchor, pool, now)];
-  return { authority: { signer, path, anchor, chain, roots, notAfter: endOf(path) } };
+  return { authority: { signer, path, anchor, chain, roots, notAfter: endOf(path), rootless: falseIssuer(path, pool) } };
 }

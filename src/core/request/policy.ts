@@ -111,7 +111,7 @@ function nameDenial(policy: Policy, { namespace, subject, names }: Asked, budget
 }
 
 export interface Denial {
-  by: 'policy' | 'pathLength' | 'names';
+  by: 'policy' | 'pathLength' | 'names' | 'usages';
   name?: Name;
   why: string;
 }

@@ -1,6 +1,6 @@
 /** Reads a Secret, believing nothing: any part of it may be missing or damaged. */
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
-import { readCerts, type Cert } from '../../pki/cert.ts';
+import { readCertFile, readCerts, type Cert } from '../../pki/cert.ts';
 import { isKeyOf } from '../../pki/chain.ts';
 import { hidesBlock } from '../../pki/pem.ts';
 import { readPrivateKey, type KeyFault, type PrivateKey } from '../../pki/private-key.ts';
@@ -81,6 +81,15 @@ export function encodingFault(
   const file = files.find((one) => hidesBlock(fileText(secret, one)));
   const fault = 'has UTF-16 without a byte-order mark, or beside UTF-8. Store all of it as PEM in UTF-8.';
   return file && secret && `${file} in Secret ${keyOf(secret.metadata)} ${fault}`;
+}
+
+/** Why a certificate in the Secret does not read, and the cure. */
+export function damagedBlock(secret: Secret | undefined, files: readonly string[] = certFiles): string | undefined {
+  for (const file of files) {
+    const { fault } = readCertFile(fileText(secret, file));
+    if (fault && secret) return `${file} in Secret ${keyOf(secret.metadata)} ${fault}`;
+  }
+  return undefined;
 }
 
 export const readCurrent: (secret: Secret | undefined) => Current = recent(64, (secret) => {
