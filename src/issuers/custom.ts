@@ -1,7 +1,7 @@
 /** Issuers and DNS providers that a program brings when it embeds the operator. Their types are part of the library. */
 import type { SecretRef } from '../api/server-fields.ts';
 import { shortHash } from '../core/request/summary.ts';
-import { certsToPem, readCerts, type Cert } from '../pki/cert.ts';
+import { certsToPem, readCertFile, type Cert } from '../pki/cert.ts';
 import { toPem } from '../pki/pem.ts';
 import { messageOf } from '../runtime/log.ts';
 import type { DnsProvider } from './acme/dns/provider.ts';
@@ -48,9 +48,12 @@ async function call<T>(
 }
 
 function certsIn(pem: unknown, { name }: Config): [Cert, ...Cert[]] {
-  const [first, ...rest] = readCerts(String(pem));
-  if (!first || rest.includes(undefined))
-    throw new Fault('BadReply', `${name} returned something else than certificates as PEM.`);
+  const {
+    certs: [first, ...rest],
+    fault,
+  } = readCertFile(String(pem));
+  if (fault) throw new Fault('BadReply', `What ${name} returned ${fault}`);
+  if (!first) throw new Fault('BadReply', `${name} returned something else than certificates as PEM.`);
   return [first, ...rest.filter((cert) => cert !== undefined)];
 }
 

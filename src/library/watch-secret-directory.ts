@@ -4,7 +4,8 @@ import { join } from 'node:path';
 import { createSecureContext, type SecureContextOptions, type Server } from 'node:tls';
 import { isDeepStrictEqual } from 'node:util';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
-import { readCerts } from '../pki/cert.ts';
+import { certBlocks } from '../pki/cert-blocks.ts';
+import { readCertFile } from '../pki/cert.ts';
 
 /** As PEM. A Secret that holds only trust has only `ca`. */
 export interface TlsFiles {
@@ -47,8 +48,11 @@ function check(files: TlsFiles, before: TlsFiles = {}): void {
   if (!files.cert !== !files.key) throw new Error('It has only one of tls.crt and tls.key.');
   // Without ca.crt, Node would trust every public root.
   if ((before.cert && !files.cert) || (before.ca && !files.ca)) throw new Error('A file has gone.');
-  const roots = readCerts(files.ca ?? '');
-  if (files.ca && (roots.length === 0 || roots.includes(undefined))) throw new Error('ca.crt does not read.');
+  const { certs: roots, fault } = readCertFile(files.ca ?? '');
+  if (files.ca && (roots.length === 0 || fault)) throw new Error(`ca.crt does not read.${fault ? ` It ${fault}` : ''}`);
+  // Node would skip it, and say nothing.
+  if (certBlocks(files.ca ?? '').some(({ isPkcs7 }) => isPkcs7))
+    throw new Error('ca.crt holds PKCS#7. Convert it with "openssl pkcs7 -print_certs".');
   createSecureContext(files);
 }
 

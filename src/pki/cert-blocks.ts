@@ -6,6 +6,7 @@ import { readPkcs7 } from './pkcs7.ts';
 
 export interface CertBlock {
   ders?: Buffer[];
+  isPkcs7?: boolean;
   /** The labels of what is no certificate. */
   others?: string[];
   /** The rest of a sentence that starts with the file's name, and the cure. */
@@ -36,7 +37,7 @@ function contentsOf(label: string, der: Buffer, where: string): Omit<CertBlock, 
   if (elementAt(first.body).tag === tags.oid) {
     const { certs, crls } = readPkcs7(der);
     if (certs.length + crls.length === 0) return { fault: `has PKCS#7 with no certificate${where}. Remove it.` };
-    return { ders: certs, others: crls.map(() => 'X509 CRL') };
+    return { ders: certs, isPkcs7: true, others: crls.map(() => 'X509 CRL') };
   }
   const rest = der.subarray(first.end);
   if (!rest.some(Boolean)) return { ders: [first.whole] };
@@ -58,7 +59,10 @@ export function readCertBlock({ label, der }: Block, where = ''): CertBlock {
   } catch {
     // It is damaged, like one that is not base64.
   }
-  return { where, fault: `has a certificate that does not read${where}. Copy it again, as PEM in UTF-8, or remove it.` };
+  return {
+    where,
+    fault: `has a certificate that does not read${where}. Copy it again, as PEM in UTF-8, or remove it.`,
+  };
 }
 
 /** How DER looks once it has been read as text: a SEQUENCE with a long length, and then what is in it. */
@@ -66,7 +70,7 @@ export function readCertBlock({ label, der }: Block, where = ''): CertBlock {
 const binary = /0\uFFFD[\0-\x1f]/;
 
 /** Certificates in another form than PEM. */
-function otherForm(text: string): string | undefined {
+export function otherForm(text: string): string | undefined {
   if (hidesBlock(text)) return undefined;
   if (binary.test(text))
     return 'has binary data. Convert it to PEM, with "openssl x509 -inform DER", "openssl pkcs7 -inform DER -print_certs" or "openssl pkcs12 -nokeys".';

@@ -7,23 +7,23 @@ import { formatSubject, readSubject, sameSubject } from './subject.ts';
 
 export const lacksCertSign = ({ keyUsages }: Cert): boolean => keyUsages.length > 0 && !keyUsages.includes('cert sign');
 
-function linkFault(cert: Cert, above: Cert[]): string | undefined {
+function linkFault(cert: Cert, above: Cert[], signs: boolean): string | undefined {
   const name = describeCert(cert);
   if (hasExplicitCurve(cert.publicKey))
     return `${name} ${cert.flaw ?? ''}. Convert its key with "openssl ec -param_enc named_curve", and issue it again.`;
   if (cert.flaw) return `${name} ${cert.flaw}. Issue it again without that; its key can stay.`;
-  if (lacksCertSign(cert)) return `${name} lacks the key usage keyCertSign. Issue it again with that.`;
+  if (signs && lacksCertSign(cert)) return `${name} lacks the key usage keyCertSign. Issue it again with that.`;
   const parent = above[0] ?? (isSelfSigned(cert) ? cert : undefined);
   if (parent && !serialFits(parent, cert))
     return `${name} names its issuer by the serial number ${cert.authoritySerial ?? ''}, and ${describeCert(parent)} has ${parent.serialNumber}. Add that certificate, or issue ${name} again with "authorityKeyIdentifier = keyid".`;
   // A CA that has only changed its key is not held to the constraints.
-  const denied = sameSubject(cert.subject, cert.issuer) ? undefined : forbidden(cert, above);
-  return denied && `${name} is not allowed: ${denied.why}. Use a CA that is, or issue that one again with other limits.`;
+  const denied = cert.isCA && sameSubject(cert.subject, cert.issuer) ? undefined : forbidden(cert, above);
+  return denied && `${name} is not allowed: ${denied.why}. Issue one of the two again, so that they agree.`;
 }
 
-/** Why OpenSSL refuses all that is signed under `path`, which runs from a CA upward through `pool`. Dates aside. */
+/** Why OpenSSL refuses `path`, which runs upward through `pool`. Dates aside. */
 export function chainFault(path: Cert[], pool: Cert[]): string | undefined {
-  const fault = path.map((cert, index) => linkFault(cert, path.slice(index + 1))).find(Boolean);
+  const fault = path.map((cert, index) => linkFault(cert, path.slice(index + 1), index > 0)).find(Boolean);
   const top = path.at(-1);
   if (fault ?? (!top || isSelfSigned(top))) return fault;
   const parent = top && pool.find((cert) => !cert.isCA && signed(cert, top));
@@ -39,7 +39,9 @@ export function falseIssuer(path: Cert[], pool: Cert[]): string | undefined {
   if (!top || isSelfSigned(top)) return undefined;
   const issuer = `"${formatSubject(readSubject(top.issuer))}"`;
   if (!pool.some((cert) => !includesCert(path, cert) && sameSubject(cert.subject, top.issuer)))
-    return sameSubject(top.subject, top.issuer) ? 'It has the name of its issuer, but another key signed it.' : undefined;
+    return sameSubject(top.subject, top.issuer)
+      ? 'It has the name of its issuer, but another key signed it.'
+      : undefined;
   return `The ${issuer} that is there has another key, or another key id, than the one that signed it.`;
 }
 

@@ -75,7 +75,10 @@ function constrainedNames({ subject: der, names, isCA }: Request): Name[] {
     ...hosts
       .filter((host) => /^[\w-]+(\.[\w-]+)+$/.test(host))
       .map((host): Name => ({ type: 'dns', value: host.toLowerCase() })),
-    ...valuesOf(subject, emailAddress).map((value): Name => ({ type: 'email', value: normalise.email(value) ?? value })),
+    ...valuesOf(subject, emailAddress).map((value): Name => ({
+      type: 'email',
+      value: normalise.email(value) ?? value,
+    })),
     ...(subject.length > 0 ? [{ type: 'directory', value: formatSubject(subject) } as const] : []),
   ];
 }
@@ -102,7 +105,8 @@ function nameDenial(name: Name, { permitted, excluded }: NameConstraints): strin
   return `permit only ${shown.join(', ')}`;
 }
 
-export const usageName = (id: string): string => Object.entries(extendedUsages).find(([, known]) => known === id)?.[0] ?? id;
+export const usageName = (id: string): string =>
+  Object.entries(extendedUsages).find(([, known]) => known === id)?.[0] ?? id;
 
 /** For these, OpenSSL does not take "any" in a CA as leave. */
 const mustBeListed: string[] = [
@@ -145,7 +149,11 @@ export function forbidden(
     }
     if (hasLooseEmail(request.subject)) {
       const name = { type: 'directory', value: formatSubject(readSubject(request.subject)) } as const;
-      return { by: 'names', name, why: `under ${constraints}, OpenSSL refuses an address in a subject that is no IA5String` };
+      return {
+        by: 'names',
+        name,
+        why: `under ${constraints}, OpenSSL refuses an address in a subject that is no IA5String`,
+      };
     }
   }
   return undefined;

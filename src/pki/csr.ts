@@ -82,7 +82,8 @@ export function readRequest(der: Buffer): ParsedRequest | string {
     const listed = (attributes ? inside(attributes, constructed(0)) : []).map((attribute) => inside(attribute));
     const requests = listed.filter(([id]) => !remarks.includes(readOid(id)));
     const unknown = requests.find(([id]) => ![extensionRequest, microsoftExtensions].includes(readOid(id)));
-    if (unknown) return `has the unknown attribute ${readOid(unknown[0])}, by which a CA might add what it does not show`;
+    if (unknown)
+      return `has the unknown attribute ${readOid(unknown[0])}, by which a CA might add what it does not show`;
     const [list, ...more] = requests.flatMap(([, values]) => inside(values, tags.set));
     const parts = list ? inside(list).map((extension) => inside(extension)) : [];
     const ids = parts.map(([id]) => readOid(id));

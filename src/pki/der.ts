@@ -135,7 +135,8 @@ export const isMinimal = (bytes: Buffer): boolean =>
   elements(bytes).every(
     ({ tag, whole, body }) =>
       whole[1] !== indefinite &&
-      whole.length === 2 + digitsOf(body.length) + body.length && (!(tag & 0x20) || isMinimal(body)),
+      whole.length === 2 + digitsOf(body.length) + body.length &&
+      (!(tag & 0x20) || isMinimal(body)),
   );
 
 /** The one element that fills `bytes`. */

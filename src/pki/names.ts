@@ -3,7 +3,19 @@ import ipaddr from 'ipaddr.js';
 import { isIP } from 'node:net';
 import { domainToASCII } from 'node:url';
 import type { Element } from './der.ts';
-import { constructed, elements, encode, expect, inside, oid, only, primitive, readOid, readString, tags } from './der.ts';
+import {
+  constructed,
+  elements,
+  encode,
+  expect,
+  inside,
+  oid,
+  only,
+  primitive,
+  readOid,
+  readString,
+  tags,
+} from './der.ts';
 import { formatSubject, readSubject } from './subject.ts';
 
 export type NameType = 'dns' | 'email' | 'uri' | 'ip' | 'other' | 'directory' | 'unknown';

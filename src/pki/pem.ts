@@ -29,7 +29,7 @@ export function readPem(text: string): Block[] {
 
 /** Whether every TLS library finds this block in the text. We read much that they skip or refuse. */
 export function holdsPlainly(text: string, label: string, der: Buffer): boolean {
-  const lines = text.replace(/^\uFEFF/, '\0').replaceAll('\r\n', '\n');
+  const lines = text.replaceAll('\r\n', '\n');
   const blocks = lines.matchAll(/^-----BEGIN (.+)-----\n([A-Za-z0-9+/=\n]+\n)-----END \1-----$/gm);
   return [...blocks].some(([, found, body = '']) => found === label && der.equals(Buffer.from(body, 'base64')));
 }

@@ -3,15 +3,25 @@ import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { createPrivateKey } from 'node:crypto';
 import { rootCertificates } from 'node:tls';
 import { iso, relative } from '../api/time.ts';
-import { certFromBase64, describeCert, includesCert, readCerts, validAt, type Cert } from '../pki/cert.ts';
+import {
+  certFromBase64,
+  describeCert,
+  includesCert,
+  readCertFile,
+  readCerts,
+  validAt,
+  type Cert,
+} from '../pki/cert.ts';
+import { otherForm, readCertBlock } from '../pki/cert-blocks.ts';
+import { chainFault, chainWeakness } from '../pki/chain-faults.ts';
 import { anchorOf, isKeyOf, isSelfSigned, pathFrom, signed } from '../pki/chain.ts';
-import { forbidden } from '../pki/constraints.ts';
+import { forbidden, usageName } from '../pki/constraints.ts';
 import { readCrls, signedCrl, type Crl } from '../pki/crl.ts';
 import { readRequest, type ParsedRequest } from '../pki/csr.ts';
-import { extendedUsages } from '../pki/extensions.ts';
 import { readPem, toPem } from '../pki/pem.ts';
+import { readPkcs7 } from '../pki/pkcs7.ts';
 import { PrivateKey, readPrivateKey } from '../pki/private-key.ts';
-import { describeKey } from '../pki/public-key.ts';
+import { describeKey, describePublicKey } from '../pki/public-key.ts';
 import { formatSubject, readSubject } from '../pki/subject.ts';
 
 type Item =
@@ -52,23 +62,37 @@ function derItem(der: Buffer): Item | undefined {
   return typeof request === 'string' ? undefined : { request };
 }
 
+function bundleItems(der: Buffer): Item[] | undefined {
+  try {
+    const crls = readPkcs7(der).crls.map(derItem);
+    const certs = readCertFile(toPem('PKCS7', der)).certs.map((cert) => cert && { cert });
+    return [...certs, ...crls].map((item) => item ?? { other: 'a damaged part of PKCS#7', fault: true });
+  } catch {
+    return undefined;
+  }
+}
+
 export function itemsIn(bytes: Buffer): Item[] {
   const text = legacyHookDecode(bytes);
   const blocks = readPem(text);
-  if (blocks.length === 0) return [derItem(bytes) ?? []].flat();
-  return blocks.flatMap(({ label, der }): Item | [] => {
+  if (blocks.length === 0) return bundleItems(bytes) ?? [derItem(bytes) ?? []].flat();
+  const stray = otherForm(text);
+  const items = blocks.flatMap(({ label, der }): Item | Item[] => {
     if (label.endsWith('PRIVATE KEY') && (label.includes('ENCRYPTED') || text.includes('4,ENCRYPTED')))
       return { other: 'an encrypted private key' };
     if (der && /PARAMETERS$/.test(label)) return [];
     if (der && /PUBLIC KEY$/.test(label)) return { other: 'a public key' };
     if (der && label.endsWith('CERTIFICATE REQUEST')) return requestItem(der);
+    const { ders = [], fault } = readCertBlock({ label, der });
+    if (fault && der) return { other: `a PEM block that ${fault.replace(/\.$/, '')}`, fault: true };
     return (
-      (der && derItem(der)) ?? {
+      (der && (bundleItems(der) ?? derItem(ders[0] ?? der))) ?? {
         other: 'a PEM block that is damaged, not in UTF-8, or of an unknown type',
         fault: true,
       }
     );
   });
+  return stray ? [...items, { other: `a part that ${stray.replace(/\.$/, '')}`, fault: true }] : items;
 }
 
 const subjectOf = (der: Buffer): string => formatSubject(readSubject(der)) || '(empty)';
@@ -81,8 +105,8 @@ function asked({
   extendedUsages: ids,
   publicKey,
 }: Cert | ParsedRequest): Record<string, string> {
-  const extended = ids.map((id) => Object.entries(extendedUsages).find(([, known]) => known === id)?.[0] ?? id);
-  const key = describeKey(publicKey.type);
+  const extended = ids.map(usageName);
+  const key = describePublicKey(publicKey);
   return {
     Subject: subjectOf(subject),
     Names: names.map(({ value }) => value).join(', '),
@@ -146,6 +170,8 @@ function checkChain(leaf: Cert, chain: Cert[], given: Cert[], now: number): Insp
       `${lapsed === leaf ? 'the certificate' : describeCert(lapsed)} ${now < lapsed.notBefore ? 'is not valid yet' : 'has expired'}`,
     );
   const top = path.at(-1) ?? leaf;
+  const fault = chainFault(path, [...trusted, ...chain]);
+  if (fault) return not(fault.replace(/\.$/, ''));
   if (!anchor && given.length === 0 && chain.every((cert) => includesCert(path, cert)))
     return [
       {
@@ -154,10 +180,11 @@ function checkChain(leaf: Cert, chain: Cert[], given: Cert[], now: number): Insp
       },
     ];
   if (!anchor) return not(`nothing that is trusted signed ${describeCert(top)}`);
-  const unfit = path.slice(1).find(({ keyUsages }) => keyUsages.length > 0 && !keyUsages.includes('cert sign'));
-  if (unfit) return not(`${describeCert(unfit)} may not sign certificates`);
-  const refusal = path.map((cert, index) => forbidden(cert, path.slice(index + 1))).find(Boolean);
-  return refusal ? not(refusal.why) : [{ holds: true, text: `The chain verifies, up to ${describeCert(anchor)}.` }];
+  const weak = chainWeakness(path.slice(1));
+  return [
+    { holds: true, text: `The chain verifies, up to ${describeCert(anchor)}.` },
+    ...(weak ? [{ holds: false, text: weak }] : []),
+  ];
 }
 
 /** In a Secret, a file's name gives its role. Anything else is named by its path, and `ca.crt` and `tls.key` are options. One with no name is not shown. */

@@ -344,7 +344,7 @@ const rest: Row[] = [
     on: 'Request',
     names: ['A weak or unusual signing request'],
     support: 'differs',
-    note: 'SHA-1, RSA under 2048 bits, and whatever two parsers might read differently are refused.',
+    note: 'RSA under 2048 bits, and whatever two parsers might read differently are refused.',
   },
   { on: 'Injection', names: own('inject-apiserver-ca', 'allow-direct-injection'), support: 'same' },
   {

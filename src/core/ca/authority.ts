@@ -172,5 +172,7 @@ export function authorityOf(
     ...trusted.filter((root) => root.isCA && surelyPast(time) < root.notAfter && isSelfSigned(root)),
   ]);
   const chain = [...path.filter((cert) => !isSelfSigned(cert)), ...crossesAbove(anchor, pool, now)];
-  return { authority: { signer, path, anchor, chain, roots, notAfter: endOf(path), rootless: falseIssuer(path, pool) } };
+  return {
+    authority: { signer, path, anchor, chain, roots, notAfter: endOf(path), rootless: falseIssuer(path, pool) },
+  };
 }

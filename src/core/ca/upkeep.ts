@@ -14,9 +14,9 @@ export const noticeTime = ({ notBefore, notAfter }: Cert): number =>
 
 export const firstToEnd = (certs: Cert[]): Cert | undefined => certs.toSorted((a, b) => a.notAfter - b.notAfter)[0];
 
-export function missingRoot({ anchor, remote }: Authority): Diagnostic | undefined {
+export function missingRoot({ anchor, remote, rootless }: Authority): Diagnostic | undefined {
   if (isSelfSigned(anchor)) return undefined;
   const fault = `The CA ${describeCert(anchor)} is an intermediate without its root, so OpenSSL clients will refuse this ca.crt.`;
   const cure = remote ? 'Give its server the whole chain.' : 'Add the root to ca.crt in its Secret.';
-  return warning('RootMissing', `${fault} ${cure}`);
+  return warning('RootMissing', [fault, rootless, cure].filter(Boolean).join(' '));
 }

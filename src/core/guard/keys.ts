@@ -12,7 +12,7 @@ import { causesOf } from '../certificate/checks.ts';
 import type { Input } from '../certificate/input.ts';
 import { fitsSpec, holdsForeignCA, isCondemned } from '../certificate/key-choice.ts';
 import { stagingTimes } from '../certificate/schedule.ts';
-import { encodingFault, fileText, holdsCA, readCurrent } from '../secret/current.ts';
+import { damagedBlock, encodingFault, fileText, holdsCA, readCurrent } from '../secret/current.ts';
 import { refuse, type ForCertificate, type Proposal } from './proposal.ts';
 
 /** A CA that came from elsewhere is adopted as it is, or not at all. */
@@ -56,7 +56,9 @@ export function standing({ name }: Proposal, { input, signs }: ForCertificate): 
   // Certificates that someone has overwritten are put back from the record, and a leaf of ours is reissued.
   const mayBeCA = desired.isCA || holdsCA(current) || !current.lastRecord;
   const misread = mayBeCA && encodingFault(secret, current.altered ? ['tls.key'] : undefined);
-  if (misread) return warning('SecretUnreadable', misread);
+  // Adopting a CA rewrites its files, and what does not read may be the only copy of a root.
+  const damage = misread || (leaf?.isCA && desired.isCA && !current.lastRecord && damagedBlock(secret));
+  if (damage) return warning('SecretUnreadable', damage);
   if (holdsCA(current) && !desired.isCA && (signs || holdsForeignCA(input))) {
     const cure = 'Choose another spec.secretName, or set spec.isCA: true.';
     return warning('SecretHoldsCA', `${name} holds a CA whose key a leaf would overwrite. ${cure}`);

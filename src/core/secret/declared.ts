@@ -4,7 +4,7 @@
  */
 import { annotations } from '../../api/annotations.ts';
 import { iso, minute } from '../../api/time.ts';
-import { certsToPem, describeCert, distinctCerts, type Cert } from '../../pki/cert.ts';
+import { certsToPem, describeCert, distinctCerts, readCertFile, type Cert } from '../../pki/cert.ts';
 import { isKeyOf } from '../../pki/chain.ts';
 import { readPrivateKey, type PrivateKey } from '../../pki/private-key.ts';
 import { applyPatch, diff } from '../../runtime/merge-patch.ts';
@@ -135,6 +135,11 @@ function keyFiles(declaration: Declaration): Omit<Applied, 'secret'> & { files: 
   const lastKey = hashOf(pair.key);
   const cure = "Remove it from the manifest. To use it all the same, remove the Secret's directory.";
   if (stale) return { ...keep(`its ${stale}. ${cure}`), lastKey };
+  const damage = ['tls.crt', 'ca.crt'].flatMap((one) => {
+    const { fault } = readCertFile(fileText(manifest, one));
+    return fault ? `its ${one} ${fault}` : [];
+  });
+  if (damage[0]) return { files: {}, ignored: damage[0] };
   const fault = unfit(declaration, pair);
   if (fault) return keep(`its ${fault}. ${fix}`);
   if (!inUse) return { files: replacement(declaration), replaces: true, lastKey };

@@ -1,12 +1,13 @@
 /** Lays contents out as a Secret. What others put there stays. */
 import { annotations } from '../../api/annotations.ts';
 import { certsToPem, readCerts, type Cert } from '../../pki/cert.ts';
+import { holdsPlainly, readPem } from '../../pki/pem.ts';
 import { readPrivateKey, type PrivateKey } from '../../pki/private-key.ts';
 import { defined } from '../../runtime/merge-patch.ts';
 import { nextEdition } from '../ca/witnesses.ts';
 import type { Contents, Input } from '../certificate/input.ts';
 import { heldBy } from './claim.ts';
-import { digestOf, fileText, type Secret } from './current.ts';
+import { digestOf, fileText, fromBase64, type Secret } from './current.ts';
 import { renderKeystores } from './keystores.ts';
 import { kubeconfigOf } from './kubeconfig.ts';
 import { stableJson, type SecretRecord } from './record.ts';
@@ -32,10 +33,14 @@ function pemFiles(
 ): { files: Secret['data']; key: PrivateKey } {
   const { secret, altered } = current;
 
-  // A file that someone else wrote, and that says the right thing, is kept byte for byte, unless it is
-  // UTF-16, which no TLS library reads.
-  const kept = (file: string, pem: string): string | undefined =>
-    Buffer.from(secret?.data?.[file] ?? '', 'base64').includes(0) ? pem : secret?.data?.[file];
+  // A file that someone else wrote, and that says the right thing, is kept byte for byte, unless it is in a form
+  // that some TLS library does not read.
+  const kept = (file: string, pem: string): string | undefined => {
+    const [found, text] = [secret?.data?.[file], fromBase64(pem)];
+    if (found === pem) return found;
+    const written = Buffer.from(found ?? '', 'base64').toString();
+    return readPem(text).every(({ label, der }) => der && holdsPlainly(written, label, der)) ? found : pem;
+  };
   const certFile = (file: string, certs: Cert[] = []): string | undefined => {
     if (certs.length === 0) return undefined;
     const pem = base64(certsToPem(certs));

@@ -3,7 +3,7 @@ import { describeProblems } from '../../api/problems.ts';
 import { warning, type Reason } from '../../api/reasons.ts';
 import { iso, minute, second } from '../../api/time.ts';
 import { trustBundleKind } from '../../api/trust-manager.ts';
-import { counted } from '../../api/words.ts';
+import { counted, firstFew } from '../../api/words.ts';
 import { nameOnly, slimMetadata, type SecretUpdate } from '../../cluster/secrets.ts';
 import { report } from '../../cluster/status.ts';
 import type { RotationGate } from '../../cluster/trust.ts';
@@ -230,7 +230,8 @@ export class BundleController implements Feature {
     const others = blockers.length > 1 ? ` ${blockers.length - 1} more targets are not current.` : '';
     const fault = faults.length > 0 ? broken : blocker && not(blocker.reason, blocker.message + others);
     const isPublic = theirs && spec.sources.some(({ useDefaultCAs }) => useDefaultCAs);
-    const message = `${counted(roots.length, 'certificate')} in ${counted(selected.length, 'namespace')}.`;
+    const leftOut = gathered.leftOut.length > 0 ? ` Left out: ${firstFew([...new Set(gathered.leftOut)])}.` : '';
+    const message = `${counted(roots.length, 'certificate')} in ${counted(selected.length, 'namespace')}.${leftOut}`;
     return {
       ready: fault ?? { holds: true, reason: 'Published', message },
       fields: {

@@ -9,8 +9,9 @@ import { holderIn } from '../../core/secret/claim.ts';
 import { fileText, readCurrent } from '../../core/secret/current.ts';
 import { isBundleTarget, targetKinds, valueIn, type TargetType } from '../../core/secret/targets.ts';
 import { whyMissing } from '../../issuance/open-issuers.ts';
-import { readCerts, type Cert } from '../../pki/cert.ts';
+import { readCertFile, type Cert } from '../../pki/cert.ts';
 import { isSelfSigned } from '../../pki/chain.ts';
+import { readPem } from '../../pki/pem.ts';
 import { failedWith, keyOf, listAll, type Resource } from '../../runtime/store.ts';
 import { surelyPast } from '../../runtime/time.ts';
 import type { Context } from '../feature.ts';
@@ -23,6 +24,8 @@ export interface Gathered {
   /** Those that a person has to replace. The public roots come with Node. */
   brought: Cert[];
   faults: string[];
+  /** What the sources hold besides, and is not published. */
+  leftOut: string[];
 }
 
 /** The message continues a sentence that starts with the field. */
@@ -30,11 +33,11 @@ class Broken extends Error {}
 
 let publicRoots: Cert[] | undefined;
 
-function certsOf(text: string, where: string, required = true): Cert[] {
-  const found = readCerts(text);
+function certsOf(text: string, where: string, leftOut: string[] = [], required = true): Cert[] {
+  const { certs: found, fault, others } = readCertFile(text);
   const certs = found.filter((cert) => cert !== undefined);
-  if (certs.length < found.length)
-    throw new Broken(`${where} has a certificate that does not read. Fix it, as PEM in UTF-8.`);
+  if (fault) throw new Broken(`${where} ${fault}`);
+  leftOut.push(...others.map((label) => `${label} in ${where === 'It' ? 'inLine' : where}`));
   if (certs.length === 0 && required) throw new Broken(`${where} holds no certificate. Put them there as PEM.`);
   return certs;
 }
@@ -84,7 +87,13 @@ async function objectsFor(
   return (await Promise.all(names.map(read))).filter((object) => object !== undefined);
 }
 
-function fromObject(type: TargetType, object: Resource, { key }: ObjectSource, strict: boolean): Cert[] {
+function fromObject(
+  type: TargetType,
+  object: Resource,
+  { key }: ObjectSource,
+  strict: boolean,
+  leftOut: string[],
+): Cert[] {
   const name = `${targetKinds[type].kind} ${keyOf(object.metadata)}`;
   const { leaf, record, altered } = readCurrent(type === 'secret' ? object : undefined);
   if (altered) throw new Broken(`${name} was changed by someone else. Waiting for its Certificate to repair it.`);
@@ -95,7 +104,12 @@ function fromObject(type: TargetType, object: Resource, { key }: ObjectSource, s
   return keys.flatMap((one) => {
     const value = valueIn(type, object, one);
     if (!value) throw new Broken(`${name} has no key "${one}". Add it, or correct the key.`);
-    return certsOf(legacyHookDecode(value), `"${one}" in ${name}`, strict && key !== undefined);
+    const [text, where] = [legacyHookDecode(value), `"${one}" in ${name}`];
+    const required = strict && key !== undefined;
+    if (required || value.length === 0 || readPem(text).length > 0) return certsOf(text, where, leftOut, required);
+    // Among all the keys of an object, there may be a keystore or a note.
+    leftOut.push(`${where}, which is not PEM`);
+    return [];
   });
 }
 
@@ -104,7 +118,7 @@ export async function gather(context: Context, spec: BundleSpec, theirs?: TrustS
   const { sources, useCACertsOnly = theirs?.onlyCAs } = spec;
   const home = theirs?.namespace ?? context.cluster.scope.clusterResourceNamespace;
   const past = theirs?.dropExpired ? surelyPast(context.time.read()) : -Infinity;
-  const gathered: Gathered = { certs: [], followed: [], brought: [], faults: [] };
+  const gathered: Gathered = { certs: [], followed: [], brought: [], faults: [], leftOut: [] };
   const take = (certs: Cert[], as?: 'followed' | 'brought'): void => {
     const taken = certs.filter(({ isCA, notAfter }) => (isCA || !useCACertsOnly) && past < notAfter);
     gathered.certs.push(...taken);
@@ -121,11 +135,11 @@ export async function gather(context: Context, spec: BundleSpec, theirs?: TrustS
         take(roots, 'followed');
         gathered.brought.push(...ending);
       }
-      if (inLine !== undefined) take(certsOf(inLine, 'It', !theirs), 'brought');
+      if (inLine !== undefined) take(certsOf(inLine, 'It', gathered.leftOut, !theirs), 'brought');
       if (useDefaultCAs) take((publicRoots ??= certsOf(rootCertificates.join('\n'), "Node's list")));
       for (const object of ref ? await objectsFor(context, home, type, ref) : [])
         take(
-          fromObject(type, object, ref ?? {}, !theirs),
+          fromObject(type, object, ref ?? {}, !theirs, gathered.leftOut),
           holderIn(object) && !isBundleTarget(object) ? 'followed' : 'brought',
         );
     } catch (error) {

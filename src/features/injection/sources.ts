@@ -5,9 +5,9 @@ import { group } from '../../api/kinds.ts';
 import { warning, type Diagnostic } from '../../api/reasons.ts';
 import type { Cluster } from '../../cluster/cluster.ts';
 import { secretKeyOf } from '../../core/references.ts';
-import { certsIn, encodingFault, readCurrent, type Secret } from '../../core/secret/current.ts';
+import { certsIn, damagedBlock, encodingFault, readCurrent, type Secret } from '../../core/secret/current.ts';
 import { base64 } from '../../core/secret/render.ts';
-import { certsToPem, readCerts } from '../../pki/cert.ts';
+import { certsToPem, readCertFile } from '../../pki/cert.ts';
 import { refOf, type Resource } from '../../runtime/store.ts';
 
 const theirs = {
@@ -46,7 +46,8 @@ function fromSecret(secret: Secret | undefined, name: string): string | Diagnost
   // A damaged ca.crt is about to be repaired, and passing it on would take the webhook down meanwhile.
   if (!secret || readCurrent(secret).altered)
     return { reason: 'NotInjected', message: `Waiting for the Secret of ${name} to be written.` };
-  const [misread, roots] = [encodingFault(secret, ['ca.crt']), certsIn(secret, 'ca.crt')];
+  const misread = encodingFault(secret, ['ca.crt']) ?? damagedBlock(secret, ['ca.crt']);
+  const roots = certsIn(secret, 'ca.crt');
   if (misread) return notInjected(misread);
   if (roots.length > 0) return base64(certsToPem(roots));
   return notInjected(`${name} has no ca.crt. For a public CA, remove the annotation.`);
@@ -71,7 +72,9 @@ export async function rootsFrom(
   const { type, key, annotation } = source;
   const name = sourceId(source);
   if (type === 'API server') {
-    const roots = readCerts(apiServerCa ?? '').filter((root) => root !== undefined);
+    const { certs, fault } = readCertFile(apiServerCa ?? '');
+    if (fault) return notInjected(`The API server's CA in the operator's kubeconfig ${fault}`);
+    const roots = certs.filter((root) => root !== undefined);
     return roots.length > 0
       ? base64(certsToPem(roots))
       : notInjected("The operator's kubeconfig names no CA for the API server.");

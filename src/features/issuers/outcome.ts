@@ -48,7 +48,11 @@ export function issuerOutcome(view: IssuerView, now: number): Outcome<IssuerStat
   const message = `Its CA was replaced. Reissues wait for ${describeLaggards(laggards)} to hold the new root.`;
   return {
     conditions: {
-      Ready: { holds: true, reason: 'CanSign', message: `Signs with ${describeCert(signer)}. ${answer ?? ''}`.trim() },
+      Ready: {
+        holds: true,
+        reason: 'CanSign',
+        message: `Signs with ${describeCert(signer)}. ${answer ?? authority.leftOut ?? ''}`.trim(),
+      },
       Expiring: expiring,
       Anchored: rootless && { ...rootless, holds: false },
       Spreading: laggards.length > 0 ? { holds: true, reason: 'Staged', message } : undefined,
