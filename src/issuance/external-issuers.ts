@@ -15,7 +15,8 @@ import { stableJson } from '../core/secret/record.ts';
 import { Fault } from '../issuers/fault.ts';
 import type { Issued, Job, Opening, Pending } from '../issuers/issuer.ts';
 import type { Cert } from '../pki/cert.ts';
-import { isKeyOf, sameSigner } from '../pki/chain.ts';
+import { chainFault } from '../pki/chain-faults.ts';
+import { isKeyOf, pathFrom, sameSigner } from '../pki/chain.ts';
 import type { Access } from '../runtime/access.ts';
 import type { Cancel } from '../runtime/clock.ts';
 import { describeRef, refId, RefMap, type ObjectRef } from '../runtime/refs.ts';
@@ -183,7 +184,9 @@ export class ExternalIssuers {
     const ca = authorityBehind({ leaf, chain, roots }, time.read());
     if (!ca) {
       const fault = 'In its CertificateRequest, status.certificate does not lead to a valid CA in status.ca.';
-      throw new Fault('BadReply', fault, { final: true });
+      const pool = [...roots, ...chain];
+      const cause = chainFault(pathFrom(leaf, pool, time.read().now), pool);
+      throw new Fault('BadReply', cause ? `${fault} ${cause}` : fault, { final: true });
     }
     const holder = cluster.certificates.get(requester);
     const learning = this.#learning.then(() => this.#learn(issuer, ca, leaf));

@@ -5,7 +5,7 @@ import { createSecureContext } from 'node:tls';
 import type * as z from 'zod';
 import { day, second } from '../api/time.ts';
 import { fromBase64 } from '../core/secret/current.ts';
-import { certsToPem, readCerts, type Cert } from '../pki/cert.ts';
+import { certsToPem, readCertFile, type Cert } from '../pki/cert.ts';
 import { measured } from '../runtime/measures.ts';
 import { describeFailure, describeTimeout, isUntrusted, serverOf, type Failure } from '../runtime/net/failures.ts';
 import { BadProxy, proxyFor } from '../runtime/net/proxy.ts';
@@ -68,10 +68,11 @@ export class Reply {
 
   /** Every certificate in a PEM text from this reply. */
   certs(pem: string): [Cert, ...Cert[]] {
-    const found = readCerts(pem);
+    const { certs: found, fault } = readCertFile(pem);
+    if (fault) throw new Fault('BadReply', `The reply from ${this.origin} ${fault.replace(/\. [A-Z].*/, '.')}`);
     const [first, ...rest] = found.filter((cert) => cert !== undefined);
     // Building a path is cubic in the length of a chain.
-    if (!first || found.includes(undefined) || found.length > 32) throw this.garbled();
+    if (!first || found.length > 32) throw this.garbled();
     return [first, ...rest];
   }
 
@@ -91,7 +92,8 @@ export class Reply {
 
 function trustedRoots({ field, text }: NonNullable<Tls['caBundle']>): string | undefined {
   if (!text) return undefined;
-  const roots = readCerts(text.includes('-----') ? text : fromBase64(text));
+  const { certs: roots, fault } = readCertFile(text.includes('-----') ? text : fromBase64(text));
+  if (fault) throw new Fault('InvalidSpec', `${field} ${fault}`);
   const readable = roots.filter((root) => root !== undefined);
   if (readable.length > 0) return certsToPem(readable);
   throw new Fault('InvalidSpec', `${field} holds no certificate. Give it the server's root, as PEM in base64.`);

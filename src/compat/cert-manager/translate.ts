@@ -44,8 +44,14 @@ export function certificateSpecOf(written: unknown): Fields {
   const size = { RSA: 2048, ECDSA: 256 }[String(algorithm)];
 
   const { nameConstraints, ...rest } = spec;
+  // A chart leaves an empty entry for a value that is not set, and cert-manager issues without it.
+  const names = ['dnsNames', 'ipAddresses', 'uris', 'emailAddresses'].flatMap((field) => {
+    const list = spec[field];
+    return Array.isArray(list) ? [[field, list.filter((name) => name !== '' && name !== null)] as const] : [];
+  });
   return {
     ...rest,
+    ...Object.fromEntries(names),
     ...(nameConstraints !== undefined && !constrainsNothing(spec) && { nameConstraints }),
     issuerRef: { group: certManager, ...issuerRef },
     duration: spec.duration ?? '2160h',
