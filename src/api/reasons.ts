@@ -40,7 +40,7 @@ export const reasonGroups = [
   ],
   ["An issuer's CA may not sign.", ['NotACA', 'CACannotSign', 'CAExpired', 'CANotYetValid', 'CACompromised']],
   ["Nothing renews an issuer's CA or a Bundle's root, and its end is near.", ['CAExpiring']],
-  ["An issuer's CA leads to no root.", ['RootMissing']],
+  ["An issuer's CA leads to no root, or by a key or a hash that clients refuse.", ['RootMissing', 'CAWeak']],
   [
     'What the probed servers send: the current certificate, not known yet, or something else.',
     ['Served', 'Probing', 'NotServed'],

@@ -7,7 +7,7 @@ import { readPkcs7 } from './pkcs7.ts';
 export interface CertBlock {
   ders?: Buffer[];
   isPkcs7?: boolean;
-  /** The labels of what is no certificate. */
+  /** What it holds that is no certificate, such as "a CRL". */
   others?: string[];
   /** The rest of a sentence that starts with the file's name, and the cure. */
   fault?: string;
@@ -16,7 +16,12 @@ export interface CertBlock {
 }
 
 const certLabel = /^((X\.?509 |TRUSTED )?CERTIFICATE( CHAIN)?|PKCS ?#?7( SIGNED DATA)?|CMS)$/;
-const otherLabel = /^([A-Z0-9 ]{0,20}(PRIVATE KEY|PUBLIC KEY|PARAMETERS|CERTIFICATE REQUEST)|X509 CRL)$/;
+const otherKinds: [RegExp, string][] = [
+  [/^[A-Z0-9 ]{0,20}(PRIVATE|PUBLIC) KEY$/, 'a key'],
+  [/^[A-Z0-9 .]{0,20}PARAMETERS$/, 'parameters'],
+  [/^(NEW )?CERTIFICATE REQUEST$/, 'a signing request'],
+  [/^X509 CRL$/, 'a CRL'],
+];
 
 /** Only a whole label is shown: after a broken line, it could be any part of the file. */
 const shown = (label: string): string => (/^[\w #.]{1,30}$/.test(label) ? ` "${label}"` : '');
@@ -37,10 +42,10 @@ function contentsOf(label: string, der: Buffer, where: string): Omit<CertBlock, 
   if (elementAt(first.body).tag === tags.oid) {
     const { certs, crls } = readPkcs7(der);
     if (certs.length + crls.length === 0) return { fault: `has PKCS#7 with no certificate${where}. Remove it.` };
-    return { ders: certs, isPkcs7: true, others: crls.map(() => 'X509 CRL') };
+    return { ders: certs, isPkcs7: true, others: crls.map(() => 'a CRL') };
   }
   const rest = der.subarray(first.end);
-  if (!rest.some(Boolean)) return { ders: [first.whole] };
+  if (!rest.some(Boolean) || inside(first).length !== 3) return { ders: [first.whole] };
   const plain = 'keep only what "openssl x509 -in FILE" prints of that block';
   if (label !== 'TRUSTED CERTIFICATE')
     return { fault: `has more bytes after the certificate${where}. Give each certificate a block, or ${plain}.` };
@@ -51,7 +56,8 @@ function contentsOf(label: string, der: Buffer, where: string): Omit<CertBlock, 
 }
 
 export function readCertBlock({ label, der }: Block, where = ''): CertBlock {
-  if (otherLabel.test(label)) return { where, others: [label] };
+  const [, other] = otherKinds.find(([labels]) => labels.test(label)) ?? [];
+  if (other) return { where, others: [other] };
   if (!certLabel.test(label) && der)
     return { where, fault: `has PEM of the unknown type${shown(label)}${where}. Remove it, or correct its label.` };
   try {

@@ -81,7 +81,7 @@ export interface CertFile {
   certs: readonly (Cert | undefined)[];
   /** What is wrong with the first of those, and the cure: the rest of a sentence that starts with the file's name. */
   fault?: string;
-  /** The labels of the blocks that are something else, such as a key or a CRL. */
+  /** What else it holds, such as "a key" or "a CRL". */
   others: readonly string[];
 }
 

@@ -7,7 +7,7 @@ import { day, minute, parseDuration, roughly } from '../api/time.ts';
 import { asOurs } from '../compat/cert-manager/translate.ts';
 import { isTrustBundle } from '../compat/trust-manager/translate.ts';
 import { readAuthority } from '../core/ca/authority.ts';
-import { missingRoot } from '../core/ca/upkeep.ts';
+import { chainWarning } from '../core/ca/upkeep.ts';
 import type { IssuerState } from '../core/certificate/input.ts';
 import { renewalTime } from '../core/certificate/schedule.ts';
 import type { Certificate, Homes } from '../core/references.ts';
@@ -194,7 +194,7 @@ export class Lint {
       const fault = `is written by ${labelOf(keeper)}, which is not a CA`;
       this.#say(entry, 'error', path, `${field} ${fault}. Set isCA: true there.`);
     } else if (!keeper && state.kind === 'unavailable') this.#say(entry, 'error', path, state.blocker.message);
-    const rootless = !keeper && state.kind === 'ca' && missingRoot(state.authority);
+    const rootless = !keeper && state.kind === 'ca' && chainWarning(state.authority);
     if (rootless) this.#say(entry, 'warning', path, rootless.message);
   }
 

@@ -3,14 +3,27 @@ import { generateKeyPairSync } from 'node:crypto';
 import { describe, expect, it } from 'vitest';
 import { day, minute } from '../../src/api/time.ts';
 import { bits, encode, inside, octets, oid, only, sequence, time } from '../../src/pki/der.ts';
-import { issued, serving, theirLeaf, theirSecret } from '../cert-manager/support.ts';
+import { csrOf, issued, newKey, serving, theirLeaf, theirSecret } from '../cert-manager/support.ts';
 import {
-ascii, constraints, critical, ecKey, extension, forge, hex, isCA, named, relative, rsaKey, signsCerts, spkiOf, strings
+  ascii,
+  constraints,
+  critical,
+  ecKey,
+  extension,
+  forge,
+  hex,
+  isCA,
+  named,
+  relative,
+  rsaKey,
+  signsCerts,
+  spkiOf,
+  strings,
 } from '../support/forge.ts';
 import { caIssuer, certificate, root, secret, selfSigned, theirs } from '../support/manifests.ts';
 import { handshake } from '../support/tls.ts';
 import { simulate } from '../support/world.ts';
-import { caExtensions, openssl, opensslCA, verify } from '../support/x509.ts';
+import { caExtensions, openssl, opensslCA, temporaryFile, verify } from '../support/x509.ts';
 
 const start = (files, more = [certificate('api')]) =>
   simulate([secret('root', files), caIssuer(), ...more], { start: Date.now() + minute });
@@ -24,8 +37,13 @@ function under(top, options) {
 }
 const alone = (options) => forge(options).files;
 const rootsOf = (files) => files['ca.crt'] ?? files['tls.crt'];
-const opensslSays = (files, leaf = { names: 'DNS:api.test' }) =>
-  judge(issued({ ...leaf, by: files })['tls.crt'] + files['tls.crt'], rootsOf(files));
+const leafKey = newKey();
+function opensslSays(files, { subject = '/', names } = { names: 'DNS:api.test' }) {
+  const extensions = temporaryFile(`authorityKeyIdentifier=none\n${names ? `subjectAltName=${names}` : ''}`);
+  const signer = ['-CA', temporaryFile(files['tls.crt']), '-CAkey', temporaryFile(files['tls.key'])];
+  const leaf = openssl(['x509', '-req', ...signer, '-extfile', extensions], csrOf(leafKey, subject));
+  return judge(leaf + files['tls.crt'], rootsOf(files));
+}
 
 const rsa = () => rsaKey('root');
 const generalized = (text) => ascii(0x18, text);
@@ -73,7 +91,10 @@ const oddities = {
     ],
   },
   'critical policies': { more: [extension('2.5.29.32', sequence(sequence(oid('2.5.29.32.0'))), critical)] },
-  'four digits for this year, and no end': { from: generalized('20010101000000Z'), until: generalized('99991231235959Z') },
+  'four digits for this year, and no end': {
+    from: generalized('20010101000000Z'),
+    until: generalized('99991231235959Z'),
+  },
   'a start in 1950': { from: ascii(0x17, '500101000000Z') },
   'a signature with PSS': () => ({ key: rsa(), algorithm: 'pss' }),
   'an RSA key without its NULL': () => ({
@@ -169,7 +190,13 @@ describe('a version 1 root', () => {
     const now = world.files('api');
     expect(now['tls.crt']).not.toBe(old['tls.crt']);
     const at = { at: world.now, flags: [] };
-    expect([verify(now['tls.crt'], old['ca.crt'], at), verify(old['tls.crt'], now['ca.crt'], at)]).toEqual(['OK', 'OK']);
+    expect([verify(now['tls.crt'], old['ca.crt'], at), verify(old['tls.crt'], now['ca.crt'], at)]).toEqual([
+      'OK',
+      'OK',
+    ]);
+    expect(world.leaf('root').subject).toMatch(/^CN=Forged\nserialNumber=/);
+    expect(await world.problems()).toEqual([]);
+    expect(await world.restart()).toEqual([]);
   });
 });
 
@@ -183,18 +210,30 @@ describe('what OpenSSL refuses', () => {
   const bySerial = (serial) => ({ ids: false, more: [extension('2.5.29.35', sequence(encode(0x82, hex(serial))))] });
 
   it.each([
-    [/"CN=Forged" marks the extension 1.3.6.1.4.1.311.21.10 as critical/, (bad) => under(forge({ more: [applicationPolicies(bad && critical)] }))],
+    [
+      /"CN=Forged" marks the extension 1.3.6.1.4.1.311.21.10 as critical/,
+      (bad) => under(forge({ more: [applicationPolicies(bad && critical)] })),
+    ],
     [/has the extension 2.5.29.19 twice/, (bad) => alone({ more: bad ? [isCA] : [] })],
-    [/has an empty keyUsage/, (bad) => alone({ extensions: [isCA, bad ? extension('2.5.29.15', hex('03 01 00')) : signsCerts] })],
+    [
+      /has an empty keyUsage/,
+      (bad) => alone({ extensions: [isCA, bad ? extension('2.5.29.15', hex('03 01 00')) : signsCerts] }),
+    ],
     [/negative path length/, (bad) => alone({ extensions: [pathLength(bad ? 'ff' : '00')] })],
     [/a date without seconds/, (bad) => alone({ from: ascii(0x17, bad ? '0101010000Z' : '010101000000Z') })],
     [/or a time zone/, (bad) => alone({ from: ascii(0x17, `010101000000${bad ? '+0100' : 'Z'}`) })],
     [/with a fraction/, (bad) => alone({ from: generalized(`20010101000000${bad ? '.5' : ''}Z`) })],
     [/"CN=Upper" signed "CN=Issuing", but is not a CA/, (bad) => middle({ version: bad ? 1 : 3 })],
     [/"CN=Upper" signed "CN=Issuing", but is not a CA/, (bad) => middle(bad && { extensions: [signsCerts] })],
-    [/"CN=Upper" lacks the key usage keyCertSign/, (bad) => middle(bad && { extensions: [isCA, extension('2.5.29.15', hex('03 02 07 80'))] })],
+    [
+      /"CN=Upper" lacks the key usage keyCertSign/,
+      (bad) => middle(bad && { extensions: [isCA, extension('2.5.29.15', hex('03 02 07 80'))] }),
+    ],
     [/path length of "CN=Forged" allows 0/, (bad) => under(forge({ extensions: [pathLength(bad ? '00' : '01')] }))],
-    [/by the serial number 05, and "CN=Forged" has 06/, (bad) => under(forge({ serial: hex(bad ? '06' : '05') }), bySerial('05'))],
+    [
+      /by the serial number 05, and "CN=Forged" has 06/,
+      (bad) => under(forge({ serial: hex(bad ? '06' : '05') }), bySerial('05')),
+    ],
     [
       /"CN=Issuing" is not allowed: the name constraints of "CN=Forged" exclude/,
       (bad) => under(forge({ more: [constraints([], [encode(0xa4, named(bad ? 'Issuing' : 'Else'))])] })),
@@ -305,7 +344,9 @@ describe('cross-signed chains', () => {
 describe('name constraints', () => {
   const limits = {
     // AD CS lists each type of name that its policy file leaves out, empty.
-    'the empty ones of Windows': [[dns('.corp.test'), email(''), uri(''), ip(''), encode(0xa4, sequence()), otherName(upn, strings.utf8(''))]],
+    'the empty ones of Windows': [
+      [dns('.corp.test'), email(''), uri(''), ip(''), encode(0xa4, sequence()), otherName(upn, strings.utf8(''))],
+    ],
     'every DNS name and address excluded': [[], [dns(''), ip('00'.repeat(8)), ip('00'.repeat(32))]],
     'a mask with holes': [[ip('0a 00 00 01 ff 00 00 ff')]],
     'an excluded mask with holes': [[], [ip('0a 00 00 01 ff 00 00 ff')]],
@@ -358,7 +399,9 @@ describe('a CA that is limited to some usages', () => {
   it('refuses what lies outside, and names the limit', async () => {
     const world = await start(limited('serverAuth'), [certificate('api', { usages: ['server auth', 'client auth'] })]);
     expect(world.condition('api')).toMatchObject({ status: 'False', reason: 'RequestRefused' });
-    expect(world.condition('api').message).toMatch(/spec.usages .*"CN=Top" is limited to .*"server auth".*"client auth"/);
+    expect(world.condition('api').message).toMatch(
+      /spec.usages .*"CN=Top" is limited to .*"server auth".*"client auth"/,
+    );
     await world.edit('api', { usages: ['server auth'] });
     const files = world.files('api');
     expect(judge(files['tls.crt'], files['ca.crt'], '-purpose', 'sslserver')).toBe('OK');

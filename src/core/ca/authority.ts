@@ -133,7 +133,7 @@ function describeLeftOut({ secret, leaf, chain, roots }: Current, authority: Aut
     ({ fingerprint }) => !used.has(fingerprint),
   );
   const blocks = ['tls.crt', 'ca.crt'].flatMap((file) =>
-    [...new Set(readCertFile(fileText(secret, file)).others)].map((label) => `${label} in ${file}`),
+    [...new Set(readCertFile(fileText(secret, file)).others)].map((other) => `${other} in ${file}`),
   );
   const all = [...certs.map((cert) => describeCert(cert).slice(0, 200)), ...blocks];
   return all.length > 0 ? `Left out, as neither in its chain nor a valid root in ca.crt: ${firstFew(all)}.` : undefined;

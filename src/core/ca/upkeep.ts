@@ -1,10 +1,11 @@
 import { warning, type Diagnostic } from '../../api/reasons.ts';
 import { day } from '../../api/time.ts';
 import { describeCert, type Cert } from '../../pki/cert.ts';
+import { chainWeakness } from '../../pki/chain-faults.ts';
 import { isSelfSigned } from '../../pki/chain.ts';
 import type { Authority } from './authority.ts';
 
-/** What a person has to do for a CA that nothing renews, or that came without its root. */
+/** What a person has to do for a CA that nothing renews, or whose chain clients will refuse. */
 
 export const longestNotice = 90 * day;
 
@@ -14,7 +15,9 @@ export const noticeTime = ({ notBefore, notAfter }: Cert): number =>
 
 export const firstToEnd = (certs: Cert[]): Cert | undefined => certs.toSorted((a, b) => a.notAfter - b.notAfter)[0];
 
-export function missingRoot({ anchor, remote, rootless }: Authority): Diagnostic | undefined {
+export function chainWarning({ anchor, path, remote, rootless }: Authority): Diagnostic | undefined {
+  const weakness = chainWeakness(path);
+  if (weakness) return warning('CAWeak', weakness);
   if (isSelfSigned(anchor)) return undefined;
   const fault = `The CA ${describeCert(anchor)} is an intermediate without its root, so OpenSSL clients will refuse this ca.crt.`;
   const cure = remote ? 'Give its server the whole chain.' : 'Add the root to ca.crt in its Secret.';

@@ -1,12 +1,16 @@
 /** What the next certificate will say, and whether its issuer could sign that. */
 import { warning, type Diagnostic } from '../../api/reasons.ts';
-import { isKeyOf } from '../../pki/chain.ts';
+import type { Cert } from '../../pki/cert.ts';
+import { isKeyOf, isSelfSigned } from '../../pki/chain.ts';
+import { allowsUsage, describeLimit, usageName } from '../../pki/constraints.ts';
+import { only, sequence } from '../../pki/der.ts';
 import { extendedUsages } from '../../pki/extensions.ts';
 import type { PrivateKey } from '../../pki/private-key.ts';
-import { describeKey, type KeyType } from '../../pki/public-key.ts';
+import { describeKey, keyIdOf, type KeyType } from '../../pki/public-key.ts';
 import type { Template } from '../../pki/sign.ts';
 import { schemes } from '../../pki/signature.ts';
-import { encodeSubject } from '../../pki/subject.ts';
+import { attributes, encodeSubject, sameSubject } from '../../pki/subject.ts';
+import type { Authority } from '../ca/authority.ts';
 import { renames } from '../certificate/checks.ts';
 import type { Input } from '../certificate/input.ts';
 import { nameFields, type Desired, type Usages } from './desired.ts';
@@ -25,12 +29,45 @@ function subjectOf(input: Request): Buffer {
   return encodeSubject(needsName ? [[filler]] : desired.subject);
 }
 
-function defaultUsages(isCA: boolean, { algorithm }: KeyType): Usages {
-  if (isCA) return { keyUsages: ['digital signature', 'cert sign', 'crl sign'], extendedUsages: [] };
+/**
+ * OpenSSL takes a root that has no key id for the issuer of all that bears its name, and looks no further. So a successor
+ * with another key needs another name, or older copies would refuse what it signs.
+ */
+function distinctSubject(subject: Buffer, { desired, current }: Input, key: PrivateKey): Buffer {
+  const shadows = (root: Cert | undefined): boolean =>
+    !!root?.isCA &&
+    !root.subjectKeyId &&
+    sameSubject(root.subject, subject) &&
+    !isKeyOf(key, root) &&
+    isSelfSigned(root);
+  if (!desired.isCA || ![current.leaf, ...current.roots].some(shadows)) return subject;
+  const mark = encodeSubject([[{ oid: attributes.SERIALNUMBER, value: keyIdOf(key.publicKey).toString('hex', 0, 4) }]]);
+  return sequence(only(subject).body, only(mark).body);
+}
+
+// macOS refuses a server without "server auth".
+const tlsUsages: string[] = [extendedUsages['server auth'], extendedUsages['client auth']];
+
+/** What an external issuer signed with last time says nothing of the next. */
+const authorityFor = ({ desired, issuer }: Request): Authority | undefined =>
+  issuer.kind === 'ca' && !desired.external ? issuer.authority : undefined;
+
+/** A sentence, if a leaf that names no usages lacks one of the usual two because of its CA. */
+export function narrowedUsages(input: Request, leaf: Cert): string | undefined {
+  if (input.desired.usages ?? (leaf.isCA || leaf.extendedUsages.length === 0)) return undefined;
+  const id = tlsUsages.find((one) => !leaf.extendedUsages.includes(one));
+  const ca = id && authorityFor(input)?.path.find((cert) => !allowsUsage(cert, id));
+  return ca ? `It has no "${usageName(id)}", because ${describeLimit(ca)}.` : undefined;
+}
+
+function defaultUsages(input: Request, { algorithm }: KeyType): Usages {
+  if (input.desired.isCA) return { keyUsages: ['digital signature', 'cert sign', 'crl sign'], extendedUsages: [] };
+  const path = authorityFor(input)?.path ?? [];
+  const allowed = tlsUsages.filter((id) => path.every((ca) => allowsUsage(ca, id)));
   return {
     keyUsages: algorithm === 'RSA' ? ['digital signature', 'key encipherment'] : ['digital signature'],
-    // macOS refuses a server without "server auth".
-    extendedUsages: [extendedUsages['server auth'], extendedUsages['client auth']],
+    // If the CA allows neither, asking for both has it refused by that cause.
+    extendedUsages: allowed.length > 0 ? allowed : tlsUsages,
   };
 }
 
@@ -39,9 +76,9 @@ export type Undated = Omit<Template, 'notBefore' | 'notAfter'>;
 
 export function templateOf(input: Input, key: PrivateKey): Undated {
   const { desired, current } = input;
-  const { names, isCA, nameConstraints, usages = defaultUsages(isCA, key.type) } = desired;
+  const { names, isCA, nameConstraints, usages = defaultUsages(input, key.type) } = desired;
   return {
-    subject: subjectOf(input),
+    subject: distinctSubject(subjectOf(input), input, key),
     publicKey: key.publicKey,
     // What a CA has signed names its key id, so that stays for as long as the key does.
     subjectKeyId: isCA && current.leaf?.isCA && isKeyOf(key, current.leaf) ? current.leaf.subjectKeyId : undefined,
@@ -59,6 +96,7 @@ export function describeDenial(desired: Desired, { by, name, why }: Denial): Dia
   if (by === 'policy') return warning('PolicyDenied', `The policy of ${desired.issuer} ${why}`);
   const refuse = (field: string): Diagnostic =>
     warning('RequestRefused', `spec.${field} is not allowed: ${why}. Change it, or use another issuer.`);
+  if (by === 'usages') return refuse('usages');
   if (!name) return refuse(desired.isCA ? 'isCA' : 'issuerRef');
   const isListed = desired.names.some(({ type, value }) => type === name.type && value === name.value);
   const [, list] = Object.entries(nameFields).find(([type]) => isListed && type === name.type) ?? [];
@@ -67,10 +105,9 @@ export function describeDenial(desired: Desired, { by, name, why }: Denial): Dia
 
 /** Why signing would only make a certificate that clients refuse. Trying again cannot help, so it is not a failure. */
 export function refusalOf(input: Request, key: KeyType): Diagnostic | undefined {
-  const { desired, issuer } = input;
-  const { metadata, spec, subject, names, isCA, duration, usages = defaultUsages(isCA, key) } = desired;
-  // What an external issuer signed with last time says nothing of the next.
-  const authority = issuer.kind === 'ca' && !desired.external ? issuer.authority : undefined;
+  const { desired } = input;
+  const { metadata, spec, subject, names, isCA, duration, usages = defaultUsages(input, key) } = desired;
+  const authority = authorityFor(input);
   const asked = {
     namespace: metadata.namespace ?? '',
     subject: subjectOf(input),

@@ -10,6 +10,7 @@ import type { Foresight } from '../certificate/foresight.ts';
 import type { Input } from '../certificate/input.ts';
 import { renewalDisabled, renewalTime } from '../certificate/schedule.ts';
 import { nameFields } from '../request/desired.ts';
+import { narrowedUsages } from '../request/request.ts';
 import { changedFields, summariseDesired } from '../request/summary.ts';
 import { passwordFault } from '../secret/keystores.ts';
 import { backoffFields, type Backoff } from './backoff.ts';
@@ -74,6 +75,8 @@ function valid(input: Input, leaf: Cert): Diagnostic {
   const dropped = desired.names.map(({ value }) => value).filter((value) => !has.has(value));
   const caveat = dropped.length > 0 ? ` The issuer left out ${dropped.slice(0, 5).join(', ')}.` : '';
   const message = [`The certificate is valid until ${iso(leaf.notAfter)}.${caveat}`, ...liberties(input, leaf)];
+  const narrowed = narrowedUsages(input, leaf);
+  if (narrowed) message.push(narrowed);
   const { create, profile } = desired.spec.keystores?.pkcs12 ?? {};
   if (create && profile === 'LegacyRC2') message.push('The PKCS#12 files are LegacyDES, since Node has no RC2.');
   return { reason: 'Valid', message: message.join(' ') };

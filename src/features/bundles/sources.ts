@@ -37,7 +37,7 @@ function certsOf(text: string, where: string, leftOut: string[] = [], required =
   const { certs: found, fault, others } = readCertFile(text);
   const certs = found.filter((cert) => cert !== undefined);
   if (fault) throw new Broken(`${where} ${fault}`);
-  leftOut.push(...others.map((label) => `${label} in ${where === 'It' ? 'inLine' : where}`));
+  leftOut.push(...others.map((other) => `${other} in ${where === 'It' ? 'inLine' : where}`));
   if (certs.length === 0 && required) throw new Broken(`${where} holds no certificate. Put them there as PEM.`);
   return certs;
 }

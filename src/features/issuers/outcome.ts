@@ -3,7 +3,7 @@ import { warning, type Diagnostic } from '../../api/reasons.ts';
 import { iso } from '../../api/time.ts';
 import type { Authority } from '../../core/ca/authority.ts';
 import { describeLaggards } from '../../core/ca/laggards.ts';
-import { firstToEnd, missingRoot, noticeTime } from '../../core/ca/upkeep.ts';
+import { firstToEnd, chainWarning, noticeTime } from '../../core/ca/upkeep.ts';
 import type { ConditionState } from '../../core/status/conditions.ts';
 import { firstOf, nextWake, type Outcome } from '../../core/status/outcome.ts';
 import { describeCert } from '../../pki/cert.ts';
@@ -44,7 +44,7 @@ export function issuerOutcome(view: IssuerView, now: number): Outcome<IssuerStat
     now >= warnAt
       ? { holds: true, ...warning('CAExpiring', `${ends}, and nothing renews it. ${cureFor(view)}`) }
       : { holds: false, reason: 'Valid', message: `${ends}.` };
-  const rootless = missingRoot(authority);
+  const rootless = chainWarning(authority);
   const message = `Its CA was replaced. Reissues wait for ${describeLaggards(laggards)} to hold the new root.`;
   return {
     conditions: {

@@ -130,6 +130,9 @@ function* tokensOf(text: string, lines: LineCounter): Generator<CST.Token> {
   yield* parser.end();
 }
 
+const templateAction = /\{\{-? *(if|end|range|with|define|include|template|toYaml|[.$])/;
+const isTemplate = 'It looks like a template: render it first, as with "helm template", and pass the result.';
+
 /** Yields each document, or what is wrong with it. JSON is YAML too. */
 export function* readDocuments(bytes: Buffer): Generator<Parsed | ManifestError> {
   const lines = new LineCounter();
@@ -141,7 +144,10 @@ export function* readDocuments(bytes: Buffer): Generator<Parsed | ManifestError>
   for (const document of composer.compose(tokensOf(text, lines))) {
     const [error] = document.errors;
     if (error) {
-      const fault = faults[error.code] ?? 'Check the indentation, the quotes and the brackets.';
+      const cause = templateAction.test(text.slice(document.range[0], document.range[2]))
+        ? isTemplate
+        : faults[error.code];
+      const fault = cause ?? 'Check the indentation, the quotes and the brackets.';
       yield new ManifestError(lines.linePos(error.pos[0]).line, `This is not valid YAML or JSON. ${fault}`);
     } else {
       const lineOf = (path: Path): number => lineOfNode(nodeAt(document, path));
