@@ -91,7 +91,8 @@ function lowestFirst(certs: Cert[]): Cert[] {
     upper !== lower &&
     upper.subject.equals(lower.issuer) &&
     (!upper.subjectKeyId || !lower.authorityKeyId || upper.subjectKeyId.equals(lower.authorityKeyId));
-  const [left, sorted] = [new Set(certs), [] as Cert[]];
+  const left = new Set(certs);
+  const sorted: Cert[] = [];
   while (left.size > 0) {
     const rest = [...left];
     const next = rest.find((upper) => !rest.some((lower) => isAbove(upper, lower)));
@@ -106,7 +107,7 @@ function lowestFirst(certs: Cert[]): Cert[] {
 const longestChain = 32;
 
 export const readCertFile: (text: string) => CertFile = recent(64, (text) => {
-  const file = { certs: [] as (Cert | undefined)[], others: [] as string[], fault: undefined as string | undefined };
+  const file: { certs: (Cert | undefined)[]; others: string[]; fault?: string } = { certs: [], others: [] };
   for (const { ders = [], others = [], fault, where } of certBlocks(text)) {
     const certs = ders.map((der) => certFromBase64(der.toString('base64'))).filter((cert) => cert !== undefined);
     const why =

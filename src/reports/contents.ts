@@ -15,7 +15,7 @@ import {
 import { otherForm, readCertBlock } from '../pki/cert-blocks.ts';
 import { chainFault, chainWeakness } from '../pki/chain-faults.ts';
 import { anchorOf, isKeyOf, isSelfSigned, pathFrom, signed } from '../pki/chain.ts';
-import { forbidden, usageName } from '../pki/constraints.ts';
+import { usageName } from '../pki/constraints.ts';
 import { readCrls, signedCrl, type Crl } from '../pki/crl.ts';
 import { readRequest, type ParsedRequest } from '../pki/csr.ts';
 import { readPem, toPem } from '../pki/pem.ts';
