@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, realpathSync, watch, type FSWatcher } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, realpathSync, statSync, watch, type FSWatcher } from 'node:fs';
 import { Agent, type AgentOptions } from 'node:https';
 import { join } from 'node:path';
 import { createSecureContext, type SecureContextOptions, type Server } from 'node:tls';
@@ -6,6 +6,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { certBlocks } from '../pki/cert-blocks.ts';
 import { readCertFile } from '../pki/cert.ts';
+import { findInVolume, holdsSvid, partFor, roles, type Role } from './pod-volume.ts';
 
 /** As PEM. A Secret that holds only trust has only `ca`. */
 export interface TlsFiles {
@@ -34,12 +35,37 @@ const names = { key: 'tls.key', cert: 'tls.crt', ca: 'ca.crt' } as const;
 /** Notifications miss a directory that is replaced, and some file systems have none. */
 const lookEvery = 1000;
 
-function read(path: string): TlsFiles {
+const textOf = (file: string): string => legacyHookDecode(readFileSync(file));
+
+/** One that cannot be read, such as a token for another user, is not among those that are looked for. */
+function textsIn(folder: string): Map<string, string> {
+  const texts = new Map<string, string>();
+  for (const name of readdirSync(folder).sort())
+    try {
+      const stats = statSync(join(folder, name));
+      if (stats.isFile() && stats.size <= 2 ** 20) texts.set(name, textOf(join(folder, name)));
+    } catch {
+      continue;
+    }
+  return texts;
+}
+
+function read(path: string, chosen: TlsFiles): TlsFiles {
   // The kubelet switches all files with this one link, so through it a key and a certificate always belong together.
   const version = existsSync(join(path, '..data')) ? realpathSync(join(path, '..data')) : path;
-  const present = Object.entries(names).filter(([, file]) => existsSync(join(version, file)));
-  const texts = present.map(([option, file]) => [option, legacyHookDecode(readFileSync(join(version, file)))] as const);
-  return Object.fromEntries(texts.filter(([, text]) => text !== ''));
+  const files: TlsFiles = {};
+  const take = (role: Role, text: string | undefined): void => void (text && (files[role] = partFor(role, text)));
+  for (const role of roles) {
+    const file = join(version, chosen[role] ?? names[role]);
+    if (chosen[role] ?? existsSync(file)) take(role, textOf(file));
+  }
+  const missing = roles.filter((role) => !files[role] && !chosen[role]);
+  if (missing.length === 0 || (files.cert && !holdsSvid(files.cert)) || !existsSync(version)) return files;
+  const texts = textsIn(version);
+  if (files.cert ?? [...texts.values()].some(holdsSvid)) {
+    for (const role of missing) take(role, findInVolume(role, texts));
+  }
+  return files;
 }
 
 /** `before` is what is in use. A change that only takes a file away is a write that has not finished. */
@@ -57,18 +83,19 @@ function check(files: TlsFiles, before: TlsFiles = {}): void {
 }
 
 /**
- * Follows a mounted Secret, or one in the output folder. It throws if the directory is of no use now. Later, contents
- * that are of no use are skipped and told to `onError`, and the last good ones stay. It does not keep the process alive.
+ * Follows a mounted Secret, one in the output folder, or a Pod's projected certificate. It throws if the directory is of
+ * no use now. Later, contents that are of no use are skipped and told to `onError`, and the last good ones stay. `files`
+ * gives paths within it, where they cannot be told. It does not keep the process alive.
  */
 export function watchSecretDirectory(
   path: string,
-  { onError }: { onError?: (error: Error) => void } = {},
+  { onError, files: chosen = {} }: { onError?: (error: Error) => void; files?: TlsFiles } = {},
 ): SecretDirectory {
   const explained = (error: unknown): Error =>
     new Error(`Cannot use the Secret in ${path}: ${(error as Error).message}`);
   let current: TlsFiles;
   try {
-    check((current = read(path)));
+    check((current = read(path, chosen)));
   } catch (error) {
     throw explained(error);
   }
@@ -76,7 +103,7 @@ export function watchSecretDirectory(
   let lastFault = '';
   const look = (): void => {
     try {
-      const files = read(path);
+      const files = read(path, chosen);
       const same = isDeepStrictEqual(files, current);
       if (!same) check(files, current);
       lastFault = '';

@@ -107,8 +107,11 @@ describe('a Pod', () => {
     expect(world.reasons(name)).toEqual([reason]);
   });
 
-  it("is denied a name that the CA's constraints forbid, which the issuer has warned of", async () => {
-    const world = await pods(podPki({ nameConstraints: { permitted: { uriDomains: ['example.com'] } } }));
+  it.each([
+    ['names', () => podPki({ nameConstraints: { permitted: { uriDomains: ['example.com'] } } })],
+    ['usages', () => broughtCA(opensslCA({ extensions: [...caExtensions, 'extendedKeyUsage=serverAuth'] }))],
+  ])('is denied under a CA that is limited to other %s, which the issuer has warned of', async (_, pki) => {
+    const world = await pods(pki());
     expect(await world.problems()).toEqual(['ClusterIssuer pods RequestRefused']);
     expect((await world.ask()).status().conditions).toMatchObject([{ type: 'Denied', reason: 'RequestRefused' }]);
   });

@@ -45,6 +45,8 @@ function keyIn({ pkixPublicKey, stubPKCS10Request }: PodRequest['spec']): Public
   }
 }
 
+export const bothEnds: string[] = [extendedUsages['server auth'], extendedUsages['client auth']];
+
 /** An X.509-SVID has one URI, and needs no subject. */
 export const identityOf = (
   trustDomain: string,
@@ -87,7 +89,7 @@ export function readPodRequest(
       ...identityOf(settings.trustDomain, namespace, spec.serviceAccountName),
       publicKey,
       keyUsages: publicKey.type.algorithm === 'RSA' ? ['digital signature', 'key encipherment'] : ['digital signature'],
-      extendedUsages: [extendedUsages['server auth'], extendedUsages['client auth']],
+      extendedUsages: bothEnds,
     },
     duration: floorToSecond(Math.min(podDuration(settings), (spec.maxExpirationSeconds ?? 86_400) * second)),
     from: Buffer.from(spec.stubPKCS10Request ?? '', 'base64'),

@@ -9,7 +9,7 @@ import type { OpenIssuer } from '../../issuance/open-issuers.ts';
 import { forbidden } from '../../pki/constraints.ts';
 import { refTo, sameRef, type ObjectRef } from '../../runtime/refs.ts';
 import type { Context, SignerConditions } from '../feature.ts';
-import { holdOn, identityOf, lastSigning } from './plan.ts';
+import { bothEnds, holdOn, identityOf, lastSigning } from './plan.ts';
 import type { PodRequests } from './requests.ts';
 import { isRival } from './rivals.ts';
 import { bundleNameOf, type TrustBundles } from './trust-bundles.ts';
@@ -41,12 +41,16 @@ export class SignerStatus {
   #signs(name: string, { trustDomain }: PodCertificates, authority: Authority): ConditionState {
     const { requests, bundles } = this;
     const unserved = [requests, bundles].map(({ served }) => served.fault ?? served.cache.refusal).find(Boolean);
-    const { why } = forbidden(identityOf(trustDomain, 'default', 'default'), authority.path) ?? {};
+    const sample = { ...identityOf(trustDomain, 'default', 'default'), extendedUsages: bothEnds };
+    const { why } = forbidden(sample, authority.path) ?? {};
     const hold = holdOn(authority, () => bundles.publishedAt(name, authority.anchor), this.context.clock.now());
     const faults: (Diagnostic | undefined)[] = [
       unserved ? warning('PodsNotServed', unserved) : undefined,
       why
-        ? warning('RequestRefused', `spec.podCertificates.trustDomain is not allowed: ${why}. Change it.`)
+        ? warning(
+            'RequestRefused',
+            `Its CA may not sign for Pods: ${why}. Use another CA, or change spec.podCertificates.`,
+          )
         : undefined,
       bundles.faultOf(name),
       hold,
