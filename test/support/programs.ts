@@ -120,6 +120,15 @@ export function recentOpenssl() {
   return own;
 }
 
+/** It is in neither list above, so that "npm test" never installs it. */
+export function recentGo() {
+  const isRecent = (file) => file && existsSync(file) && /go1\.(2[5-9]|[3-9]\d)/.test(execFileSync(file, ['version']));
+  if (isRecent(find('go'))) return find('go');
+  const own = join(conda, 'bin', 'go');
+  if (!isRecent(own)) installFromConda(['go-nocgo>=1.25']);
+  return own;
+}
+
 export function program(name) {
   install([name]);
   return find(name);

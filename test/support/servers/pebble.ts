@@ -1,5 +1,6 @@
 /** A real Pebble that validates for real, behind a proxy that counts and can meddle. */
 import { X509Certificate } from 'node:crypto';
+import { goProgram } from '../go.ts';
 import { issuer, secret } from '../manifests.ts';
 import { freePort } from '../ports.ts';
 import { start, until } from '../processes.ts';
@@ -7,7 +8,11 @@ import { program } from '../programs.ts';
 import { temporaryFile } from '../x509.ts';
 import { json, proxy, request, serverIdentity } from './stub.ts';
 
-export async function startPebble(bind, { env, ...settings } = {}) {
+/** Debian's is 2.4, which has no profiles and no renewal information. */
+export const currentPebble = () => goProgram('github.com/letsencrypt/pebble/v2/cmd/pebble', 'v2.10.3');
+
+/** It listens on loopback only, and looks every name up in `bind`. */
+export async function startPebble(bind, { env, file = program('pebble'), ...settings } = {}) {
   const [port, managementPort, httpPort] = [
     await freePort(),
     await freePort(),
@@ -24,15 +29,22 @@ export async function startPebble(bind, { env, ...settings } = {}) {
     ...settings,
   };
   const flags = ['-config', temporaryFile(JSON.stringify({ pebble: config })), '-strict', '-dnsserver', bind.address];
-  const manage = (path) => request(`https://127.0.0.1:${managementPort}${path}`);
+  // The current one refuses a client that does not name itself.
+  const headers = { 'User-Agent': 'tests' };
+  const manage = (path, body) => request(`https://127.0.0.1:${managementPort}${path}`, { headers, body });
   let running;
   const launch = async () => {
     // Every order validates anew, so that no test passes on the proof of another.
-    running = start(program('pebble'), flags, {
+    running = start(file, flags, {
       env: { ...process.env, PEBBLE_VA_NOSLEEP: '1', PEBBLE_AUTHZREUSE: '0', ...env },
     });
-    await until(async () => (await request(`https://127.0.0.1:${port}/dir`)).status === 200 && manage('/roots/0'), {
-      every: 100,
+    await until(
+      async () => (await request(`https://127.0.0.1:${port}/dir`, { headers })).status === 200 && manage('/roots/0'),
+      {
+        every: 100,
+      },
+    ).catch((error) => {
+      throw new Error(`Pebble did not start:\n${running.output.slice(-2000)}`, { cause: error });
     });
   };
   await launch();
@@ -45,6 +57,13 @@ export async function startPebble(bind, { env, ...settings } = {}) {
     /** "Valid" or "Revoked", and the reason. */
     statusOf: async (pem) =>
       JSON.parse((await manage(`/cert-status-by-serial/${new X509Certificate(pem).serialNumber}`)).body),
+    /** What the current Pebble is to say when it is asked when to renew this certificate. */
+    async advise(pem, advice) {
+      const body = JSON.stringify({ Certificate: pem, ARIResponse: JSON.stringify(advice) });
+      const reply = await manage('/set-renewal-info/', body);
+      if (reply.status !== 200) throw new Error(reply.body);
+    },
+    log: () => running.output,
     /** The Issuer "acme". */
     issuer: (solvers, more, key = 'acme') =>
       issuer(key, {
