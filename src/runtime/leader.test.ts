@@ -86,7 +86,11 @@ it('stands down if another was quicker, and prepares again when its turn comes',
   const { clock, replica } = cluster();
   const candidate = { prepare: vi.fn(() => after(clock, 5_000)), standDown: vi.fn() };
   const [slow, quick] = [await replica('slow', candidate), await replica('quick')];
-  const state = () => [slow.election.leading, candidate.prepare.mock.calls.length, candidate.standDown.mock.calls.length];
+  const state = () => [
+    slow.election.leading,
+    candidate.prepare.mock.calls.length,
+    candidate.standDown.mock.calls.length,
+  ];
   await clock.advance(60_000);
   expect(state()).toEqual([false, 1, 1]);
   quick.die();

@@ -52,7 +52,15 @@ function initramfs(version: string): string {
     copy(join(modules, path), join(root, 'lib/modules', version, basename(path)));
   const input = readdirSync(root, { recursive: true }).sort().join('\n');
   const file = join(scratch(), 'initramfs');
-  write(file, execFileSync(unpacked('bin/busybox'), ['cpio', '-o', '-H', 'newc'], { cwd: root, input, maxBuffer: 2 ** 28, stdio: 'pipe' }));
+  write(
+    file,
+    execFileSync(unpacked('bin/busybox'), ['cpio', '-o', '-H', 'newc'], {
+      cwd: root,
+      input,
+      maxBuffer: 2 ** 28,
+      stdio: 'pipe',
+    }),
+  );
   return file;
 }
 

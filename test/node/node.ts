@@ -19,7 +19,12 @@ async function isolate() {
   await until(() => first.output);
   if (first.output !== 'ready\n') throw new Error(`The node needs user namespaces: ${first.output}`);
   const of = (name: string) => `/proc/${first.pid}/ns/${name}`;
-  const enter = [`--user=${of('user')}`, `--net=${of('net')}`, `--pid=${of('pid_for_children')}`, '--preserve-credentials'];
+  const enter = [
+    `--user=${of('user')}`,
+    `--net=${of('net')}`,
+    `--pid=${of('pid_for_children')}`,
+    '--preserve-credentials',
+  ];
   return {
     stop: () => first.stop('SIGKILL'),
     start: (args: string[], options = {}) => start('nsenter', [...enter, ...args], options),
@@ -52,16 +57,31 @@ export async function startNode(images: string[]) {
   const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
   writeFileSync(file('sa.key'), privateKey.export({ type: 'sec1', format: 'pem' }));
   const server = 'https://10.96.0.1';
-  const kubeconfig = writeKubeconfig(file('admin'), { server, 'certificate-authority': file('apiserver.crt') }, { token: admin });
-  const asAdmin = { env: { ...process.env, KUBECONFIG: kubeconfig, KUBECACHEDIR: scratch(), HELM_CACHE_HOME: scratch() } };
+  const kubeconfig = writeKubeconfig(
+    file('admin'),
+    { server, 'certificate-authority': file('apiserver.crt') },
+    { token: admin },
+  );
+  const asAdmin = {
+    env: { ...process.env, KUBECONFIG: kubeconfig, KUBECACHEDIR: scratch(), HELM_CACHE_HOME: scratch() },
+  };
   const kubectl = (args: string[], input?: string) => inside.run([program('kubectl'), ...args], { ...asAdmin, input });
 
   inside.start([program('etcd'), '--data-dir', file('etcd')]);
   const apiServer = inside.start([
     program('kube-apiserver'),
-    ...['--etcd-servers=http://127.0.0.1:2379', '--bind-address=10.96.0.1', '--secure-port=443', '--advertise-address=10.0.0.1'],
+    ...[
+      '--etcd-servers=http://127.0.0.1:2379',
+      '--bind-address=10.96.0.1',
+      '--secure-port=443',
+      '--advertise-address=10.0.0.1',
+    ],
     ...['--service-cluster-ip-range=10.96.0.0/16', '--endpoint-reconciler-type=none', '--enable-aggregator-routing'],
-    ...['--authorization-mode=Node,RBAC', '--enable-admission-plugins=NodeRestriction', `--token-auth-file=${file('tokens')}`],
+    ...[
+      '--authorization-mode=Node,RBAC',
+      '--enable-admission-plugins=NodeRestriction',
+      `--token-auth-file=${file('tokens')}`,
+    ],
     ...[`--cert-dir=${directory}`, '--kubelet-preferred-address-types=InternalIP'],
     ...[`--service-account-key-file=${file('sa.key')}`, `--service-account-signing-key-file=${file('sa.key')}`],
     '--service-account-issuer=https://kubernetes.default.svc',
@@ -74,26 +94,38 @@ export async function startNode(images: string[]) {
   const client = [`--kubeconfig=${kubeconfig}`, '--secure-port=0', '--leader-elect=false'];
   inside.start([join(dirname(program('kube-apiserver')), 'kube-scheduler'), ...client]);
   // A slow node is not a dead one.
-  inside.start([program('kube-controller-manager'), ...client, `--root-ca-file=${file('apiserver.crt')}`, '--node-monitor-grace-period=10m']);
+  inside.start([
+    program('kube-controller-manager'),
+    ...client,
+    `--root-ca-file=${file('apiserver.crt')}`,
+    '--node-monitor-grace-period=10m',
+  ]);
 
   const ca = readFileSync(file('apiserver.crt'), 'base64');
   const login = writeKubeconfig(file('kubelet'), { server, 'certificate-authority-data': ca }, { token: node });
-  const qemu = inside.start(qemuCommand(login, images), { env: { ...env, QEMU_MODULE_DIR: unpacked('lib/x86_64-linux-gnu/qemu') } });
+  const qemu = inside.start(qemuCommand(login, images), {
+    env: { ...env, QEMU_MODULE_DIR: unpacked('lib/x86_64-linux-gnu/qemu') },
+  });
   const get = async (...args: string[]) => JSON.parse(await kubectl(['get', ...args, '-o', 'json']));
   /** Runs a line of shell in the guest, as its root. */
-  const guest = (line: string) => inside.run([unpacked('bin/busybox'), 'nc', '10.0.0.2', '2323'], { input: `exec 2>&1; ${line}\nexit\n` });
+  const guest = (line: string) =>
+    inside.run([unpacked('bin/busybox'), 'nc', '10.0.0.2', '2323'], { input: `exec 2>&1; ${line}\nexit\n` });
 
   let ended = false;
   void qemu.exited.then(() => (ended = true));
-  await eventually(async () => ended || (await kubectl(['get', 'node', 'guest'])).includes(' Ready')).catch(() => (ended = true));
-  if (ended) throw new Error(`The node did not start:\n${qemu.output}${await guest('tail -20 /var/log/*').catch(String)}`);
+  await eventually(async () => ended || (await kubectl(['get', 'node', 'guest'])).includes(' Ready')).catch(
+    () => (ended = true),
+  );
+  if (ended)
+    throw new Error(`The node did not start:\n${qemu.output}${await guest('tail -20 /var/log/*').catch(String)}`);
 
   return {
     kubectl,
     get,
     guest,
     apply: (objects: object[]) => kubectl(['apply', '-f', '-'], toYaml(objects)),
-    helm: (args: string[], values = {}) => inside.run([program('helm'), ...args, '--values', '-'], { ...asAdmin, input: JSON.stringify(values) }),
+    helm: (args: string[], values = {}) =>
+      inside.run([program('helm'), ...args, '--values', '-'], { ...asAdmin, input: JSON.stringify(values) }),
     /** Any other program that reads KUBECONFIG. */
     run: (args: string[]) => inside.run(args, asAdmin),
     perennial: (...args: string[]) => inside.run([process.execPath, command, ...args], asAdmin),

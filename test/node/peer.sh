@@ -16,7 +16,6 @@ openssl s_server -accept 8443 -www -Verify 5 $own >server.log 2>&1 &
 until grep -q ACCEPT server.log; do sleep 0.5; done
 echo "$self" >"$shared/$IP"
 mv "$shared/$IP" "$shared/peers/$IP"
-touch ready
 trap 'rm "$shared/peers/$IP"; exit 0' TERM
 
 while :; do
