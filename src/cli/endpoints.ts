@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import type { Replace } from '../hosting/hosting.ts';
 import type { Operator } from '../operator.ts';
 import type { Measured } from '../reports/metrics.ts';
 import { messageOf, type Log } from '../runtime/log.ts';
@@ -12,7 +13,7 @@ export async function serveMetrics(
   operator: Operator & Measured,
   ready: () => boolean,
   log: Log,
-): Promise<void> {
+): Promise<Replace | undefined> {
   if (!address) return;
   const registry = (await import('../reports/metrics.ts')).metricsOf(operator);
   const answer = async (path: string | undefined): Promise<[number, string]> => {
@@ -35,4 +36,5 @@ export async function serveMetrics(
     throw new Error(`Cannot listen on --metrics-address: ${messageOf(error)}. Choose another.`);
   });
   log.info(`Serving metrics on port ${(server.address() as AddressInfo).port}.`);
+  return (next) => void Object.assign(operator, next);
 }

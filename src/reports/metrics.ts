@@ -12,6 +12,7 @@ import { Standing } from '../runtime/standing.ts';
 import type { Kind } from '../runtime/store.ts';
 import { about, diagnosesOf, ofOperator } from './survey.ts';
 
+/** It is read at each scrape, since a replica that stands down gets new caches and a new queue. */
 export interface Measured {
   cluster: Cluster;
   queue: Queue;
@@ -56,10 +57,10 @@ const seriesOf = (objects: ApiObject[], read: Reading): Series[] =>
     return read(object).map(([more, value]): Series => [{ namespace, name, ...more }, value]);
   });
 
-function addObjects(registry: Registry, cluster: Cluster): void {
+function addObjects(registry: Registry, measured: Measured): void {
   const gauge = (name: string, help: string, of: Kind[], read: Reading, more: string[] = []): void =>
     addGauge(registry, `perennial_${name}`, help, ['namespace', 'name', ...more], () =>
-      seriesOf(cluster.declared(...of), read),
+      seriesOf(measured.cluster.declared(...of), read),
     );
   const [leaves, signers] = [[kinds.Certificate], [kinds.Issuer, kinds.ClusterIssuer]];
   gauge('certificate_ready', '1 if the Certificate is Ready.', leaves, ready);
@@ -87,9 +88,10 @@ function addObjects(registry: Registry, cluster: Cluster): void {
 }
 
 /** What `status` says. A replica that stands by has no caches, and so no series. */
-function addConcerns(registry: Registry, { cluster, standing, onChangeFault }: Measured): void {
+function addConcerns(registry: Registry, measured: Measured): void {
   const help = '1 for each thing that `status` says of an object. The level is "fault", "warning" or "waiting".';
   addGauge(registry, 'perennial_concern', help, ['kind', 'namespace', 'name', 'level', 'reason'], () => {
+    const { cluster, standing, onChangeFault } = measured;
     const fault = onChangeFault?.();
     const all = [
       ...diagnosesOf(cluster.declared(), Date.now()),
@@ -101,7 +103,7 @@ function addConcerns(registry: Registry, { cluster, standing, onChangeFault }: M
 }
 
 /** No label here names an object or a server, so these series are few, and none can go stale. */
-function addActivity(registry: Registry, queue: Queue): void {
+function addActivity(registry: Registry, measured: Measured): void {
   const common = (
     name: string,
     help: string,
@@ -132,19 +134,19 @@ function addActivity(registry: Registry, queue: Queue): void {
   onMeasure('dequeued', ({ seconds, ...labels }) => delay.observe(labels, seconds));
   onMeasure('called', ({ seconds, ...labels }) => calls.observe(labels, seconds));
   addGauge(registry, 'perennial_queue_depth', 'Work that waits for a worker.', ['priority'], () =>
-    priorities.map((priority) => [{ priority }, queue.depth(priority)]),
+    priorities.map((priority) => [{ priority }, measured.queue.depth(priority)]),
   );
   addGauge(
     registry,
     'perennial_active',
     '1 if this replica does the work, and 0 if it stands by or is starting.',
     [],
-    () => [[{}, Number(queue.open)]],
+    () => [[{}, Number(measured.queue.open)]],
   );
 }
 
 /** So that dashboards and alerts which were made for cert-manager keep working. */
-function addCertManagerNames(registry: Registry, { certificates }: Cluster): void {
+function addCertManagerNames(registry: Registry, measured: Measured): void {
   const gauge = (name: string, help: string, read: Reading, more: string[] = []): void => {
     const labelNames = ['namespace', 'name', 'issuer_name', 'issuer_kind', 'issuer_group', ...more];
     const withIssuer: Reading = (certificate) => {
@@ -153,7 +155,7 @@ function addCertManagerNames(registry: Registry, { certificates }: Cluster): voi
       return read(certificate).map(([extra, value]) => [{ ...labels, ...extra }, value]);
     };
     addGauge(registry, `certmanager_certificate_${name}`, `With --serve-cert-manager: ${help}`, labelNames, () =>
-      seriesOf(certificates.values(), withIssuer),
+      seriesOf(measured.cluster.certificates.values(), withIssuer),
     );
   };
   const times = {
@@ -173,12 +175,11 @@ function addCertManagerNames(registry: Registry, { certificates }: Cluster): voi
 }
 
 export function metricsOf(measured: Measured): Registry {
-  const { cluster, queue } = measured;
   const registry = new Registry();
-  addObjects(registry, cluster);
+  addObjects(registry, measured);
   addConcerns(registry, measured);
-  addActivity(registry, queue);
-  if (cluster.standby) addCertManagerNames(registry, cluster);
+  addActivity(registry, measured);
+  if (measured.cluster.standby) addCertManagerNames(registry, measured);
   collectDefaultMetrics({ register: registry, eventLoopMonitoringPrecision: 1000 });
   return registry;
 }

@@ -85,12 +85,14 @@ export class Election {
       const look = await this.#look().catch((error: unknown) => this.#failed(error));
       if (signal.aborted) return;
       if (look?.free && candidate && !prepared) {
+        log.info('The Lease is free. Reading the cluster before taking it.');
         await candidate.prepare();
         prepared = true;
         continue;
       }
       if (look?.free && (await this.#take(look))) return log.info(`Leading, as ${identity}.`);
       if (look?.free === false && prepared) {
+        log.info('Another replica took the Lease, so this one stands by.');
         await candidate?.standDown();
         prepared = false;
       }
