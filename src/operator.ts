@@ -57,6 +57,8 @@ export interface Operator {
   time: ClockSteps;
   standing: Standing;
   served: Served;
+  /** Fills the caches, and writes nothing. */
+  sync(): Promise<void>;
   /** Resolves when the caches have synced and the controllers run. */
   start(): Promise<void>;
   /** Resolves when all that can be done now has been. */
@@ -111,6 +113,16 @@ export function createOperator(options: OperatorOptions): Operator {
   const context = { ...issuing, issuers, issuance, makeKey, served, podSigners: new PodSigners() };
   const features = startFeatures(context, options);
 
+  let synced: Promise<void> | undefined;
+  async function sync(): Promise<void> {
+    // With no timer due, nothing else would look at the clock.
+    const looking = options.clock ? undefined : setInterval(() => time.read(), second).unref();
+    signal.addEventListener('abort', () => clearInterval(looking));
+    features.push(...(await loadFeatures(context, options)));
+    await cluster.start(signal);
+    for (const feature of features) await feature.synced?.();
+  }
+
   return {
     cluster,
     trust,
@@ -118,13 +130,9 @@ export function createOperator(options: OperatorOptions): Operator {
     time,
     standing,
     served,
+    sync: () => (synced ??= sync()),
     async start() {
-      // With no timer due, nothing else would look at the clock.
-      const looking = options.clock ? undefined : setInterval(() => time.read(), second).unref();
-      signal.addEventListener('abort', () => clearInterval(looking));
-      features.push(...(await loadFeatures(context, options)));
-      await cluster.start(signal);
-      for (const feature of features) await feature.synced?.();
+      await (synced ??= sync());
       if (signal.aborted) return;
       queue.start();
       // Those that stay are ignored once they are old.

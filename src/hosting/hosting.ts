@@ -12,7 +12,11 @@ export interface Hosting {
   /** `cluster` is absent on a folder. */
   configure(cluster?: Store): Promise<Partial<OperatorOptions>>;
   /** Before it starts. */
-  created?(operator: Operator, ready: () => boolean, onChangeFault?: () => string | undefined): Promise<Replace | undefined>;
+  created?(
+    operator: Operator,
+    ready: () => boolean,
+    onChangeFault?: () => string | undefined,
+  ): Promise<Replace | undefined>;
   /** It runs, or stands by for the Lease. */
   ready?(): void;
 }

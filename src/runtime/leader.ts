@@ -62,8 +62,7 @@ export class Election {
   }
 
   /** The store, refusing every write unless this process leads at that moment: it may have been frozen. */
-  fenced(): Store {
-    const { store } = this.options;
+  fenced(store = this.options.store): Store {
     const guard = <T>(write: () => Promise<T>): Promise<T> =>
       this.leading ? write() : Promise.reject(new StoreError('Unavailable', 'This process does not hold the Lease.'));
     return {

@@ -26,7 +26,9 @@ beforeAll(() => {
 it('has no program but Node, and runs with nothing from outside it', async () => {
   const { args, env } = json(bundle, 'config.json').process;
   const root = join(bundle, 'rootfs');
-  expect(readdirSync(root, { recursive: true }).filter((path) => /bin\/|node_modules/.test(String(path)))).toEqual(['usr/local/bin/node']);
+  expect(readdirSync(root, { recursive: true }).filter((path) => /bin\/|node_modules/.test(String(path)))).toEqual([
+    'usr/local/bin/node',
+  ]);
   const inside = ['/usr/bin/unshare', '--map-root-user', `--root=${root}`, ...args.slice(0, -1), '--version'];
   expect(await run('env', ['-i', ...env, ...inside])).toEqual({ code: 0, stdout: `${version}\n`, stderr: '' });
 });
@@ -36,7 +38,8 @@ it('is the same bytes each time, and the same files as the Dockerfile copies', a
   const [layers, root] = [scratch(), scratch()];
   const dockerfile = readFileSync(join(repository, 'Dockerfile'), 'utf8').replaceAll('/layers', layers);
   execFileSync(process.execPath, /node (scripts\/image\.js.*)/.exec(dockerfile)[1].split(' '), { cwd: repository });
-  for (const [, from, to] of dockerfile.matchAll(/^COPY --from=build (\S+) (\S+)$/gm)) execFileSync('cp', ['-a', `${from}/.`, join(root, to)]);
+  for (const [, from, to] of dockerfile.matchAll(/^COPY --from=build (\S+) (\S+)$/gm))
+    execFileSync('cp', ['-a', `${from}/.`, join(root, to)]);
   expect(await run('diff', ['-rq', root, join(bundle, 'rootfs')])).toMatchObject({ code: 0, stdout: '' });
 });
 

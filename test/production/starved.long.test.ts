@@ -33,7 +33,8 @@ async function replica({ starved = false } = {}) {
 
 async function issue(name: string): Promise<void> {
   await cluster.kubectl(['apply', '-f', '-'], toYaml([...pki(), certificate(name)]));
-  const ready = async () => condition(await cluster.store.get(kinds.Certificate, { namespace: 'default', name }), 'Ready');
+  const ready = async () =>
+    condition(await cluster.store.get(kinds.Certificate, { namespace: 'default', name }), 'Ready');
   await until(async () => (await ready()).status === 'True', patiently);
 }
 
@@ -44,20 +45,24 @@ it('takes the Lease once it has read the cluster, and keeps it', { timeout: 420_
   expect(operator.output).toMatch(/Reading the cluster[^]*Leading/);
 });
 
-it('leaves the Lease to a replica that is quicker, stands by without caches, and takes over later', { timeout: 420_000 }, async () => {
-  const slow = await replica({ starved: true });
-  await slow.said('Reading the cluster');
-  await slow.feed();
-  slow.operator.signal('SIGSTOP');
-  const quick = await replica();
-  await issue('quickly');
-  slow.operator.signal('SIGCONT');
-  await slow.said('stands by');
-  await until(async () => (await slow.get('/readyz')).ok);
-  expect(await slow.metrics()).not.toContain('name="quickly"');
+it(
+  'leaves the Lease to a replica that is quicker, stands by without caches, and takes over later',
+  { timeout: 420_000 },
+  async () => {
+    const slow = await replica({ starved: true });
+    await slow.said('Reading the cluster');
+    await slow.feed();
+    slow.operator.signal('SIGSTOP');
+    const quick = await replica();
+    await issue('quickly');
+    slow.operator.signal('SIGCONT');
+    await slow.said('stands by');
+    await until(async () => (await slow.get('/readyz')).ok);
+    expect(await slow.metrics()).not.toContain('name="quickly"');
 
-  expect(await quick.operator.stop()).toBe(0);
-  await issue('later');
-  expect(await slow.metrics()).toMatch(/name="quickly"[^]*^perennial_active 1/m);
-  expect((await slow.get('/healthz')).status).toBe(200);
-});
+    expect(await quick.operator.stop()).toBe(0);
+    await issue('later');
+    expect(await slow.metrics()).toMatch(/name="quickly"[^]*^perennial_active 1/m);
+    expect((await slow.get('/healthz')).status).toBe(200);
+  },
+);
