@@ -2,6 +2,7 @@ import { createPrivateKey } from 'node:crypto';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { hour } from '../../src/api/time.ts';
+import { rendered } from '../support/chart.ts';
 import { startCluster } from '../support/cluster.ts';
 import { certificate, condition, issuer, kinds, toYaml } from '../support/manifests.ts';
 import { bundleKindIn, keyTypes, podFlags, podHandshake, podIssuer, podPki } from '../support/pods.ts';
@@ -40,6 +41,15 @@ beforeAll(async () => {
   operator = cluster.startOperator('--pod-certificates', ...off);
 }, 180_000);
 afterAll(() => Promise.all([operator?.stop(), cluster?.stop()]));
+
+it('has its flag and its rights only with the value of the chart', async () => {
+  const [on, off] = await Promise.all(
+    [{ podCertificates: true }, {}].map(async (values) => JSON.stringify(await rendered(values))),
+  );
+  for (const word of ['--pod-certificates', 'podcertificaterequests', 'clustertrustbundles'])
+    expect([word, on.includes(word), off.includes(word)]).toEqual([word, true, false]);
+  await expect(rendered({ podCertificates: true, singleNamespace: true })).rejects.toThrow('cluster-wide');
+});
 
 it('tells a cluster that lacks the APIs, and does all else', async () => {
   await apply(certificate('api', { issuerRef: { kind: 'ClusterIssuer', name: 'pods' } }));

@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { hour, minute } from '../../src/api/time.ts';
 import { StoreError } from '../../src/runtime/store.ts';
+import { csrOf, newKey, serving, signingRequest } from '../cert-manager/support.ts';
 import { caIssuer, certificate, clusterIssuer, intermediate, issuer, secret } from '../support/manifests.ts';
 import { bundleKindIn, podHandshake, podIssuer, podPki, podRequest, requestKindIn } from '../support/pods.ts';
 import { World } from '../support/world.ts';
@@ -300,6 +301,16 @@ describe('a signer', () => {
     const certificates = Object.entries(specs).map(([name, spec]) => certificate(name, { ...ofPods, ...spec }));
     const world = await pods([...podPki({}, {}, { policy }), ...certificates]);
     expect(Object.keys(specs).map((name) => world.condition(name).status)).toEqual(['False', 'False', 'True']);
+  });
+
+  it('refuses them to a CertificateRequest too', async () => {
+    const issuerRef = { ...ofPods.issuerRef, group: 'perennial.dev' };
+    const ask = (name, uri, isCA) =>
+      signingRequest(name, csrOf(newKey(), '/CN=a', [`subjectAltName=URI:${uri}`]), { issuerRef, isCA });
+    const world = await pods(podPki(), serving);
+    await world.apply(ask('own', 'SPIFFE://Example.org/x'), ask('ca', 'urn:a', true), ask('far', 'spiffe://far.org/x'));
+    const ready = (name) => world.condition(name, 'Ready', 'TheirCertificateRequest').reason;
+    expect(['own', 'ca', 'far'].map(ready)).toEqual(['Denied', 'Denied', 'Issued']);
   });
 
   const beside = (more) => clusterIssuer('other', { ca: { secretName: 'root' }, ...more });
