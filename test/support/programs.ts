@@ -1,8 +1,9 @@
 /** The outside programs that tests run. One on PATH is used; any other comes from conda-forge or Debian, into .tools/. */
 import { execFileSync, spawnSync } from 'node:child_process';
-import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { unpackDebian } from './debian.ts';
 
 export const repository = fileURLToPath(new URL('../..', import.meta.url));
 const tools = join(repository, '.tools');
@@ -71,22 +72,10 @@ function installFromConda(packages) {
   execFileSync(micromamba, [verb, ...flags, ...packages], { stdio: ['ignore', 2, 2] });
 }
 
-/** Unpacks the packages, and whatever they need that the system lacks. This takes no root and starts no service. */
 function installFromDebian(packages) {
   const aptGet = installer('apt-get', packages, 'run the tests on Debian or Ubuntu.');
-  const [state, root] = [join(debian, 'apt'), join(debian, 'root')];
-  for (const path of [join(state, 'lists', 'partial'), join(state, 'archives', 'partial'), join(debian, 'bin')])
-    mkdirSync(path, { recursive: true });
-  const settings = [`Dir::State::Lists=${join(state, 'lists')}`, `Dir::Cache=${state}`, 'Debug::NoLocking=1'];
-  const apt = (...args) =>
-    execFileSync(aptGet, ['-qq', ...settings.flatMap((setting) => ['-o', setting]), ...args], {
-      stdio: ['ignore', 2, 2],
-    });
-  apt('update');
-  apt('install', '--yes', '--download-only', '--reinstall', '--no-install-recommends', ...packages);
-  for (const file of readdirSync(join(state, 'archives')).filter((name) => name.endsWith('.deb')))
-    execFileSync('dpkg', ['-x', join(state, 'archives', file), root]);
-  rmSync(state, { recursive: true });
+  const root = unpackDebian(aptGet, packages, debian);
+  mkdirSync(join(debian, 'bin'), { recursive: true });
   for (const name of Object.keys(fromDebian)) {
     const path = [`usr/lib/${name}/${name}`, `usr/bin/${name}`, `usr/sbin/${name}`].find((candidate) =>
       existsSync(join(root, candidate)),
