@@ -29,6 +29,7 @@ export const annotations = {
   created: `${group}/created`,
   record: `${group}/record`,
   order: `${group}/order`,
+
   placed: `${group}/placed`,
   // Set by Perennial on a trust Secret and a Bundle's target: NAMESPACE/NAME. It gives a copy away.
   place: `${group}/place`,
@@ -69,6 +70,10 @@ export const annotationMeanings: Record<string, [on: string, effect: string]> = 
   [`${revokeSerialPrefix}HEX`]: [
     'Issuer, ClusterIssuer',
     'What `revoke --serial` sets. It may end with a reason. The operator adds ` => ` and the result.',
+  ],
+  [`${group}/import.ID`]: [
+    'Certificate',
+    'What `import` sets. The operator removes it, or replaces it with its refusal.',
   ],
   [annotations.policy]: ["cert-manager's issuers", '`spec.policy`, as JSON.'],
   [annotations.probes]: [

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { cel, conditions, duration, labelValue, objectName, templateKey, timestamp } from './fields.ts';
 import { keystores } from './keystores.ts';
 import { group } from './kinds.ts';
+import { offlineStatus } from './offline.ts';
 import { probeList } from './probes.ts';
 
 /** Any text, and an editor offers the usual two. */
@@ -251,7 +252,7 @@ export type CertificateSpec = z.infer<typeof certificateSpec>;
 export const certificateStatus = z
   .object({
     conditions: conditions(
-      'Ready, Issuing and Rotating. Served with probes, Revocable with deletionPolicy Revoke, Renewable when the next renewal will fail, and RevokedAll after that request.',
+      'Ready, Issuing and Rotating. Served with probes, Revocable with deletionPolicy Revoke, Renewable when the next renewal will fail, and RevokedAll after that request. Under an offline issuer, ImportNeeded, CrlExpiring and Imported when there is something to say.',
     ),
     notBefore: timestamp('When the certificate in the Secret became valid.'),
     notAfter: timestamp('When it expires.'),
@@ -260,6 +261,7 @@ export const certificateStatus = z
     revision: z.int().describe('Counts the certificates that the Secret has held, from 1.').optional(),
     serialNumber: z.string().describe('Its serial number, in lower-case hex.').optional(),
     fingerprint: z.string().describe('Its SHA-256, in lower-case hex.').optional(),
+    offline: offlineStatus.optional(),
     failedIssuanceAttempts: z.int().describe('Failed attempts since the last success.').optional(),
     lastFailureTime: timestamp('When the last attempt failed.'),
     nextAttemptTime: timestamp('When the next attempt is made.'),

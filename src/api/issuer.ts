@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { acme } from './acme.ts';
 import { cel, conditions, objectName, timestamp } from './fields.ts';
+import { offline } from './offline.ts';
 import { podCertificates } from './pod-certificates.ts';
 import { policy } from './policy.ts';
 import { cfssl, vault } from './private-cas.ts';
@@ -43,6 +44,7 @@ const issuerTypes = {
   acme: acme.optional(),
   vault: vault.optional(),
   cfssl: cfssl.optional(),
+  offline: offline.optional(),
   custom: custom('An issuer').optional(),
 };
 
@@ -52,7 +54,7 @@ export const issuerTypeNames = Object.keys(issuerTypes) as IssuerType[];
 const exactlyOne = `must have exactly one of ${issuerTypeNames.join(', ')}. For a root, write "selfSigned: {}".`;
 
 const noRoots =
-  'is not for selfSigned, where each certificate is its own root, or for acme, which does not tell its roots. Remove it.';
+  'is not for selfSigned or offline, where each certificate has a root of its own, or for acme, which does not tell its roots. Remove it, or set it on a ca issuer below.';
 
 const onlyOwnCA = 'is only for a ca issuer. Have the other issuer sign an intermediate, and sign for Pods with that.';
 
@@ -69,7 +71,7 @@ export const issuerSpec = z
     error: exactlyOne,
     when: ({ issues }) => issues.length === 0,
   })
-  .refine((spec) => !spec.trustSecretName || !(spec.selfSigned ?? spec.acme), {
+  .refine((spec) => !spec.trustSecretName || !(spec.selfSigned ?? spec.acme ?? spec.offline), {
     error: noRoots,
     path: ['trustSecretName'],
   })
@@ -78,7 +80,10 @@ export const issuerSpec = z
     description: 'How certificates are signed.',
     ...cel(
       [`[${issuerTypeNames.map((type) => `has(self.${type})`).join(', ')}].exists_one(set, set)`, exactlyOne],
-      ['!has(self.trustSecretName) || !(has(self.selfSigned) || has(self.acme))', `trustSecretName ${noRoots}`],
+      [
+        '!has(self.trustSecretName) || !(has(self.selfSigned) || has(self.acme) || has(self.offline))',
+        `trustSecretName ${noRoots}`,
+      ],
       ['!has(self.podCertificates) || has(self.ca)', `podCertificates ${onlyOwnCA}`],
     ),
   });

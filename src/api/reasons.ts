@@ -67,6 +67,11 @@ export const reasonGroups = [
     'A PodCertificateRequest is denied.',
     ['NotAPodSigner', 'NamespaceNotServed', 'UnsupportedKeyType', 'InvalidUnverifiedUserAnnotations'],
   ],
+  [
+    'Under an offline issuer: a request waits, or what was brought was taken or refused.',
+    ['ImportPending', 'Imported', 'ImportRefused'],
+  ],
+  ["An offline CA's CRL ends soon, or has.", ['CrlExpiring', 'CrlExpired']],
   ['A stand-in was written, as `issue-temporary-certificate` asks.', ['TemporaryIssued']],
   ["Something in an object of cert-manager's is served differently, or is not known.", ['Differs']],
   ['Whether deleting the Certificate will revoke it.', ['CanRevoke', 'CannotRevoke']],

@@ -17,6 +17,10 @@ const groups: Record<string, Record<string, () => Promise<(program: Command) => 
     rotate: async () => (await import('./rotate.ts')).addRotate,
     revoke: async () => (await import('./revoke.ts')).addRevoke,
   },
+  'With an offline CA:': {
+    csr: async () => (await import('./offline.ts')).addCsr,
+    import: async () => (await import('./offline.ts')).addImport,
+  },
   'Work on manifests:': {
     check: async () => (await import('./check.ts')).addCheck,
     forecast: async () => (await import('./forecast.ts')).addForecast,

@@ -1,6 +1,7 @@
 /** What `renew`, `rotate` and `revoke` share: leaving a request on a Certificate, and saying what will come of it. */
 import { Option, type Command } from 'commander';
 import { annotations, requestAnnotation, type Request, type RevocationReason } from '../api/annotations.ts';
+import { cannotRevokeOffline } from '../api/offline.ts';
 import { describeProblems } from '../api/problems.ts';
 import { iso, roughly } from '../api/time.ts';
 import { stagingTimes } from '../core/certificate/schedule.ts';
@@ -87,6 +88,13 @@ function consequences(
       status === 'False' ? message : 'The event Revoked confirms that. The event NotRevoked says why it could not.',
     ];
   }
+  if (certificate.status?.offline)
+    return [
+      `Now: a request waits for the offline CA. Get it with "perennial csr ${desired.metadata.name}". The present key signs until its answer is imported.`,
+      ...(request === 'rotate-compromised'
+        ? ['Have the CA revoke the present certificate, and import that CRL too.']
+        : []),
+    ];
   if (selfSigned) return stepsOf(desired, certificate, request, Date.now());
   if (selfSigned === undefined)
     return [`${desired.issuer} cannot be read from here. The request waits until that issuer is Ready.`];
@@ -153,6 +161,7 @@ export async function leaveRequest(
   const selfSigned = await isSelfSigned(target, certificate);
   if (selfSigned && request === 'revoke')
     throw new Error(`${label}: ${selfSignedCannotRevoke.replace('NAME', ref.name)}`);
+  if (certificate.status?.offline && request === 'revoke') throw new Error(`${label}: ${cannotRevokeOffline}`);
   const keepsKey =
     desired.spec.privateKey?.rotationPolicy === 'Never' && request !== 'rotate-compromised' && request !== 'revoke';
   const noun = nouns[request] ?? 'rotation';

@@ -90,6 +90,7 @@ function folderTarget(out: string, namespace = 'default'): Target {
       isSilent: () => Lock.isSilent(state.root),
       isResident: () => state.readList('resident').length > 0,
       onChangeFault: () => state.readList('on-change')[0],
+      hasRequests: () => state.hasRequests,
     },
     list: async (kind, only) =>
       state

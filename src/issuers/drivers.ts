@@ -3,6 +3,7 @@ import { issuerTypeNames, type IssuerSpec, type IssuerType } from '../api/issuer
 import { isFields } from '../runtime/merge-patch.ts';
 import { ca } from './ca/driver.ts';
 import type { Driver, RemoteDriver } from './issuer.ts';
+import { offline } from './offline/driver.ts';
 import { selfSigned } from './self-signed/driver.ts';
 
 export type Drivers = { [Type in IssuerType]: Driver<NonNullable<IssuerSpec[Type]>> };
@@ -30,6 +31,7 @@ const server = <Config>(
 export const builtInDrivers: Drivers = {
   selfSigned,
   ca,
+  offline,
   // The more orders are at one step together, the fewer calls their DNS changes take.
   acme: server(32, () => import('./acme/driver.ts')),
   vault: server(8, () => import('./vault/driver.ts')),

@@ -75,6 +75,8 @@ export interface Signer {
   authority?: Authority;
   /** Without an authority: names the server, whose certificates all go if it changes. With neither, each signs itself. */
   origin?: string;
+  /** A person carries each request to its CA, so `sign` refuses all. */
+  offline?: boolean;
   /** The keys whose CRLs the trust Secret carries: the one that signs, and one that is staged. */
   crlSigners?: CrlSigner[];
   /** Why revoking would fail, as a sentence with the cure. */

@@ -1,5 +1,5 @@
 /** Certificate revocation lists (RFC 5280, section 5). */
-import { verify } from 'node:crypto';
+
 import type { Cert } from './cert.ts';
 import { publicKeyObject } from './chain.ts';
 import {
@@ -22,9 +22,10 @@ import {
 } from './der.ts';
 import { readPem, toPem } from './pem.ts';
 import { keyIdOf } from './public-key.ts';
-import { algorithmOf, schemeFor, schemes, schemeWithOid, withSignature } from './signature.ts';
 import type { SchemeName, SigningKey } from './signature.ts';
+import { algorithmOf, schemeFor, schemeWithOid, withSignature } from './signature.ts';
 import { sameSubject } from './subject.ts';
+import { bearsSignature } from './verify.ts';
 
 export interface CrlEntry {
   /** In lower-case hex. */
@@ -40,6 +41,10 @@ export interface Crl {
   thisUpdate: number;
   nextUpdate: number;
   number: bigint;
+  /** It lists only what has changed since another. */
+  delta: boolean;
+  /** Whether it names the key of its CA, and not only the name. */
+  hasKeyId: boolean;
   serialNumbers: string[];
   signed: { bytes: Buffer; scheme?: SchemeName; signature: Buffer };
 }
@@ -49,7 +54,7 @@ export interface CrlSigner {
   key: SigningKey;
 }
 
-const ids = { number: '2.5.29.20', reason: '2.5.29.21', authorityKeyId: '2.5.29.35' } as const;
+const ids = { number: '2.5.29.20', reason: '2.5.29.21', delta: '2.5.29.27', authorityKeyId: '2.5.29.35' } as const;
 const extension = (id: string, value: Buffer): Buffer => sequence(oid(id), octets(value));
 
 export const maySignCrls = ({ keyUsages }: Cert): boolean => keyUsages.length === 0 || keyUsages.includes('crl sign');
@@ -101,6 +106,8 @@ function parseCrl(der: Buffer): Crl {
     thisUpdate: readTime(thisUpdate),
     nextUpdate: readTime(nextUpdate),
     number: number ? BigInt(`0x${readInteger(only(number.body))}`) : 0n,
+    delta: extensions.some(([id]) => readOid(id) === ids.delta),
+    hasKeyId: extensions.some(([id]) => readOid(id) === ids.authorityKeyId),
     serialNumbers: revoked ? inside(revoked).map((entry) => readInteger(inside(entry)[0])) : [],
     signed: {
       bytes: expect(body).whole,
@@ -123,26 +130,35 @@ export function entriesIn({ signed }: Crl): CrlEntry[] {
   });
 }
 
+/** Reads one list from base64, or gives nothing. */
+export function crlFromBase64(text: string): Crl | undefined {
+  try {
+    return parseCrl(Buffer.from(text, 'base64'));
+  } catch {
+    return undefined;
+  }
+}
+
 /** The lists in a PEM text that read. */
 export const readCrls = (text: string): Crl[] =>
-  readPem(text).flatMap(({ label, der }) => {
-    try {
-      return label === 'X509 CRL' && der ? [parseCrl(der)] : [];
-    } catch {
-      return [];
-    }
-  });
+  readPem(text).flatMap(
+    ({ label, der }) => (label === 'X509 CRL' && der && crlFromBase64(der.toString('base64'))) || [],
+  );
 
 export const crlsToPem = (crls: Crl[]): string => crls.map(({ der }) => toPem('X509 CRL', der)).join('');
 
-export function signedCrl(cert: Cert, { issuer, signed: { bytes, scheme, signature } }: Crl): boolean {
-  try {
-    return (
-      scheme !== undefined &&
-      sameSubject(cert.subject, issuer) &&
-      verify(schemes[scheme].hash, bytes, publicKeyObject(cert), signature)
-    );
-  } catch {
-    return false;
-  }
+const checked = new WeakMap<Crl, Map<string, boolean>>();
+
+export function signedCrl(cert: Cert, crl: Crl): boolean {
+  const holds = (): boolean => {
+    try {
+      return sameSubject(cert.subject, crl.issuer) && bearsSignature(crl.der, publicKeyObject(cert)) === true;
+    } catch {
+      return false;
+    }
+  };
+  const known = checked.get(crl) ?? new Map<string, boolean>();
+  const result = known.get(cert.fingerprint) ?? holds();
+  checked.set(crl, known.set(cert.fingerprint, result));
+  return result;
 }

@@ -178,8 +178,9 @@ export class Explainer {
     const [doom, unserved] = ['Renewable', 'Served'].map((type) =>
       [conditionOf(certificate, type)].find((one) => one?.status === 'False'),
     );
+    const visit = conditionOf(certificate, 'ImportNeeded') ?? conditionOf(certificate, 'CrlExpiring');
     const isPassing = blocker && !fault && ['Staged', 'ChainFull'].includes(blocker.reason);
-    const remark = (isPassing ? doom : undefined) ?? blocker ?? fault ?? doom ?? unserved;
+    const remark = (isPassing ? doom : undefined) ?? blocker ?? fault ?? doom ?? unserved ?? visit;
     const is = (state: string): unknown => this.#chain.push(`${describeRef(ref)} is ${state}.`);
     this.#seen.set(ref, true);
     if (neglect) {
@@ -193,6 +194,7 @@ export class Explainer {
 
     const { reason } = remark;
     let outlook = remark === doom ? 'its next renewal will fail' : 'its next issue is held up';
+    if (remark === visit) outlook = 'needs a visit to its offline CA';
     if (remark === unserved) outlook = 'not what its servers send';
     is(`${fault ? 'not Ready' : `Ready, and ${outlook}`} (${reason})`);
     this.#told.add(reason);

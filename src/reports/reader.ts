@@ -17,6 +17,8 @@ export interface Reader {
     /** The last operator was started without --once. */
     isResident(): boolean;
     onChangeFault(): string | undefined;
+    /** A command has left a change that the operator has yet to make. */
+    hasRequests(): boolean;
   };
 }
 

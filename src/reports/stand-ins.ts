@@ -15,6 +15,8 @@ const acmeLifetime = ({ enableDurationFeature, profile = '' }: AcmeConfig): numb
   enableDurationFeature ? undefined : ({ shortlived: 160 * hour, tlsserver: 45 * day }[profile] ?? 90 * day);
 
 export function assumedOf(type: string, acme: AcmeConfig | undefined): string {
+  if (type === 'offline')
+    return 'each request is answered on time, with the duration that is asked for, by a CA that never ends';
   const lifetime = acme && acmeLifetime(acme);
   return `its ${type} server always answers, grants ${lifetime ? roughly(lifetime) : 'the duration that is asked for'}, and has a CA that never ends`;
 }
@@ -36,7 +38,14 @@ export async function standIns(now: () => number): Promise<Drivers> {
       },
     }),
   });
-  return { ...builtInDrivers, acme: standIn(acmeLifetime), vault: standIn(), cfssl: standIn(), custom: standIn() };
+  return {
+    ...builtInDrivers,
+    acme: standIn(acmeLifetime),
+    vault: standIn(),
+    cfssl: standIn(),
+    custom: standIn(),
+    offline: standIn(),
+  };
 }
 
 /** Nothing depends on a leaf's key being new, and RSA keys would be nearly all of the work. */

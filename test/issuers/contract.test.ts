@@ -73,7 +73,8 @@ types.custom = async () => {
   };
 };
 
-it('covers every type', () => expect(Object.keys(types).sort()).toEqual(issuerTypeNames.toSorted()));
+// An offline issuer signs nothing by itself, and has its own stories.
+it('covers every type', () => expect([...Object.keys(types), 'offline'].sort()).toEqual(issuerTypeNames.toSorted()));
 
 describe.each(Object.keys(types))('%s', (type) => {
   let subject;

@@ -77,6 +77,10 @@ it('raises each alert when it should, and not before', async () => {
     'perennial_concern{kind="Certificate",namespace="shop",name="api",level="warning",reason="PolicyDenied"}':
       '_x30 1x40',
     'perennial_concern{kind="Certificate",namespace="shop",name="root",level="waiting",reason="Staged"}': '1x70',
+    'perennial_concern{kind="Certificate",namespace="shop",name="ca",level="warning",reason="ImportPending"}':
+      '_x30 1x40',
+    'perennial_concern{kind="Certificate",namespace="shop",name="ca",level="warning",reason="CrlExpiring"}':
+      '_x30 1x40',
     'perennial_queue_depth{priority="bulk"}': '900x70',
     'perennial_queue_depth{priority="due"}': '5x10 0x5 5x60',
   };

@@ -47,10 +47,20 @@ groups:
         for: 2m
         labels: { severity: critical }
         annotations: { summary: 'A server does not send Certificate {{ $labels.namespace }}/{{ $labels.name }}.' }
+      - alert: PerennialImportNeeded
+        expr: perennial_concern{reason="ImportPending"}
+        for: 15m
+        labels: { severity: warning }
+        annotations: { summary: 'Certificate {{ $labels.namespace }}/{{ $labels.name }} waits for its offline CA.' }
+      - alert: PerennialCrlExpiring
+        expr: perennial_concern{reason=~"CrlExpiring|CrlExpired"}
+        for: 15m
+        labels: { severity: warning }
+        annotations: { summary: 'The offline CA of {{ $labels.namespace }}/{{ $labels.name }} has to make a new CRL.' }
       - alert: PerennialProblem
         # Whatever else fails "perennial status --strict".
         expr: |
-          perennial_concern{level="warning", reason!~"CAExpiring|NotServed|ProbeRefused"}
+          perennial_concern{level="warning", reason!~"CAExpiring|NotServed|ProbeRefused|ImportPending|CrlExpir.*"}
             or perennial_concern{level="fault", kind="CertificateTree", reason!="EntriesNotReady"}
         for: 15m
         labels: { severity: warning }

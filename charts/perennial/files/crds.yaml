@@ -713,7 +713,9 @@ spec:
                       - lastTransitionTime
                   description: Ready, Issuing and Rotating. Served with probes, Revocable with
                     deletionPolicy Revoke, Renewable when the next renewal will
-                    fail, and RevokedAll after that request.
+                    fail, and RevokedAll after that request. Under an offline
+                    issuer, ImportNeeded, CrlExpiring and Imported when there is
+                    something to say.
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type
@@ -742,6 +744,34 @@ spec:
                 fingerprint:
                   type: string
                   description: Its SHA-256, in lower-case hex.
+                offline:
+                  type: object
+                  properties:
+                    request:
+                      type: string
+                      description: The signing request, as PEM, until its answer is in the Secret.
+                    neededBy:
+                      type: string
+                      format: date-time
+                      description: When its answer is needed. Absent if none is.
+                    root:
+                      type: string
+                      description: The SHA-256 of the root, in lower-case hex. The first import fixes
+                        it.
+                    chain:
+                      type: string
+                      description: The certificate that was imported last, and all above it, as PEM.
+                    formerRoots:
+                      type: string
+                      description: Earlier roots that are still trusted, as PEM.
+                    crls:
+                      type: string
+                      description: The imported CRLs as PEM, unless they take more than 16 KiB.
+                    crlNextUpdate:
+                      type: string
+                      format: date-time
+                      description: When the first of the CRLs of that chain expires.
+                  description: Under an offline issuer.
                 failedIssuanceAttempts:
                   type: integer
                   description: Failed attempts since the last success.
@@ -1892,6 +1922,11 @@ spec:
                   required:
                     - url
                   description: A CFSSL server.
+                offline:
+                  type: object
+                  properties: {}
+                  description: A person carries each request to a CA that is on no network, with
+                    "perennial csr" and "perennial import".
                 custom:
                   type: object
                   properties:
@@ -2100,13 +2135,16 @@ spec:
               description: How certificates are signed.
               x-kubernetes-validations:
                 - rule: "[has(self.selfSigned), has(self.ca), has(self.acme), has(self.vault),
-                    has(self.cfssl), has(self.custom)].exists_one(set, set)"
-                  message: 'must have exactly one of selfSigned, ca, acme, vault, cfssl, custom.
-                    For a root, write "selfSigned: {}".'
-                - rule: "!has(self.trustSecretName) || !(has(self.selfSigned) || has(self.acme))"
-                  message: trustSecretName is not for selfSigned, where each certificate is its
-                    own root, or for acme, which does not tell its roots. Remove
-                    it.
+                    has(self.cfssl), has(self.offline),
+                    has(self.custom)].exists_one(set, set)"
+                  message: 'must have exactly one of selfSigned, ca, acme, vault, cfssl, offline,
+                    custom. For a root, write "selfSigned: {}".'
+                - rule: "!has(self.trustSecretName) || !(has(self.selfSigned) || has(self.acme) ||
+                    has(self.offline))"
+                  message: trustSecretName is not for selfSigned or offline, where each
+                    certificate has a root of its own, or for acme, which does
+                    not tell its roots. Remove it, or set it on a ca issuer
+                    below.
                 - rule: "!has(self.podCertificates) || has(self.ca)"
                   message: podCertificates is only for a ca issuer. Have the other issuer sign an
                     intermediate, and sign for Pods with that.
@@ -3310,6 +3348,11 @@ spec:
                   required:
                     - url
                   description: A CFSSL server.
+                offline:
+                  type: object
+                  properties: {}
+                  description: A person carries each request to a CA that is on no network, with
+                    "perennial csr" and "perennial import".
                 custom:
                   type: object
                   properties:
@@ -3518,13 +3561,16 @@ spec:
               description: How certificates are signed.
               x-kubernetes-validations:
                 - rule: "[has(self.selfSigned), has(self.ca), has(self.acme), has(self.vault),
-                    has(self.cfssl), has(self.custom)].exists_one(set, set)"
-                  message: 'must have exactly one of selfSigned, ca, acme, vault, cfssl, custom.
-                    For a root, write "selfSigned: {}".'
-                - rule: "!has(self.trustSecretName) || !(has(self.selfSigned) || has(self.acme))"
-                  message: trustSecretName is not for selfSigned, where each certificate is its
-                    own root, or for acme, which does not tell its roots. Remove
-                    it.
+                    has(self.cfssl), has(self.offline),
+                    has(self.custom)].exists_one(set, set)"
+                  message: 'must have exactly one of selfSigned, ca, acme, vault, cfssl, offline,
+                    custom. For a root, write "selfSigned: {}".'
+                - rule: "!has(self.trustSecretName) || !(has(self.selfSigned) || has(self.acme) ||
+                    has(self.offline))"
+                  message: trustSecretName is not for selfSigned or offline, where each
+                    certificate has a root of its own, or for acme, which does
+                    not tell its roots. Remove it, or set it on a ca issuer
+                    below.
                 - rule: "!has(self.podCertificates) || has(self.ca)"
                   message: podCertificates is only for a ca issuer. Have the other issuer sign an
                     intermediate, and sign for Pods with that.

@@ -7,6 +7,7 @@ import { chainFault, falseIssuer, lacksCertSign } from '../../pki/chain-faults.t
 import { crossesAbove, isKeyOf, isSelfSigned, pathFrom, signed } from '../../pki/chain.ts';
 import type { PrivateKey } from '../../pki/private-key.ts';
 import { describePublicKey } from '../../pki/public-key.ts';
+import type { ObjectRef } from '../../runtime/refs.ts';
 import { surelyPast, type Time } from '../../runtime/time.ts';
 import { damagedBlock, encodingFault, fileText, type Current } from '../secret/current.ts';
 import type { Compromised } from './compromise.ts';
@@ -36,6 +37,19 @@ export interface Authority {
   lineage?: string;
   purge?: string;
   compromised?: Compromised;
+  /** The CRLs of the offline CAs above, as PEM. */
+  crls?: string;
+  /** It is that offline CA. The certificates are named by their fingerprints. */
+  offline?: {
+    /** When the first of `path` expires. */
+    ends: number;
+    /** What answers the request, and has yet to reach the Secret. */
+    answer?: string;
+    /** The one in use, if a CRL has revoked it or a CA above it. */
+    revoked?: string;
+    /** What has yet to take up a new root. */
+    laggards: ObjectRef[];
+  };
   /** Someone else replaced the root. Leaves under a `former` one wait until the new one has spread. */
   replacement?: { since: number; spread: boolean; stageFor?: number; former: Cert[] };
 }
@@ -120,10 +134,18 @@ export function readAuthority(
   // While a shorter root is staged, a leaf must not outlive that one either: see `stage` in generations.ts.
   const limits =
     record?.staged && current.next.leaf && now < current.next.leaf.notAfter ? [...path, current.next.leaf] : path;
+  const crls = record?.placed?.data?.includes('ca.crl') ? fileText(secret, 'ca.crl') : undefined;
   const leftOut = record ? undefined : describeLeftOut(current, read.authority);
   return {
     key,
-    authority: { ...read.authority, notAfter: endOf(limits), leftOut, lineage: record?.lineage, purge: record?.purge },
+    authority: {
+      ...read.authority,
+      notAfter: endOf(limits),
+      leftOut,
+      crls,
+      lineage: record?.lineage,
+      purge: record?.purge,
+    },
   };
 }
 

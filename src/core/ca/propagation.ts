@@ -26,8 +26,9 @@ function under(
   record: SecretRecord,
 ): Contents {
   const { leaf, key } = pair;
-  const { roots, lineage, purge, replacement, immediate } = authority;
-  if (!leaf.isCA) return { leaf, key, chain, roots, record };
+  const { roots, lineage, purge, replacement, immediate, offline, crls } = authority;
+  const ends = offline && offline.ends < leaf.notAfter ? offline.ends : undefined;
+  if (!leaf.isCA) return { leaf, key, chain, roots, crls: offline && crls, record: { ...record, ends } };
   // Whoever reads a CA's Secret needs the root that signs now, and may read only the first.
   const newer = roots.findIndex(({ fingerprint }) => fingerprint === anchor.fingerprint);
   // Its own leaves wait for a new root too, even if it could not.
@@ -44,9 +45,9 @@ function under(
     surelyPast(input),
   );
   return {
-    ...{ leaf, key, chain },
+    ...{ leaf, key, chain, crls },
     roots: [anchor, ...roots.filter((_, index) => index !== newer)],
-    record: { ...record, lineage, purge, replaced, compromised, newer: Math.max(newer, 0) || undefined },
+    record: { ...record, ends, lineage, purge, replaced, compromised, newer: Math.max(newer, 0) || undefined },
   };
 }
 
@@ -81,7 +82,7 @@ function keptPublic(input: Input, causes: Diagnostic[]): Contents | undefined {
 }
 
 /** The certificate that is there, with the issuer's trust. Nothing, if that trust would not cover it. */
-function kept(input: Input, authority: Authority): Contents | undefined {
+function kept(input: Input, authority: Authority, chainStays: boolean): Contents | undefined {
   const { current, now } = input;
   const { leaf, key } = current;
   if (!leaf || !key || !isKeyOf(key, leaf) || now >= leaf.notAfter) return undefined;
@@ -91,7 +92,7 @@ function kept(input: Input, authority: Authority): Contents | undefined {
     const record = { ...sameRevision(input, leaf), ...line, inherited: authorityId(authority) };
     return { leaf, key, chain: current.chain, roots: current.roots, record };
   }
-  const underSigner = standsBehind(authority, leaf, current.chain, now);
+  const underSigner = !chainStays && standsBehind(authority, leaf, current.chain, now);
   const anchor = underSigner ? authority.anchor : anchorOf(leaf, current.chain, authority.roots, now);
   const chain = underSigner ? authority.chain : current.chain.filter(({ notAfter }) => now < notAfter);
   return anchor && under(input, authority, anchor, { leaf, key }, chain, sameRevision(input, leaf));
@@ -107,12 +108,13 @@ function distrusting(input: Input, authority: Authority): Contents | undefined {
 /** A replaced CA has no cross certificate, so the new root has to be everywhere before it is used. */
 function spreading(
   { desired, current, now }: Input,
-  { replacement, roots, immediate }: Authority,
+  { replacement, roots, immediate, offline }: Authority,
   leaf: Cert,
   causes: Diagnostic[],
 ): Diagnostic | undefined {
   // Nobody who asks for a renewal can know that an external issuer will answer under a new root.
   const patient: Reason[] = ['IssuerChanged', 'RenewalDue', ...(desired.external ? ['RenewalRequested' as const] : [])];
+  if (offline) patient.push('RenewalRequested', 'RotationRequested', 'Imported');
   const isUrgent = causes.some(({ reason, breaks }) => breaks === true || !patient.includes(reason));
   if (!replacement || immediate || desired.immediate || isUrgent) return undefined;
   const anchor = anchorOf(leaf, current.chain, roots, now);
@@ -122,7 +124,7 @@ function spreading(
   if (now >= until) return undefined;
   const wait = replacement.spread
     ? `for stageFor to pass, until ${iso(until)}`
-    : `for every Secret under ${desired.issuer} to hold it, until ${iso(until)} at the latest`;
+    : `for every Secret ${offline ? 'below' : `under ${desired.issuer}`} to hold it, until ${iso(until)} at the latest`;
   return {
     reason: 'Staged',
     until,
@@ -158,7 +160,10 @@ export function planUnderIssuer(input: Input): Plan {
   if (issuer.kind === 'public') return { ...plan, contents: keptPublic(input, causes) };
   if (issuer.kind !== 'ca') return plan;
   const { authority } = issuer;
-  const rotating = cause && current.leaf && spreading(input, authority, current.leaf, causes);
+  // An import can bring a new root above a signer that stays, which gives no cause to issue.
+  const rotating = (cause ?? authority.offline) && current.leaf && spreading(input, authority, current.leaf, causes);
   const blocker = rotating ?? (cause && current.leaf && gainsNothing(input, authority, current.leaf, causes));
-  return { ...plan, blocker, rotating, contents: kept(input, authority) ?? distrusting(input, authority) };
+  const staged = rotating && authority.offline;
+  const contents = kept(input, authority, staged !== undefined) ?? distrusting(input, authority);
+  return { ...plan, blocker, rotating, contents, laggards: staged?.laggards };
 }

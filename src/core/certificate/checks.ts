@@ -3,7 +3,7 @@ import { warning, type Diagnostic, type Reason } from '../../api/reasons.ts';
 import { iso, minute } from '../../api/time.ts';
 import { describeCert, type Cert } from '../../pki/cert.ts';
 import { anchorOf, isKeyOf, isSelfSigned, signed } from '../../pki/chain.ts';
-import { outlasts, standsBehind } from '../ca/authority.ts';
+import { outlasts, standsBehind, type Authority } from '../ca/authority.ts';
 import { isCompromised } from '../ca/compromise.ts';
 import { knownCompromised, requested } from '../ca/witnesses.ts';
 import { changedFields, subjectSummaryFields, summariseDesired } from '../request/summary.ts';
@@ -140,8 +140,31 @@ const renewalRequested: Check = (input) => {
     : undefined;
 };
 
+/** What only an import can tell. */
+const offlineCA = ({ issuer }: Input): Authority['offline'] =>
+  issuer.kind === 'ca' ? issuer.authority.offline : undefined;
+
+const revokedOffline: Check = (input, leaf) =>
+  offlineCA(input)?.revoked === leaf.fingerprint
+    ? damaged('Revoked', 'An imported CRL says that the certificate, or a CA above it, is revoked.')
+    : undefined;
+
+const offlineCAExpired: Check = (input, leaf) => {
+  const ends = offlineCA(input)?.ends ?? Infinity;
+  return input.now >= ends && ends < leaf.notAfter
+    ? damaged('Expired', `A CA above the certificate expired at ${iso(ends)}.`)
+    : undefined;
+};
+
+const imported: Check = (input, leaf) =>
+  (offlineCA(input)?.answer ?? leaf.fingerprint) === leaf.fingerprint
+    ? undefined
+    : { reason: 'Imported', message: 'The answer to its request was imported.' };
+
 const checks: readonly Check[] = [
   compromisedKey,
+  revokedOffline,
+  offlineCAExpired,
   withdrawn,
   keyMismatch,
   specDiffers,
@@ -151,6 +174,7 @@ const checks: readonly Check[] = [
   notYetValid,
   renewalDue,
   renewalRequested,
+  imported,
 ];
 
 export function causesOf(input: Input): Diagnostic[] {

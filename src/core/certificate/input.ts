@@ -91,6 +91,8 @@ export interface Contents extends Pair {
   /** Absent to leave ca.crt as it is. */
   roots?: Cert[];
   crosses?: Cert[];
+  /** Those of the offline CAs above, as PEM. */
+  crls?: string;
   next?: Pair;
   record: SecretRecord;
 }

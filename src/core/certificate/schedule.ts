@@ -21,11 +21,12 @@ export const renewalDisabled = ({ spec }: Desired): boolean => spec.renewal?.pol
 /** Absent if renewal is disabled. It follows from the certificate that was issued, whatever was asked for. */
 export function renewalTime(
   desired: Desired,
-  { notBefore, notAfter }: Validity,
-  { received, advice }: Pick<SecretRecord, 'received' | 'advice'> = {},
+  { notBefore, notAfter: ownEnd }: Validity,
+  { received, advice, ends = Infinity }: Pick<SecretRecord, 'received' | 'advice' | 'ends'> = {},
 ): number | undefined {
   if (renewalDisabled(desired)) return undefined;
   const { spec, metadata, dialect } = desired;
+  const notAfter = Math.min(ownEnd, ends);
   const lifetime = notAfter - notBefore;
   // Any sooner, and a certificate would be due as it is issued.
   const earliest =

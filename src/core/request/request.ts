@@ -48,9 +48,9 @@ function distinctSubject(subject: Buffer, { desired, current }: Input, key: Priv
 // macOS refuses a server without "server auth".
 const tlsUsages: string[] = [extendedUsages['server auth'], extendedUsages['client auth']];
 
-/** What an external issuer signed with last time says nothing of the next. */
+/** What an external issuer or an offline CA signed with last time says nothing of the next. */
 const authorityFor = ({ desired, issuer }: Request): Authority | undefined =>
-  issuer.kind === 'ca' && !desired.external ? issuer.authority : undefined;
+  issuer.kind === 'ca' && !desired.external && !issuer.authority.offline ? issuer.authority : undefined;
 
 /** A sentence, if a leaf that names no usages lacks one of the usual two because of its CA. */
 export function narrowedUsages(input: Request, leaf: Cert): string | undefined {

@@ -52,6 +52,8 @@ const record = z.object({
   /** For one from a server whose roots are not known: a hash of that server's URL, and one of the chain. */
   origin: z.string().optional(),
   chain: z.string().optional(),
+  /** For an imported one: when a CA above it ends, if that is sooner than it does. */
+  ends: z.number().optional(),
   /** When its CA wants it renewed, if that is sooner than it would be. */
   advice: z.object({ at: z.number(), explanation: z.string().optional() }).optional(),
   /** The one before it was replaced at the CA's wish, almost as soon as it was issued. */

@@ -81,6 +81,7 @@ export function render(input: Input, contents: Contents): Secret {
   const keystores = renderKeystores(input, { ...contents, key }, roots);
   const extras = {
     ...keystores.files,
+    ...(contents.crls && { 'ca.crl': base64(contents.crls) }),
     ...(formats.includes('DER') && { 'key.der': base64(key.der) }),
     ...(formats.includes('CombinedPEM') && { 'tls-combined.pem': base64(`${key.pem}\n${certsToPem(chain)}`) }),
     ...(server && { kubeconfig: base64(kubeconfigOf({ server, user: metadata.name, key, chain, roots })) }),

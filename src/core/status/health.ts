@@ -27,6 +27,7 @@ const alarms: Partial<Record<string, Condition['status']>> = {
   ...({ Published: 'False', Recorded: 'False', Anchored: 'False' } as const),
   ...({ SignsPods: 'False', Exclusive: 'False' } as const),
   ...({ Expiring: 'True', RevocationsFilling: 'True' } as const),
+  ...({ ImportNeeded: 'True', CrlExpiring: 'True', Imported: 'False' } as const),
 };
 const waits: Partial<Record<string, Condition['status']>> = {
   Rotating: 'True',

@@ -117,6 +117,7 @@ export const passing: Reason[] = [
   'ChainFull',
   'OrderPending',
   'ApprovalPending',
+  'ImportPending',
 ];
 
 function issuing(input: Input, { blocker }: Wait): ConditionState {

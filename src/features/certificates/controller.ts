@@ -26,6 +26,7 @@ import { certificatesNaming, refuseSecret } from './claims.ts';
 import { Deletion } from './deletion.ts';
 import { issue, type Result, type Run } from './issue.ts';
 import { currentRequest, observe, type Observed } from './observe.ts';
+import type { Offline } from './offline.ts';
 import { RenewalInfo } from './renewal-info.ts';
 import { RequestKeeper, type Approvals } from './requests.ts';
 import { revokeOnRequest } from './revoke-request.ts';
@@ -117,28 +118,35 @@ export class CertificateController implements Feature {
     const { cluster, issuance, clock } = this.context;
     const { value: desired, problems } = readDesired(certificate);
     if (!desired) return this.#block(certificate, warning('InvalidSpec', describeProblems(problems)));
-    const observed = await observe(
+    const found = await observe(
       this.context,
       this.#orders,
       certificate,
       desired,
       this.#requests.needsApproval(certificate),
     );
+    const isOffline = found.opened.signer?.offline === true && !refusalBy(found);
+    const offline = isOffline ? await (await import('./offline.ts')).Offline.read(this.context, found) : undefined;
+    const observed = offline ? { ...found, input: offline.input } : found;
     const { input, opened } = observed;
     // The first answer queues it again. Until then, the status that it has is better than any that it could get.
     if (opened.blocker?.reason === 'Connecting') return { idle: 'needs-a-change' };
     const refusal = refuseSecret(cluster, certificate, input);
     if (refusal) return this.#block(certificate, refusal);
 
-    const blockers = this.#blockers(observed, run);
+    if (await offline?.keep(run.priority)) return undefined;
+
+    const blockers = this.#blockers(observed, run, offline);
     const decided = decide(input, blockers);
     const due =
       decided.action === 'cross-sign' ? await issuance.crossSigning(input, (more) => decide(more, blockers)) : decided;
     const standsIn = due.action === 'wait' && wantsTemporary(input, due.blocker);
     const step = standsIn ? await temporaryFor(this.context, input, run.priority) : due;
-    if (step.action === 'wait') return this.#wait(observed, step, run);
+    if (step.action === 'wait') return this.#wait(observed, step, run, offline);
 
-    const failure = await this.#take(observed, step, run).catch((error: unknown) => this.#diagnose(desired, error));
+    const failure = await this.#take(observed, step, run, offline).catch((error: unknown) =>
+      this.#diagnose(desired, error),
+    );
     if (failure?.reason === 'NamespaceTerminating') return this.#block(certificate, failure);
     if (!failure) return undefined;
     const attempt = { current: input.current, now: clock.now(), inputs: inputsOf(input, opened.inputs) };
@@ -146,7 +154,7 @@ export class CertificateController implements Feature {
     return undefined;
   }
 
-  #blockers(observed: Observed, { failure }: Run): Blockers {
+  #blockers(observed: Observed, { failure }: Run, offline?: Offline): Blockers {
     const { certificate, input, opened, orders } = observed;
     const { current, now } = input;
     const failed = failure ? backoff(failure, inputsOf(input, opened.inputs), now) : {};
@@ -155,8 +163,11 @@ export class CertificateController implements Feature {
       now < (orders.waiting?.until ?? 0) &&
       orders.book.current?.request === currentRequest(observed) &&
       !this.#requests.hasNews(observed);
-    const issuing =
-      rateLimit(input, orders.book) ?? failed.issuing ?? (pending ? orders.waiting : this.#requests.blocker(observed));
+    const waiting = (): Diagnostic | undefined => {
+      if (offline) return offline.blocker;
+      return pending ? orders.waiting : this.#requests.blocker(observed);
+    };
+    const issuing = rateLimit(input, orders.book) ?? failed.issuing ?? waiting();
     return {
       revoking: failed.revoking,
       dropping: failed.dropping,
@@ -167,9 +178,15 @@ export class CertificateController implements Feature {
   }
 
   /** Returns why it failed, if it did. */
-  async #take(observed: Observed, step: Issue | Revoke | Write, run: Run): Promise<Diagnostic | undefined> {
+  async #take(
+    observed: Observed,
+    step: Issue | Revoke | Write,
+    run: Run,
+    offline?: Offline,
+  ): Promise<Diagnostic | undefined> {
     let result: Result;
-    if (step.action === 'issue')
+    if (step.action === 'issue' && offline) result = offline.issue(step);
+    else if (step.action === 'issue')
       result = await issue(this.context, this.#orders, this.#requests, { ...observed, step, run });
     else result = step.action === 'revoke' ? await revokeOnRequest(this.context, observed, run) : step;
     if (!result || !('action' in result)) return result;
@@ -204,7 +221,7 @@ export class CertificateController implements Feature {
     return sooner(next, await this.#orders.tidy(refTo(certificate)));
   }
 
-  async #wait(observed: Observed, wait: Wait, run: Run): Promise<Next | undefined> {
+  async #wait(observed: Observed, wait: Wait, run: Run, offline?: Offline): Promise<Next | undefined> {
     const { trust, queue } = this.context;
     const { ref, certificate, input, opened } = observed;
     trust.waitFor(wait.laggards, ref, () => queue.add(this, ref, 'due'));
@@ -212,7 +229,8 @@ export class CertificateController implements Feature {
     // Whoever sees a new certificate Ready finds its challenge records gone.
     if (!wait.blocker) await this.#orders.tidy(ref);
     const ahead = foresee(input, { refused: refusalBy(observed), mending: opened.mending });
-    const outcome = outcomeOf(input, wait, run.failure, ahead);
+    const usual = outcomeOf(input, wait, run.failure, ahead);
+    const outcome = offline?.status(usual) ?? usual;
     const conditions = { ...outcome.conditions, Revocable: revocability(certificate, opened, input.desired.issuer) };
     const reported = await this.#report(certificate, { ...outcome, conditions });
     const next = sooner(reported, await this.#orders.tidy(ref, underWay ? currentRequest(observed) : undefined));

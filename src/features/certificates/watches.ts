@@ -3,6 +3,7 @@ import { kinds } from '../../api/kinds.ts';
 import { needsReconcile } from '../../cluster/status.ts';
 import { lacksRoot, type Below, type RotationGate } from '../../cluster/trust.ts';
 import { fingerprintIn, memoryOf } from '../../core/ca/memory.ts';
+import { offlinePlace } from '../../core/offline/place.ts';
 import { secretKeyOf, type Certificate } from '../../core/references.ts';
 import { certsIn } from '../../core/secret/current.ts';
 import { conditionOf } from '../../core/status/conditions.ts';
@@ -34,6 +35,8 @@ export function certificateWatches({ cluster, issuers, clock, time, served }: Co
       return name ? [keyOf({ namespace, name })] : [];
     }),
   );
+
+  const asking = certificates.index((one) => (one.status?.offline ? [keyOf(offlinePlace(one.metadata))] : []));
 
   // A root goes by what its issuers remember, and by what those with a copy of it do.
   const roots = certificates.index((one) =>
@@ -71,6 +74,7 @@ export function certificateWatches({ cluster, issuers, clock, time, served }: Co
     watch(cluster.issuers, 'due', inCycles),
     watch(claims, 'due', (secretKey) => cluster.writing(secretKey)),
     watch(secrets, 'due', ({ key, source }) => source === 'change' && unlockedBy(key)),
+    watch(secrets, 'due', ({ key, source }) => source === 'change' && asking(key)),
     // An order may have outlived its Certificate while no operator ran.
     watch(
       secrets,

@@ -17,6 +17,8 @@ import { issuerOutcome } from './outcome.ts';
 import { SerialRevocations } from './serials.ts';
 import { TrustSecrets } from './trust-secrets.ts';
 
+const byHand = 'A person carries each request to the CA, with "perennial csr" and "perennial import".';
+
 /** Issuers and ClusterIssuers. Opening one is also what tells its Certificates that it has changed. */
 export class IssuerController implements Feature {
   readonly watches: Watch[];
@@ -78,7 +80,11 @@ export class IssuerController implements Feature {
     const published = await this.#trustSecrets.keep(issuer, opened);
     const filling = await this.#crls.filling(opened);
     const pods = await this.#forPods(opened);
-    const { answer, askAt = Infinity, fields } = remote ? remotes.viewOf(ref) : { answer: undefined, fields: {} };
+    const {
+      answer,
+      askAt = Infinity,
+      fields,
+    } = remote ? remotes.viewOf(ref) : { answer: signer?.offline ? byHand : undefined, fields: {} };
     const now = clock.now();
     const [keeper] = cluster.writing(cluster.caSecretOf(issuer) ?? '').map(({ metadata }) => keyOf(metadata));
     const view = { blocker, authority: signer?.authority, answer, until, keeper, laggards, crlBy: published.crlBy };

@@ -1,5 +1,6 @@
 /** What a `ca` issuer does for its CRLs. None of it may hold up its roots, so a failure is a result and never an error. */
 import { warning, type Diagnostic } from '../../api/reasons.ts';
+import { minute, second } from '../../api/time.ts';
 import { WriteBackoff } from '../../cluster/write-backoff.ts';
 import { fitCrls } from '../../core/revocation/crls.ts';
 import { crlsIn, signerId } from '../../core/revocation/list.ts';
@@ -8,11 +9,10 @@ import type { ConditionState } from '../../core/status/conditions.ts';
 import type { OpenIssuer } from '../../issuance/open-issuers.ts';
 import { Fault } from '../../issuers/fault.ts';
 import { describeCert } from '../../pki/cert.ts';
-import type { Crl, CrlSigner } from '../../pki/crl.ts';
+import { readCrls, signedCrl, type Crl, type CrlSigner } from '../../pki/crl.ts';
 import { messageOf } from '../../runtime/log.ts';
 import { refId, RefMap, type ObjectRef } from '../../runtime/refs.ts';
 import { failedWith } from '../../runtime/store.ts';
-import { minute, second } from '../../api/time.ts';
 import type { Context } from '../feature.ts';
 
 export interface Prepared {
@@ -54,10 +54,14 @@ export class IssuerCrls {
     if (keys.signing && signerId(keys.signing.cert) !== signerId(authority.signer)) keys.owing.add(keys.signing);
     keys.signing = crlSigners.find(({ cert }) => cert === authority.signer);
 
-    const others = [...authority.roots, ...[...keys.owing].map(({ cert }) => cert)];
+    // Those of an offline CA are passed on as they were imported.
+    const above = readCrls(authority.crls ?? '');
+    const others = [...authority.roots, ...[...keys.owing].map(({ cert }) => cert)].filter(
+      (cert) => !above.some((crl) => signedCrl(cert, crl)),
+    );
     try {
       const all = await revocations.crls(caKey, crlSigners, others, secret ? crlsIn(secret) : []);
-      const crls = fitCrls(all, room);
+      const crls = fitCrls({ ...all, crls: [...all.crls, ...above] }, room);
       if (crls) return { ...all, crls };
       const fault = `The CRLs of the CA in Secret ${caKey} do not fit beside the rest of the trust Secret, so ca.crl is out of date.`;
       const cure = 'Take other keys out of that Secret, or unneeded roots out of ca.crt of the CA.';

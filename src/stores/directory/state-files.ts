@@ -78,6 +78,10 @@ export class StateFiles {
     else rmSync(join(this.root, name), { force: true });
   }
 
+  get hasRequests(): boolean {
+    return visible(join(this.root, 'requests')).length > 0;
+  }
+
   leaveRequest(request: Request): void {
     replaceJson(join(this.root, 'requests', `${Date.now()}-${randomUUID()}`), request);
   }

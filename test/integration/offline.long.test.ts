@@ -1,0 +1,131 @@
+/** The commands, with files as CAs hand them out, on a folder and on a real API server. */
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, it, onTestFinished } from 'vitest';
+import { startCluster } from '../support/cluster.ts';
+import { folders } from '../support/folder.ts';
+import { certificate, decodeFiles, intermediate, issuer, selfSigned, toYaml } from '../support/manifests.ts';
+import { command, perennial, run, scratch, until } from '../support/processes.ts';
+import { safe } from '../support/safe.ts';
+import { handshake } from '../support/tls.ts';
+import { certsOf, openssl, opensslCA, temporaryFile, verify } from '../support/x509.ts';
+
+const objects = [
+  issuer('safe', { offline: {} }),
+  intermediate('ca', { issuerRef: { name: 'safe' }, duration: '365d', rotation: { stageFor: '2s' } }),
+  issuer('ca', { ca: { secretName: 'ca' }, trustSecretName: 'trust' }),
+  certificate('api'),
+];
+
+function asDer(args, input) {
+  const out = join(scratch(), 'der');
+  openssl([...args, '-outform', 'DER', '-out', out], input);
+  return readFileSync(out);
+}
+
+it('takes an answer in each form that a CA gives it, on a folder where no operator runs', async () => {
+  const folder = folders([...objects, selfSigned(), certificate('own', { issuerRef: { name: 'self' } })]);
+  expect((await folder.once()).code).not.toBe(0);
+  const csr = (await folder.command('csr', 'ca')).stdout;
+  await folder.once();
+  expect((await folder.command('csr', 'ca')).stdout).toBe(csr);
+
+  // As AD CS signs with AlternateSignatureAlgorithm.
+  const pss = { key: opensslCA({ key: 'RSA' })['tls.key'], flags: ['-sigopt', 'rsa_padding_mode:pss'] };
+  const root = safe('Root', pss);
+  const policy = safe('Policy', { parent: root });
+  const [answer, crl] = [policy.sign(csr), root.crl()];
+  const all = temporaryFile(root.cert + answer + policy.cert);
+  const p7 = ['crl2pkcs7', '-certfile', all, '-in', temporaryFile(crl)];
+  const signer = ['-signer', temporaryFile(root.cert), '-inkey', temporaryFile(root.key)];
+  const streamed = asDer(
+    ['cms', '-sign', '-stream', '-nodetach', ...signer, '-certfile', temporaryFile(answer + policy.cert)],
+    'x',
+  );
+  const windows = (text) => Buffer.from(`\uFEFF${text.replaceAll('\n', '\r\n')}`, 'utf16le');
+  const forms = [
+    [crl + root.cert + openssl(['x509', '-text'], answer) + policy.cert],
+    [...[policy.cert, answer, root.cert].map((pem) => certsOf(pem)[0].raw), asDer(['crl'], crl)],
+    [openssl(p7)],
+    [asDer(p7)],
+    [windows(openssl(p7).replaceAll('PKCS7', 'CERTIFICATE'))],
+    [asDer(p7).toString('base64')],
+    [streamed, crl, crl],
+  ];
+  for (const files of forms) {
+    const { stdout, stderr } = await folder.command('import', 'ca', '--dry-run', ...files.map(temporaryFile));
+    expect(stdout + stderr).toMatch(new RegExp(`would be imported[^]*${root.fingerprint}[^]*CRL of "CN=Root" is good`));
+  }
+
+  const wrong = [
+    [['ca', temporaryFile(answer + root.key)], /holds a private key/],
+    [['ca', temporaryFile(csr)], /is a signing request/],
+    [['ca', temporaryFile(root.cert + answer.slice(0, 200))], /Block 2 of .* is cut short/],
+    [['ca', temporaryFile('')], /is not a certificate/],
+    [['ca', temporaryFile(Buffer.alloc(2 ** 21))], /larger than 1 MiB/],
+    [['ca', folder.dir], /Cannot read/],
+    [['ca', all, '--new-root', 'ab:cd'], /64 hex digits/],
+    [['own', all], /not an offline issuer/],
+  ];
+  for (const [args, cause] of wrong) {
+    const { code, stderr } = await folder.command('import', ...args);
+    expect([code === 0, stderr]).toEqual([false, expect.stringMatching(cause)]);
+    expect(stderr).not.toContain(root.key.slice(40, 80));
+  }
+
+  const piped = await run(process.execPath, [command, 'import', 'ca', '-', '--out', folder.out], {
+    input: openssl(p7),
+  });
+  expect(piped.stdout).toMatch(/Its next run imports it/);
+  expect((await folder.once()).code).toBe(0);
+  expect((await folder.command('import', 'ca', all)).stdout).toMatch(/has all of that already/);
+  // Two imports wait side by side.
+  for (const list of [root.crl(), policy.crl()]) await folder.command('import', 'ca', temporaryFile(list));
+  expect((await folder.once()).code).toBe(0);
+  const flags = ['-crl_check_all', '-CRLfile', temporaryFile(folder.files('trust')['ca.crl'])];
+  expect(verify(folder.files('api')['tls.crt'], root.cert, { flags })).toBe('OK');
+  expect((await folder.command('csr', 'ca')).stderr).toMatch(/no request waits.*perennial renew ca/);
+  expect((await folder.command('revoke', 'ca')).stderr).toMatch(/Only the offline CA can revoke/);
+  expect((await perennial('forecast', '--dir', folder.dir)).stdout).toMatch(/answered on time/);
+}, 300_000);
+
+it('holds a ceremony and moves to a new root on a cluster, for someone who may read no Secret', async () => {
+  const cluster = await startCluster();
+  onTestFinished(() => cluster.stop());
+  const kubectl = async (line, input) => (await cluster.kubectl(line.split(' '), input)).stdout;
+  await kubectl('apply -f -', toYaml(objects));
+  await kubectl('create serviceaccount officer');
+  await kubectl('create role officer --verb=get,patch --resource=certificates.perennial.dev');
+  await kubectl('create rolebinding officer --role=officer --serviceaccount=default:officer');
+  const kubeconfig = cluster.kubeconfigOf(await cluster.tokenOf('default', 'officer'));
+  const officer = (...args) => perennial(...args, '--kubeconfig', kubeconfig);
+  const request = () => until(async () => (await officer('csr', 'ca')).stdout, { every: 300 });
+  const files = async (name) => decodeFiles(JSON.parse(await kubectl(`get secret ${name} -o json`)));
+  const operator = cluster.startOperator();
+  onTestFinished(() => operator.stop());
+
+  const [root, next] = [safe('Root'), safe('Next')];
+  const first = [root.sign(await request()), root.cert, root.crl()].map(temporaryFile);
+  expect((await officer('import', 'ca', ...first)).stdout).toContain(root.fingerprint);
+  const before = await until(() => files('api'));
+  expect(await handshake(before, before, 'api.test')).toBe('OK');
+
+  await officer('renew', 'ca');
+  const second = [next.sign(await request()), next.cert].map(temporaryFile);
+  expect(await officer('import', 'ca', ...second)).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/another root/),
+  });
+  const shown = openssl(['x509', '-noout', '-fingerprint', '-sha256'], next.cert).trim();
+  expect((await officer('import', 'ca', ...second, '--new-root', shown)).stdout).toMatch(/imported[^]*new root is/);
+  const staged = await until(async () => certsOf((await files('api'))['ca.crt']).length === 2 && files('api'));
+  const after = await until(async () => verify((await files('api'))['tls.crt'], next.cert) === 'OK' && files('api'));
+  expect([await handshake(staged, after, 'api.test'), await handshake(after, staged, 'api.test')]).toEqual([
+    'OK',
+    'OK',
+  ]);
+  expect(await kubectl('get certificates.perennial.dev ca -o jsonpath={.metadata.annotations}')).not.toContain(
+    'import.',
+  );
+  expect(operator.output).not.toContain('PRIVATE KEY');
+});
