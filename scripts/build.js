@@ -4,14 +4,16 @@ import { build } from 'esbuild';
 import { npmComponent, sbom } from './sbom.js';
 
 // KubeConfig imports the generated API classes and node-fetch for two methods that we never call. They would cost 50 MiB.
+// Nor does it get to see a proxy, so the libraries for those are left out too, until a call of ours needs one.
 const withoutGeneratedClient = {
   name: 'without-generated-client',
   setup(bundler) {
-    bundler.onResolve({ filter: /^(\.\/gen\/index\.js|node-fetch)$/ }, ({ importer }) =>
+    bundler.onResolve({ filter: /^(\.\/gen\/index\.js|node-fetch|hpagent|socks-proxy-agent)$/ }, ({ importer }) =>
       /client-node.dist.config\.js$/.test(importer) ? { path: 'generated', namespace: 'left-out' } : undefined,
     );
     bundler.onLoad({ filter: /^/, namespace: 'left-out' }, () => ({
-      contents: 'export let createConfiguration, ServerConfiguration, Headers;',
+      contents:
+        'export let createConfiguration, ServerConfiguration, Headers, HttpProxyAgent, HttpsProxyAgent, SocksProxyAgent;',
     }));
   },
 };
