@@ -5,6 +5,7 @@ import { createSecureContext } from 'node:tls';
 import type * as z from 'zod';
 import { day, second } from '../api/time.ts';
 import { fromBase64 } from '../core/secret/current.ts';
+import { withoutCure } from '../pki/cert-blocks.ts';
 import { certsToPem, readCertFile, type Cert } from '../pki/cert.ts';
 import { measured } from '../runtime/measures.ts';
 import { describeFailure, describeTimeout, isUntrusted, serverOf, type Failure } from '../runtime/net/failures.ts';
@@ -69,7 +70,7 @@ export class Reply {
   /** Every certificate in a PEM text from this reply. */
   certs(pem: string): [Cert, ...Cert[]] {
     const { certs: found, fault } = readCertFile(pem);
-    if (fault) throw new Fault('BadReply', `The reply from ${this.origin} ${fault.replace(/\. [A-Z].*/, '.')}`);
+    if (fault) throw new Fault('BadReply', `The reply from ${this.origin} ${withoutCure(fault)}`);
     const [first, ...rest] = found.filter((cert) => cert !== undefined);
     // Building a path is cubic in the length of a chain.
     if (!first || found.length > 32) throw this.garbled();

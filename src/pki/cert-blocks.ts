@@ -92,3 +92,6 @@ export function certBlocks(text: string): CertBlock[] {
   const fault = otherForm(text);
   return fault ? [...read, { fault, where: '' }] : read;
 }
+
+/** For a file that its reader cannot change, such as a server's reply. */
+export const withoutCure = (fault: string): string => fault.replace(/\. [A-Z].*/, '.');

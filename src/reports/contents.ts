@@ -59,7 +59,7 @@ function derItem(der: Buffer): Item | undefined {
   const key = derKey(der);
   if (key) return { key };
   const request = readRequest(der);
-  return typeof request === 'string' ? undefined : { request };
+  return typeof request === 'string' && /malformed|CMC/.test(request) ? undefined : requestItem(der);
 }
 
 function bundleItems(der: Buffer): Item[] | undefined {
@@ -84,7 +84,7 @@ export function itemsIn(bytes: Buffer): Item[] {
     if (der && /PUBLIC KEY$/.test(label)) return { other: 'a public key' };
     if (der && label.endsWith('CERTIFICATE REQUEST')) return requestItem(der);
     const { ders = [], fault } = readCertBlock({ label, der });
-    if (fault && der) return { other: `a PEM block that ${fault.replace(/\.$/, '')}`, fault: true };
+    if (fault && der) return { other: `a block that is not taken. The file ${fault}`, fault: true };
     return (
       (der && (bundleItems(der) ?? derItem(ders[0] ?? der))) ?? {
         other: 'a PEM block that is damaged, not in UTF-8, or of an unknown type',
@@ -92,7 +92,7 @@ export function itemsIn(bytes: Buffer): Item[] {
       }
     );
   });
-  return stray ? [...items, { other: `a part that ${stray.replace(/\.$/, '')}`, fault: true }] : items;
+  return stray ? [...items, { other: `a part that is not taken. The file ${stray}`, fault: true }] : items;
 }
 
 const subjectOf = (der: Buffer): string => formatSubject(readSubject(der)) || '(empty)';

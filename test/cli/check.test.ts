@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import Ajv from 'ajv';
 import { expect, it } from 'vitest';
@@ -6,7 +6,7 @@ import { stringify } from 'yaml';
 import { theirLeaf, theirPki } from '../cert-manager/support.ts';
 import { folders } from '../support/folder.ts';
 import { bundle, caIssuer, certificate, intermediate, issuer, pki, secret, tree } from '../support/manifests.ts';
-import { command, perennial, run } from '../support/processes.ts';
+import { command, perennial, run, scratch } from '../support/processes.ts';
 import { repository } from '../support/programs.ts';
 import { caExtensions, opensslCA } from '../support/x509.ts';
 
@@ -118,4 +118,14 @@ it('has a JSON Schema that holds our kinds to their fields, and lets others thro
   ).not.toContain(false);
   const wrong = [{ dnsName: [] }, { duration: '90 days' }, { isCA: 'yes' }, { secretName: undefined }];
   expect(wrong.map((spec) => valid(certificate('a', spec)))).not.toContain(true);
+});
+
+it.each([['check'], ['migrate --check']])("%s reports a chart's template once, and judges the rest", async (line) => {
+  const directory = scratch();
+  const template = '{{- if .Values.tls }}\nkind: Certificate\nmetadata:\n  name: {{ include "name" . }}\n{{- end }}\n';
+  writeFileSync(join(directory, 'a-template.yaml'), template);
+  writeFileSync(join(directory, 'b.yaml'), yaml([...theirPki(), theirLeaf('api', { duration: '90 days' })]));
+  const { code, stdout } = await perennial(...line.split(' '), directory);
+  expect(stdout.match(/a-template.yaml.*/g)).toEqual([expect.stringContaining('helm template')]);
+  expect([code, stdout]).toEqual([1, expect.stringContaining('"90 days" is not a duration')]);
 });

@@ -8,7 +8,7 @@ import { watchSecretDirectory } from '../../src/index.ts';
 import { folders } from '../support/folder.ts';
 import { certificate, pki } from '../support/manifests.ts';
 import { scratch, until } from '../support/processes.ts';
-import { certsOf, opensslCA } from '../support/x509.ts';
+import { certsOf, openssl, opensslCA, temporaryFile } from '../support/x509.ts';
 
 function watching(path, options) {
   const secret = watchSecretDirectory(path, options);
@@ -84,4 +84,11 @@ it('keeps the last good contents while the files do not belong together', async 
   write({ 'ca.crt': second['tls.crt'] });
   await until(() => changes.length > 0);
   expect([changes, errors.join()]).toEqual([[second['tls.crt']], expect.not.stringContaining('PRIVATE')]);
+});
+
+it('refuses roots in PKCS#7, which Node would skip', () => {
+  const directory = scratch();
+  const roots = openssl(['crl2pkcs7', '-nocrl', '-certfile', temporaryFile(opensslCA()['tls.crt'])]);
+  writeFileSync(join(directory, 'ca.crt'), opensslCA()['tls.crt'] + roots);
+  expect(() => watching(directory)).toThrow('openssl pkcs7 -print_certs');
 });

@@ -144,6 +144,14 @@ describe('a Secret that is adopted', () => {
     expect(world.condition('root').message).toMatch(/ca.crt in Secret default\/root has a certificate that does not/);
   });
 
+  it('names a root and a key that its files lose', async () => {
+    const leaf = issued({ names: 'DNS:api.test', by: top.files });
+    const found = secret('api', { ...leaf, 'ca.crt': top.pem + other.pem + other.files['tls.key'] });
+    const world = await start([secret('root', top.files), caIssuer(), found, certificate('api')]);
+    expect(world.files('api')).toEqual(leaf);
+    expect(world.eventsOf('api')[0].message).toMatch(/left out "CN=Other", a key in ca.crt/);
+  });
+
   it('says what it left out of a leaf', async () => {
     const leaf = issued({ names: 'DNS:api.test', by: top.files });
     const found = theirSecret('api', { ...leaf, 'ca.crt': top.pem + other.pem.slice(0, 200) });

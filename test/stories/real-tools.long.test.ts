@@ -73,7 +73,13 @@ it.each([keytool, easyRsa, cfssl].map((tool) => [tool.name, tool]))('signs under
   const { files, top, request } = tool(workshop());
   const keystores = { jks: { create: true, password: 'secret' } };
   const world = await simulate(
-    [secret('root', files), caIssuer(), theirs(caIssuer()), certificate('api', { keystores }), signingRequest('r', request)],
+    [
+      secret('root', files),
+      caIssuer(),
+      theirs(caIssuer()),
+      certificate('api', { keystores }),
+      signingRequest('r', request),
+    ],
     { ...serving, start: Date.now() },
   );
   expect(await world.problems()).toEqual([]);

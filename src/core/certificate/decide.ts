@@ -11,7 +11,8 @@ import { planSelfSigned, selfSignedContents } from '../ca/rotation.ts';
 import { requested } from '../ca/witnesses.ts';
 import { refusalOf } from '../request/request.ts';
 import { immutableSecret, sameMarks } from '../secret/claim.ts';
-import { damagedBlock, knownFiles, readCurrent, type Secret } from '../secret/current.ts';
+import { describeAdoption } from '../secret/adoption.ts';
+import { knownFiles, readCurrent, type Secret } from '../secret/current.ts';
 import { render } from '../secret/render.ts';
 import type { Contents, CrossSign, Input, Pair, Plan } from './input.ts';
 import { keyFor } from './key-choice.ts';
@@ -68,11 +69,8 @@ const sameData = (a: Secret | undefined, b: Secret): boolean =>
 function describeWrite({ desired, current }: Input, secret: Secret): Diagnostic {
   const name = `Secret ${desired.spec.secretName}`;
   const files = knownFiles.filter((file) => current.secret?.data?.[file] !== secret.data?.[file]).join(', ');
-  if (!current.record && readCurrent(secret).leaf?.fingerprint === current.leaf?.fingerprint) {
-    const [kept, damage] = [`Kept the certificate that was in ${name}`, damagedBlock(current.secret)];
-    if (!damage || damagedBlock(secret)) return { reason: 'Adopted', message: `${kept}.` };
-    return warning('Adopted', `${kept}, and left a part out: ${damage.replace(/\. [A-Z].*/, '.')}`);
-  }
+  if (!current.record && readCurrent(secret).leaf?.fingerprint === current.leaf?.fingerprint)
+    return describeAdoption(name, current.secret, secret);
   if (current.altered) return warning('Repaired', `Put ${files || 'the record'} back in ${name}.`);
   return { reason: 'SecretUpdated', message: `Updated ${files || 'the metadata'} in ${name}. The certificate stays.` };
 }

@@ -6,7 +6,8 @@ import { fromBase64 } from '../../core/secret/current.ts';
 import { conditionOf } from '../../core/status/conditions.ts';
 import { Fault } from '../../issuers/fault.ts';
 import type { Issued, Pending } from '../../issuers/issuer.ts';
-import { readCerts, type Cert } from '../../pki/cert.ts';
+import { withoutCure } from '../../pki/cert-blocks.ts';
+import { readCertFile, type Cert } from '../../pki/cert.ts';
 import { shortened } from '../../runtime/messages.ts';
 import { describeRef, sameRef, type ApiObject, type ObjectRef } from '../../runtime/refs.ts';
 import { failedWith } from '../../runtime/store.ts';
@@ -17,10 +18,9 @@ const wordsIn = (request: ApiObject, type: string): string =>
 
 function replyIn(request: ApiObject, name: string): Issued {
   const read = (field: 'certificate' | 'ca'): Cert[] => {
-    const certs = readCerts(fromBase64((request.status as Partial<Record<string, string>>)[field]));
-    const good = certs.filter((cert) => cert !== undefined);
-    if (good.length === certs.length) return good;
-    throw new Fault('BadReply', `status.${field} of ${name} has a certificate that does not read.`, { final: true });
+    const { certs, fault } = readCertFile(fromBase64((request.status as Partial<Record<string, string>>)[field]));
+    if (!fault) return certs.filter((cert) => cert !== undefined);
+    throw new Fault('BadReply', `status.${field} of ${name} ${withoutCure(fault)}`, { final: true });
   };
   const [issued, ...chain] = read('certificate');
   if (!issued) throw new Fault('BadReply', `${name} is Ready, and has no PEM in status.certificate.`, { final: true });

@@ -141,12 +141,16 @@ export function* readDocuments(bytes: Buffer): Generator<Parsed | ManifestError>
   // JSON objects may follow each other with nothing between them, as jq prints them.
   const text = /^\s*\{/.test(decoded) ? decoded.replace(/\{(?<=\}\s*\n\{)/g, '--- {') : decoded;
   const composer = new Composer({ merge: true, customTags: [oldBooleans], logLevel: 'silent' });
+  let last: string | undefined;
   for (const document of composer.compose(tokensOf(text, lines))) {
     const [error] = document.errors;
     if (error) {
       const cause = templateAction.test(text.slice(document.range[0], document.range[2]))
         ? isTemplate
         : faults[error.code];
+      // One template falls apart into several documents.
+      if (cause === isTemplate && last === cause) continue;
+      last = cause;
       const fault = cause ?? 'Check the indentation, the quotes and the brackets.';
       yield new ManifestError(lines.linePos(error.pos[0]).line, `This is not valid YAML or JSON. ${fault}`);
     } else {
