@@ -41,6 +41,7 @@ const fromDebian = {
   nginx: 'nginx',
   tinyproxy: 'tinyproxy-bin',
   microsocks: 'microsocks',
+  easyrsa: 'easy-rsa',
   'systemd-analyze': 'systemd',
 };
 
@@ -77,9 +78,12 @@ function installFromDebian(packages) {
   const root = unpackDebian(aptGet, packages, debian);
   mkdirSync(join(debian, 'bin'), { recursive: true });
   for (const name of Object.keys(fromDebian)) {
-    const path = [`usr/lib/${name}/${name}`, `usr/bin/${name}`, `usr/sbin/${name}`].find((candidate) =>
-      existsSync(join(root, candidate)),
-    );
+    const path = [
+      `usr/lib/${name}/${name}`,
+      `usr/bin/${name}`,
+      `usr/sbin/${name}`,
+      `usr/share/${fromDebian[name]}/${name}`,
+    ].find((candidate) => existsSync(join(root, candidate)));
     const libraries =
       '$(printf "%s:" "$root"/usr/lib/*-linux-* "$root"/usr/lib/*-linux-*/pulseaudio "$root"/usr/lib/*-linux-*/systemd)';
     const script = `#!/bin/sh\nroot="$(dirname "$0")/../root"\nLD_LIBRARY_PATH="${libraries}" exec "$root/${path}" "$@"\n`;
