@@ -5,12 +5,19 @@ import ts from 'typescript';
 
 /** Each may import only what comes before it. */
 const layers = [
-  ...['api', 'pki', 'runtime', 'core', 'compat', 'keys', 'issuers', 'stores', 'cluster', 'issuance', 'features'],
+  ...['api', 'pki', 'runtime', 'core', 'compat', 'keys', 'issuers', 'providers', 'stores', 'cluster'],
+  ...['issuance', 'features'],
   ...['operator.ts', 'hosting', 'reports', 'library', 'cli', 'index.ts'],
 ];
 
 /** Those that may import less than that. */
-const only = { pki: [], runtime: [], keys: ['pki'], stores: ['api', 'runtime'], 'index.ts': ['issuers', 'library'] };
+const only = {
+  pki: [],
+  runtime: [],
+  keys: ['pki'],
+  stores: ['api', 'runtime'],
+  'index.ts': ['issuers', 'providers', 'library'],
+};
 
 const pure = ['core', 'compat'];
 /** All that they may take from Node and from the runtime. */

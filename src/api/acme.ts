@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { acmeDNS, azureDNS, cloudDNS, digitalocean, webhook } from './dns-services.ts';
 import { duration, labelValue, objectName } from './fields.ts';
-import { awsRegion, caBundle, choice, custom, secretRef, serverUrl, serviceAccountRef, text } from './server-fields.ts';
+import { awsLogin, awsRegion, caBundle, choice, custom, secretRef, serverUrl, text } from './server-fields.ts';
 
 export const nameserverPattern = /^(https:\/\/[!-~]+|(\[[0-9A-Fa-f:.]+\]|[-A-Za-z0-9_.]+)(:[0-9]{1,5})?)$/;
 export const nameserverCure = 'Write it as in "192.0.2.1:53", "[2001:db8::1]:53" or "ns.example".';
@@ -15,20 +15,7 @@ const route53 = choice(
   z.strictObject({
     region: awsRegion('Chooses the partition and the STS endpoint. Default: AWS_REGION, or us-east-1.').optional(),
     hostedZoneID: text('The zone to write to. Default: the public zone with the longest matching name.').optional(),
-    accessKeyID: text('The id of an access key.').optional(),
-    accessKeyIDSecretRef: secretRef('The id of an access key, from a Secret.').optional(),
-    secretAccessKeySecretRef: secretRef(
-      "The secret of that key. With no key and no auth, the operator's own credentials are used, if its flags allow.",
-    ).optional(),
-    role: text('The ARN of a role to assume with those credentials.').optional(),
-    auth: z
-      .strictObject({
-        kubernetes: z
-          .strictObject({ serviceAccountRef: serviceAccountRef('Default: sts.amazonaws.com.') })
-          .describe('Assumes the role with a token of a service account.'),
-      })
-      .describe('Credentials without a key.')
-      .optional(),
+    ...awsLogin,
   }),
   'at most one',
   ['accessKeyID', 'accessKeyIDSecretRef', 'auth'],

@@ -81,24 +81,31 @@ const auth = choice(
   'How to log in.',
 );
 
-export const vault = choice(
-  z
-    .strictObject({
-      server: serverUrl('The server, such as https://vault.example:8200.'),
-      path: vaultPath('The endpoint that signs, such as pki/sign/ROLE.'),
-      namespace: vaultPath('The namespace in Vault.').optional(),
-      auth,
-      caBundle,
-      caBundleSecretRef: secretRef('caBundle, as PEM in a Secret.', 'ca.crt').optional(),
-      serverName: text("The name to expect in the server's certificate. Default: its host.").optional(),
-      clientCertSecretRef: secretRef('A certificate for a server that demands one.', 'tls.crt').optional(),
-      clientKeySecretRef: secretRef('Its key.', 'tls.key').optional(),
-    })
-    .refine(({ clientCertSecretRef, clientKeySecretRef }) => !clientCertSecretRef === !clientKeySecretRef, {
-      error: 'needs both clientCertSecretRef and clientKeySecretRef. Add the other, or remove both.',
-    }),
-  'at most one',
-  ['caBundle', 'caBundleSecretRef'],
-  'A PKI engine in HashiCorp Vault.',
-);
+/** The fields are the same for a PKI engine and a Transit engine, but for what `path` means. */
+export const vaultEngine = (path: string, description: string): typeof vault => engine(path, description);
+
+// eslint-disable-next-line @typescript-eslint/explicit-function-return-type -- It is the one source of that type.
+const engine = (path: string, description: string) =>
+  choice(
+    z
+      .strictObject({
+        server: serverUrl('The server, such as https://vault.example:8200.'),
+        path: vaultPath(path),
+        namespace: vaultPath('The namespace in Vault.').optional(),
+        auth,
+        caBundle,
+        caBundleSecretRef: secretRef('caBundle, as PEM in a Secret.', 'ca.crt').optional(),
+        serverName: text("The name to expect in the server's certificate. Default: its host.").optional(),
+        clientCertSecretRef: secretRef('A certificate for a server that demands one.', 'tls.crt').optional(),
+        clientKeySecretRef: secretRef('Its key.', 'tls.key').optional(),
+      })
+      .refine(({ clientCertSecretRef, clientKeySecretRef }) => !clientCertSecretRef === !clientKeySecretRef, {
+        error: 'needs both clientCertSecretRef and clientKeySecretRef. Add the other, or remove both.',
+      }),
+    'at most one',
+    ['caBundle', 'caBundleSecretRef'],
+    description,
+  );
+
+export const vault = engine('The endpoint that signs, such as pki/sign/ROLE.', 'A PKI engine in HashiCorp Vault.');
 export type VaultConfig = z.infer<typeof vault>;

@@ -84,3 +84,21 @@ export const custom = (what: string): z.ZodType<{ name: string; config?: Record<
         .optional(),
     })
     .describe(`${what} that a program brings when it embeds the operator.`);
+
+/** At most one of accessKeyID, accessKeyIDSecretRef and auth may be set. */
+export const awsLogin = {
+  accessKeyID: text('The id of an access key.').optional(),
+  accessKeyIDSecretRef: secretRef('The id of an access key, from a Secret.').optional(),
+  secretAccessKeySecretRef: secretRef(
+    "The secret of that key. With no key and no auth, the operator's own credentials are used, if its flags allow.",
+  ).optional(),
+  role: text('The ARN of a role to assume with those credentials.').optional(),
+  auth: z
+    .strictObject({
+      kubernetes: z
+        .strictObject({ serviceAccountRef: serviceAccountRef('Default: sts.amazonaws.com.') })
+        .describe('Assumes the role with a token of a service account.'),
+    })
+    .describe('Credentials without a key.')
+    .optional(),
+};
