@@ -240,7 +240,9 @@ describe('what OpenSSL refuses', () => {
     ],
   ])('is refused by its cause, and signs once that is put right: %s', async (cause, make) => {
     const files = make(true);
-    expect(opensslSays(files)).not.toBe('OK');
+    // Newer versions do not even load some of these.
+    const said = await Promise.resolve(files).then(opensslSays).catch(String);
+    expect(said).toMatch(/verification failed|Could not (find|read) CA certificate/);
     const world = await start(files);
     expect(ready(world)).toMatchObject({ status: 'False', reason: 'CACannotSign' });
     expect(ready(world).message).toMatch(cause);
@@ -336,7 +338,7 @@ describe('cross-signed chains', () => {
   it('does not count a change of key against a path length, as at a renewal of AD CS', async () => {
     const old = forge({ extensions: [pathLength('00'), signsCerts] });
     const files = { ...forge({ by: old }).files, 'ca.crt': old.pem };
-    expect(opensslSays(files)).toBe('OK');
+    expect(judge(issued({ names: 'DNS:api.test', by: files })['tls.crt'] + files['tls.crt'], old.pem)).toBe('OK');
     expect(judge((await start(files)).files('api')['tls.crt'], old.pem)).toBe('OK');
   });
 });
