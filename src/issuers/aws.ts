@@ -34,7 +34,8 @@ const handlerFor = (context: DriverContext, http = new Http('aws', context)): ST
     if (token) context.conceal(token);
     const search = new URLSearchParams(query).toString().replaceAll('+', '%20');
     const url = `${protocol}//${hostname}${port ? `:${port}` : ''}${path}${search && '?'}${search}`;
-    const reply = await http.send(url, { method, headers, body });
+    const once = headers['x-amz-target'] === 'TrentService.CreateKey';
+    const reply = await http.send(url, { method, headers, body, once });
     // Route 53 has a form of its own for this error, which the SDK does not read.
     const [, refusal] =
       /^(?:<\?xml[^>]*>)?\s*<InvalidChangeBatch\b[^]{0,200}?<Message>([^<]*)</.exec(reply.body.toString()) ?? [];

@@ -5,13 +5,19 @@ import { fromBase64 } from '../core/secret/current.ts';
 import { Fault } from './fault.ts';
 import type { DriverContext } from './issuer.ts';
 
-export const mayUseAmbient = ({ issuer, ambientCredentials }: DriverContext): boolean =>
-  ambientCredentials[issuer.namespace ? 'Issuer' : 'ClusterIssuer'];
+/** Only a KeyProvider has `privileged`. With it, it counts as a ClusterIssuer. */
+type Asker = DriverContext & { privileged?: boolean };
+
+export const isTenant = ({ issuer, privileged }: Asker): boolean => Boolean(issuer.namespace) && !privileged;
+
+export const mayUseAmbient = (context: Asker): boolean =>
+  context.ambientCredentials[isTenant(context) ? 'Issuer' : 'ClusterIssuer'];
 
 /** `lack` says what the spec does not have, as in "route53 has no access key". */
-export function demandAmbient(context: DriverContext, lack: string): void {
+export function demandAmbient(context: Asker, lack: string): void {
   if (mayUseAmbient(context)) return;
-  const [kind, flag] = context.issuer.namespace ? ['Issuer', 'issuer'] : ['ClusterIssuer', 'cluster-issuer'];
+  const [rank, flag] = isTenant(context) ? ['Issuer', 'issuer'] : ['ClusterIssuer', 'cluster-issuer'];
+  const kind = context.privileged === undefined ? rank : 'KeyProvider';
   const cure = `Give it one, or set --${flag}-ambient-credentials.`;
   throw new Fault('CredentialMissing', `${lack}, and this ${kind} may not use the operator's. ${cure}`);
 }

@@ -27,6 +27,8 @@ export interface Call {
   method?: string;
   headers?: Record<string, string>;
   body?: string | Uint8Array;
+  /** It must not arrive twice, so it is not sent again when a connection breaks. */
+  once?: boolean;
 }
 
 export const largestReply = 4 * 2 ** 20;
@@ -152,7 +154,7 @@ export class Http {
       let answered = false;
       const fail = (error: Failure): void => {
         // The server closed an idle connection just as we used it.
-        const stale = error.code === 'ECONNRESET' && request.reusedSocket && !answered && !again;
+        const stale = error.code === 'ECONNRESET' && request.reusedSocket && !answered && !again && !call.once;
         answered = true;
         if (stale) resolve(this.#send(route, url, call, true));
         else reject(error instanceof Fault ? error : this.#faultOf(attempt, error));

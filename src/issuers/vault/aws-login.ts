@@ -3,29 +3,32 @@ import { STSClient } from '@aws-sdk/client-sts';
 import type { VaultConfig } from '../../api/private-cas.ts';
 import { base64 } from '../../core/secret/render.ts';
 import { assumed, clientOptions, faultOf, ownRegion } from '../aws.ts';
-import { demandAmbient } from '../credentials.ts';
+import { demandAmbient, isTenant } from '../credentials.ts';
 import { Fault } from '../fault.ts';
 import type { DriverContext } from '../issuer.ts';
 
 type Config = NonNullable<VaultConfig['auth']['aws']>;
 
-const keyField = 'spec.vault.auth.aws.serviceAccountRef';
 const body = 'Action=GetCallerIdentity&Version=2011-06-15';
 
 /** Whoever gets the signed request can log in with it elsewhere, so a tenant must not choose where it goes. */
-function demandOwnLogin(server: string, context: DriverContext): void {
+function demandOwnLogin(at: string, server: string, context: DriverContext): void {
   const { VAULT_ADDR: allowed = '' } = process.env;
-  if (context.issuer.namespace && (!URL.canParse(allowed) || new URL(allowed).origin !== new URL(server).origin)) {
-    const rule =
-      "An Issuer may log in as the operator only with --issuer-ambient-credentials, at the operator's VAULT_ADDR";
-    throw new Fault('CredentialMissing', `${rule}. Set ${keyField} and iamRoleArn, or use a ClusterIssuer.`);
+  if (isTenant(context) && (!URL.canParse(allowed) || new URL(allowed).origin !== new URL(server).origin)) {
+    const [who, other] =
+      'privileged' in context
+        ? ['A KeyProvider', 'move it to --cluster-resource-namespace']
+        : ['An Issuer', 'use a ClusterIssuer'];
+    const rule = `${who} may log in as the operator only with --issuer-ambient-credentials, at the operator's VAULT_ADDR`;
+    throw new Fault('CredentialMissing', `${rule}. Set ${at}.auth.aws.serviceAccountRef and iamRoleArn, or ${other}.`);
   }
-  demandAmbient(context, 'spec.vault.auth.aws has no serviceAccountRef');
+  demandAmbient(context, `${at}.auth.aws has no serviceAccountRef`);
 }
 
-export async function loginFor(config: Config, server: string, context: DriverContext): Promise<object> {
+export async function loginFor(at: string, config: Config, server: string, context: DriverContext): Promise<object> {
   const { role, serviceAccountRef: ref, iamRoleArn: arn = '', vaultHeaderValue: serverId } = config;
-  if (!ref) demandOwnLogin(server, context);
+  const keyField = `${at}.auth.aws.serviceAccountRef`;
+  if (!ref) demandOwnLogin(at, server, context);
   const options = clientOptions(context, ref ? config.region : ownRegion() || config.region);
   const account = ref && { name: ref.name, audiences: ['sts.amazonaws.com', ...(ref.audiences ?? [])] };
   const credentials = account && assumed(context, options, { arn, account, keyField });

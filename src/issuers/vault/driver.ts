@@ -123,5 +123,10 @@ export async function connect(config: VaultConfig, context: DriverContext): Prom
       'InvalidSpec',
       `spec.vault.path "${path}" does not sign a request. Write it as in "pki/sign/ROLE".`,
     );
-  return new Vault(config, { ...parts, mount: parts.mount, path }, context, await Session.open(config, context));
+  return new Vault(
+    config,
+    { ...parts, mount: parts.mount, path },
+    context,
+    await Session.open('spec.vault', config, context),
+  );
 }

@@ -41,15 +41,13 @@ function activeNode(reply: Reply, from: string): string | undefined {
   throw new Fault('ServerRefused', `${reply.origin} redirects to ${to.origin}, which has no TLS. ${cure}`);
 }
 
-async function identityOf(config: VaultConfig, context: DriverContext): Promise<Tls['identity']> {
+async function identityOf(at: string, config: VaultConfig, context: DriverContext): Promise<Tls['identity']> {
   const name = config.auth.clientCertificate?.secretName;
-  const field = name ? 'spec.vault.auth.clientCertificate.secretName' : 'spec.vault.clientCertSecretRef';
+  const field = name ? `${at}.auth.clientCertificate.secretName` : `${at}.clientCertSecretRef`;
   const [certRef, keyRef] = name ? [{ name }, { name }] : [config.clientCertSecretRef, config.clientKeySecretRef];
   if (!certRef || !keyRef) return undefined;
   const cert = await context.credential(field, certRef, 'tls.crt');
-  const key = readPrivateKey(
-    await context.credential(name ? field : 'spec.vault.clientKeySecretRef', keyRef, 'tls.key'),
-  );
+  const key = readPrivateKey(await context.credential(name ? field : `${at}.clientKeySecretRef`, keyRef, 'tls.key'));
   const [leaf] = readCerts(cert);
   if (leaf && typeof key !== 'string' && isKeyOf(key, leaf)) return { cert, key: key.pem };
   throw new Fault('CredentialMissing', `${field} does not lead to a certificate and its key. Store both, as PEM.`);
@@ -60,19 +58,22 @@ export class Session {
   #loggingIn: Promise<string> | undefined;
 
   private constructor(
+    private readonly at: string,
     private readonly config: VaultConfig,
     private readonly context: DriverContext,
     private readonly http: Http,
   ) {}
 
-  static async open(config: VaultConfig, context: DriverContext): Promise<Session> {
+  /** `at` is where the spec has `config`, as in "spec.vault". */
+  static async open(at: string, config: VaultConfig, context: DriverContext): Promise<Session> {
     const { caBundleSecretRef: ref, serverName } = config;
-    const field = ref ? 'spec.vault.caBundleSecretRef' : 'spec.vault.caBundle';
+    const field = ref ? `${at}.caBundleSecretRef` : `${at}.caBundle`;
     const caBundle = { field, text: ref ? await context.credential(field, ref, 'ca.crt') : config.caBundle };
     return new Session(
+      at,
       config,
       context,
-      new Http('vault', context, { caBundle, serverName, identity: await identityOf(config, context) }),
+      new Http('vault', context, { caBundle, serverName, identity: await identityOf(at, config, context) }),
     );
   }
 
@@ -100,7 +101,7 @@ export class Session {
       if (reply.status !== 403) throw fault;
       // A token that is good, and whose policies leave out "default", is refused in other words.
       if (!/invalid token|bad token/.test(fault.message)) return {};
-      const cure = 'The token is wrong or has expired. Replace the one that spec.vault.auth.tokenSecretRef names.';
+      const cure = `The token is wrong or has expired. Replace the one that ${this.at}.auth.tokenSecretRef names.`;
       throw new Fault('CredentialRefused', `${fault.message} ${cure}`);
     }
     const { ttl, renewable, expire_time: end } = reply.json(lookup).data;
@@ -118,10 +119,10 @@ export class Session {
   }
 
   async #logIn(): Promise<string> {
-    const { context, config } = this;
+    const { at, context, config } = this;
     const { tokenSecretRef } = config.auth;
     if (tokenSecretRef) {
-      const field = 'spec.vault.auth.tokenSecretRef';
+      const field = `${at}.auth.tokenSecretRef`;
       const token = await context.credential(field, tokenSecretRef, 'token');
       if (/^[!-~]+$/.test(token)) return token;
       throw new Fault('CredentialMissing', `What ${field} names is not a token. Store the token alone, on one line.`);
@@ -131,7 +132,7 @@ export class Session {
     if (!reply.ok) {
       const fault = faultOf(reply);
       if (fault.reason !== 'ServerRefused') throw fault.amended('Logging in failed: ');
-      throw new Fault('CredentialRefused', `Logging in failed: ${fault.message} Check spec.vault.auth.${field}.`);
+      throw new Fault('CredentialRefused', `Logging in failed: ${fault.message} Check ${at}.auth.${field}.`);
     }
     const { client_token: value, lease_duration: seconds } = reply.json(lease).auth;
     this.#token = { value: context.conceal(value), until: context.now() + ((seconds || Infinity) * second * 2) / 3 };
@@ -139,14 +140,18 @@ export class Session {
   }
 
   async #method(): Promise<{ field: string; mount: string; body: object }> {
-    const { context } = this;
+    const { at, context } = this;
     const { appRole, kubernetes, clientCertificate, aws } = this.config.auth;
     if (aws) {
       const { loginFor } = await import('./aws-login.ts');
-      return { field: 'aws', mount: aws.mountPath ?? 'aws', body: await loginFor(aws, this.config.server, context) };
+      return {
+        field: 'aws',
+        mount: aws.mountPath ?? 'aws',
+        body: await loginFor(at, aws, this.config.server, context),
+      };
     }
     if (appRole) {
-      const secret = await context.credential('spec.vault.auth.appRole.secretRef', appRole.secretRef);
+      const secret = await context.credential(`${at}.auth.appRole.secretRef`, appRole.secretRef);
       return {
         field: 'appRole',
         mount: appRole.path ?? 'approle',
@@ -161,7 +166,7 @@ export class Session {
     const own = `vault://${[context.issuer.namespace ?? [], context.issuer.name].flat().join('/')}`;
     const audiences = new Set([...(account?.audiences ?? []), own, this.config.server]);
     const jwt = secretRef
-      ? await context.credential('spec.vault.auth.kubernetes.secretRef', secretRef, 'token')
+      ? await context.credential(`${at}.auth.kubernetes.secretRef`, secretRef, 'token')
       : await context.serviceAccountToken(account?.name ?? '', [...audiences]);
     return { field: 'kubernetes', mount: mountPath, body: { role, jwt } };
   }
@@ -181,7 +186,7 @@ export class Session {
     if (!active) return reply;
     const answer = await during(`Following the redirect from ${reply.origin}`, () => this.http.send(active, call));
     if (!redirects.includes(answer.status)) return answer;
-    const cure = "Check each node's api_addr, or point spec.vault.server at the active node.";
+    const cure = `Check each node's api_addr, or point ${this.at}.server at the active node.`;
     throw new Fault(
       'ServerUnreachable',
       `${reply.origin} redirects to ${answer.origin}, which redirects again. ${cure}`,

@@ -4,8 +4,8 @@ import { Route53Client } from '@aws-sdk/client-route-53';
 import type { Dns01 } from '../../../api/acme.ts';
 import { minute, second } from '../../../api/time.ts';
 import { doubling } from '../../../runtime/clock.ts';
-import { assumed, clientOptions, faultOf, type Keys } from '../../aws.ts';
-import { demandAmbient } from '../../credentials.ts';
+import { credentialsFor } from '../../aws-credentials.ts';
+import { clientOptions, faultOf } from '../../aws.ts';
 import { Fault } from '../../fault.ts';
 import type { DriverContext } from '../../issuer.ts';
 
@@ -18,34 +18,9 @@ const pace = 220;
 const calmAfter = 20 * second;
 const throttled = ['Throttling', 'ThrottlingException', 'PriorRequestNotComplete'];
 
-/** Nothing stands for the SDK's own search: the environment, the Pod's identity, the node's role. */
-function ownKeys(config: Route53Config, context: DriverContext): (() => Promise<Keys>) | undefined {
-  const { accessKeyID: id, accessKeyIDSecretRef: idRef, secretAccessKeySecretRef: secretRef } = config;
-  const missing = (message: string): Fault => new Fault('CredentialMissing', message);
-  if (!id && !idRef && !secretRef) {
-    demandAmbient(context, 'route53 has no access key');
-    return undefined;
-  }
-  if (!secretRef || !(id ?? idRef))
-    throw missing('route53 needs both secretAccessKeySecretRef and the id of that key. Add the other.');
-  return async () => ({
-    accessKeyId: idRef ? await context.credential('route53.accessKeyIDSecretRef', idRef) : (id ?? ''),
-    secretAccessKey: await context.credential(keyField, secretRef),
-  });
-}
-
 function clientOf(config: Route53Config, context: DriverContext): Route53Client {
-  const { role: arn, auth } = config;
   const options = clientOptions(context, config.region);
-  if (auth && !arn) throw new Fault('CredentialMissing', 'route53.auth needs route53.role. Add it.');
-  const credentials = auth ? undefined : ownKeys(config, context);
-  if (!arn) return new Route53Client({ ...options, credentials });
-  const { name, audiences = ['sts.amazonaws.com'] } = auth?.kubernetes.serviceAccountRef ?? {};
-  const account = name ? { name, audiences } : undefined;
-  return new Route53Client({
-    ...options,
-    credentials: assumed(context, options, { arn, account, credentials, keyField }),
-  });
+  return new Route53Client({ ...options, credentials: credentialsFor('route53', config, context, options) });
 }
 
 export class Aws {
