@@ -122,6 +122,10 @@ class Transit implements ProviderConnection {
       const cure = `Check ${at}.path, and that the policy of ${at}.auth allows "${capability}" on ${path}.`;
       return new Fault('CredentialRefused', `${message} ${cure}`, { code: 'key' });
     }
+    if (/exceeds allowed length/.test(message)) {
+      const cure = "Raise max_json_string_value_length in Vault's listener, or give the CA an ECDSA key.";
+      return aboutKey(`${message} An Ed25519 key has to be sent all that it signs. ${cure}`);
+    }
     if (reply.status === 404)
       return new Fault('ServerRefused', `${message} Check that ${at}.path is where a Transit engine is mounted.`);
     return [400, 500].includes(reply.status) && keyTrouble.test(message) ? aboutKey(message) : paced(fault);

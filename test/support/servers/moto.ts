@@ -24,6 +24,7 @@ export const awsEnvironment = (endpoint) => ({
       'SECRET_ACCESS_KEY',
       'SESSION_TOKEN',
       'WEB_IDENTITY_TOKEN_FILE',
+      'ENDPOINT_URL_KMS',
       'ENDPOINT_URL_ROUTE_53',
       'ENDPOINT_URL_STS',
       'CONTAINER_CREDENTIALS_FULL_URI',
@@ -44,14 +45,20 @@ export const route53Solver = (more = {}) => ({
   },
 });
 
-export async function startMoto(bind) {
-  process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
+export async function startPlainMoto() {
   const port = await freePort();
   const endpoint = `http://127.0.0.1:${port}`;
   const moto = start(program('moto_server'), ['-H', '127.0.0.1', '-p', String(port)], {
     env: { ...process.env, AWS_EC2_METADATA_DISABLED: 'true' },
   });
   await until(() => request(`${endpoint}/moto-api/`), { timeout: 120_000, every: 200 });
+  return { endpoint, stop: () => moto.stop('SIGKILL') };
+}
+
+export async function startMoto(bind) {
+  process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
+  const moto = await startPlainMoto();
+  const { endpoint } = moto;
   const client = new Route53Client({
     endpoint,
     region: 'us-east-1',
@@ -110,6 +117,6 @@ export async function startMoto(bind) {
       );
       await copy();
     },
-    stop: () => (front.close(), moto.stop('SIGKILL')),
+    stop: () => (front.close(), moto.stop()),
   };
 }
