@@ -102,6 +102,12 @@ class AwsKms implements ProviderConnection {
     });
   }
 
+  async exists({ name, id = '' }: Pick<KeyAddress, 'name' | 'id'>): Promise<boolean> {
+    demandOwnName(name, this.context);
+    const key = await this.#describe(keyId.test(id) ? id : aliasOf(name));
+    return key !== undefined && key.KeyState !== 'Disabled' && key.KeyState !== 'PendingDeletion';
+  }
+
   #tagsOf(name: string): { TagKey: string; TagValue: string }[] {
     return [
       { TagKey: 'perennial.dev/namespace', TagValue: this.context.namespace },

@@ -107,6 +107,14 @@ class Transit implements ProviderConnection {
     });
   }
 
+  async exists({ name }: Pick<KeyAddress, 'name'>): Promise<boolean> {
+    demandOwnName(name, this.context);
+    const path = `${this.mount}/keys/${name}`;
+    const reply = await this.session.call(path).catch(rethrow);
+    if (reply.ok || (reply.status === 404 && reply.tryJson(noSuchKey))) return reply.ok;
+    throw this.#faultOf(reply, path, 'read');
+  }
+
   async #call(path: string, body?: object): Promise<Reply> {
     const reply = await this.session.call(path, body).catch(rethrow);
     if (reply.ok) return reply;

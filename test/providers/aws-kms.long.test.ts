@@ -95,6 +95,16 @@ it('uses the actions that the policy in the manual allows, and all of them', asy
   expect([...new Set(actions()), 'TagResource'].map((action) => `kms:${action}`).sort()).toEqual(iamActions().sort());
 });
 
+it('says that a key is gone if it is unknown, disabled or about to be deleted', async () => {
+  const kms = await open();
+  const keys = [await made(kms), await made(kms), await made(kms), newKey()];
+  await moto.call('DisableKey', { KeyId: keys[1].id });
+  await moto.call('ScheduleKeyDeletion', { KeyId: keys[2].id, PendingWindowInDays: 7 });
+  expect(await Promise.all(keys.map((key) => kms.exists(key)))).toEqual([true, false, false, false]);
+  front.hook = () => kmsError('AccessDeniedException');
+  await expect(kms.exists(keys[0])).rejects.toThrow('AccessDenied');
+});
+
 const steps = ['CreateKey', 'CreateAlias', 'ListResourceTags', 'GetPublicKey'];
 it.each(steps.flatMap((step) => ['request', 'reply'].map((lost) => [lost, step])))(
   'makes one key when the %s of %s is lost',

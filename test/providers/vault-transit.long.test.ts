@@ -80,6 +80,14 @@ it.each([
   expect(await faultIn(made(await open(), key, true))).toMatchObject({ code: 'key', message: saying(why) });
 });
 
+it('says that a key is gone only if Vault does', async () => {
+  const transit = await open();
+  const key = await made(transit);
+  expect([await transit.exists(key), await transit.exists(newKey())]).toEqual([true, false]);
+  front.hook = () => ({ status: 404, body: 'Not Found' });
+  await expect(transit.exists(key)).rejects.toThrow('HTTP 404');
+});
+
 it('has a policy that lets no key be exported or deleted', async () => {
   const { name } = await made(await open());
   const token = await vault.token({ policies: await vault.policies(['pki']) });
