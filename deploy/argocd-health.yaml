@@ -23,3 +23,4 @@ data:
   resource.customizations.health.perennial.dev_ClusterIssuer: *health
   resource.customizations.health.perennial.dev_CertificateTree: *health
   resource.customizations.health.perennial.dev_Bundle: *health
+  resource.customizations.health.perennial.dev_KeyProvider: *health

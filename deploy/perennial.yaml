@@ -24,6 +24,7 @@ rules:
       - certificates
       - issuers
       - certificatetrees
+      - keyproviders
     verbs:
       - create
       - update
@@ -61,6 +62,7 @@ rules:
       - certificates
       - issuers
       - certificatetrees
+      - keyproviders
       - clusterissuers
     verbs:
       - get
@@ -75,6 +77,7 @@ rules:
       - certificates/status
       - issuers/status
       - certificatetrees/status
+      - keyproviders/status
       - clusterissuers/status
     verbs:
       - patch
@@ -196,6 +199,7 @@ rules:
       - certificates
       - issuers
       - certificatetrees
+      - keyproviders
     verbs:
       - get
       - list

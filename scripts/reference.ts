@@ -56,6 +56,7 @@ function fields() {
       ' `defaults` and each entry take the fields of a Certificate too.',
     ),
     section('Bundle'),
+    section('KeyProvider'),
   ].join('\n\n');
 }
 

@@ -1,10 +1,10 @@
 /** The library. Every export here is a promise. */
-export type { CustomContext, CustomDnsProvider, CustomIssuer } from './issuers/custom-types.ts';
+export type { CustomContext, CustomDnsProvider, CustomIssuer, CustomKeyProvider } from './issuers/custom-types.ts';
 export { createOperator, type Operator, type OperatorOptions } from './library/create-operator.ts';
 export {
   ensureCertificates,
-  type Ensured,
   type EnsureOptions,
+  type Ensured,
   type Secret,
   type TreeSpec,
 } from './library/ensure-certificates.ts';

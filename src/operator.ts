@@ -10,6 +10,7 @@ import { PodSigners, Served, type Context } from './features/feature.ts';
 import { loadFeatures, startFeatures, type FeatureOptions } from './features/features.ts';
 import type { RequestToken } from './issuance/driver-context.ts';
 import { Issuance } from './issuance/issuance.ts';
+import { KeyProviders, type ProviderAccess } from './issuance/key-providers.ts';
 import { OpenIssuers } from './issuance/open-issuers.ts';
 import { RemoteIssuers } from './issuance/remote-issuers.ts';
 import { RevocationStore } from './issuance/revocation-store.ts';
@@ -39,6 +40,7 @@ export interface OperatorOptions extends Partial<Scope>, FeatureOptions {
 
   random?: () => number;
   drivers?: Drivers;
+  providers?: ProviderAccess;
   makeKey?: Context['makeKey'];
   settings?: Partial<Settings>;
   /** Serves cert-manager's objects too. */
@@ -57,6 +59,7 @@ export interface Operator {
   time: ClockSteps;
   standing: Standing;
   served: Served;
+  providers: KeyProviders;
   /** Fills the caches, and writes nothing. */
   sync(): Promise<void>;
   /** Resolves when the caches have synced and the controllers run. */
@@ -102,8 +105,9 @@ export function createOperator(options: OperatorOptions): Operator {
 
   const base = { signal, store, clock, time, log, queue, events, standing, cluster, trust };
   const settings = { ...defaultSettings, ...options.settings };
-  const remotes = new RemoteIssuers({ ...base, settings, requestToken: options.requestToken, access: options.access });
-  const issuing = { ...base, access: options.access, remotes, revocations: new RevocationStore(base) };
+  const outside = { ...base, settings, requestToken: options.requestToken, access: options.access };
+  const [remotes, providers] = [new RemoteIssuers(outside), new KeyProviders(outside, options.providers)];
+  const issuing = { ...base, access: options.access, remotes, providers, revocations: new RevocationStore(base) };
   const issuers = new OpenIssuers(issuing);
   const inTurn: Context['makeKey'] = (type, { metadata }, priority) =>
     generateKey(type, { tenant: metadata.namespace, rank: priorities.indexOf(priority), signal });
@@ -130,6 +134,7 @@ export function createOperator(options: OperatorOptions): Operator {
     time,
     standing,
     served,
+    providers,
     sync: () => (synced ??= sync()),
     async start() {
       await (synced ??= sync());

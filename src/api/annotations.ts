@@ -12,6 +12,9 @@ export const orderSecretType = `${group}/order`;
 /** The type of the Secret whose key vouches for what servers have issued. */
 export const recordKeyType = `${group}/record-key`;
 
+/** The type of the Secret that lists the keys which were made in a key provider. */
+export const keyLedgerType = `${group}/keys`;
+
 export const annotations = {
   // Set by people.
   paused: `${group}/paused`,

@@ -188,6 +188,10 @@ export const certificateFields = {
         .enum(['Always', 'Never'])
         .describe('Whether each issue makes a new key. Default: Always.')
         .optional(),
+      providerRef: z
+        .strictObject({ name: objectName.describe('A KeyProvider in the same namespace.') })
+        .describe('For a CA: the key is made in that provider, and never leaves it. A change is a rotation.')
+        .optional(),
     })
     .meta({ description: 'The private key.', ...keySizeRule })
     .optional(),
@@ -234,6 +238,7 @@ export const cures = {
   literalSubject: 'cannot be combined with commonName or subject. Move them into it, or remove it.',
   renewBefore: 'cannot be combined with renewBeforePercentage. Remove one of them.',
   nameConstraints: 'is only for a CA. Set isCA: true, or remove it.',
+  providerRef: 'is only for a CA, since a server needs its key. Set isCA: true, or remove it.',
 };
 
 export const certificateSpec = z.strictObject(certificateFields).meta({
@@ -245,6 +250,10 @@ export const certificateSpec = z.strictObject(certificateFields).meta({
     ],
     ['!has(self.renewBefore) || !has(self.renewBeforePercentage)', `renewBefore ${cures.renewBefore}`],
     ['!has(self.nameConstraints) || (has(self.isCA) && self.isCA)', `nameConstraints ${cures.nameConstraints}`],
+    [
+      '!has(self.privateKey) || !has(self.privateKey.providerRef) || (has(self.isCA) && self.isCA)',
+      `privateKey.providerRef ${cures.providerRef}`,
+    ],
   ),
 });
 export type CertificateSpec = z.infer<typeof certificateSpec>;

@@ -3,6 +3,7 @@ import { bundleSpec, bundleStatus } from './bundle.ts';
 import { certificateSpec, certificateStatus } from './certificate.ts';
 import { cel } from './fields.ts';
 import { issuerSpec, issuerStatus } from './issuer.ts';
+import { keyProviderSpec, keyProviderStatus } from './key-provider.ts';
 import { group, kinds } from './kinds.ts';
 import { onlyClusterWide } from './pod-certificates.ts';
 import { treeSpec, treeStatus } from './tree.ts';
@@ -66,6 +67,14 @@ const definitions: Definition[] = [
     description: 'Keeps a set of roots in a ConfigMap or Secret in every selected namespace.',
     spec: bundleSpec,
     status: bundleStatus,
+    columns: readyColumns,
+  },
+  {
+    ...kinds.KeyProvider,
+    shortNames: ['perkeyprovider'],
+    description: 'A key service in which the CAs of its namespace can have their keys, so that no Secret holds them.',
+    spec: keyProviderSpec,
+    status: keyProviderStatus,
     columns: readyColumns,
   },
 ];

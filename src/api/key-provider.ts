@@ -36,6 +36,10 @@ export type KeyProviderSpec = z.infer<typeof keyProviderSpec>;
 const key = z.object({
   name: z.string().describe('Its name at the provider.'),
   id: z.string().describe('The id that the provider gave it, if it has ids.').optional(),
+  keyId: z
+    .string()
+    .describe('For one in use: the SHA-1 of its public key in hex, as its certificates have it.')
+    .optional(),
   secretName: z.string().describe('The Secret that it was made for.'),
   inUse: z.boolean().describe('Whether a Secret refers to it. One that is not in use can still sign.'),
   fault: z.string().describe('Why one that is in use cannot sign.').optional(),
@@ -44,8 +48,11 @@ const key = z.object({
 export const keyProviderStatus = z
   .object({
     conditions: conditions('Ready. KeysUsable and KeysUnneeded only when there is something to say.'),
-    keys: z.array(key).describe('Those in use, and the last 100 others that Perennial made there.').optional(),
-    nextStepTime: timestamp('When the operator has to have looked at it again.'),
+    keys: z
+      .array(key)
+      .describe('Those in use, and the last 100 others that Perennial made there and that are not known to be gone.')
+      .optional(),
+
     failedAttempts: z.int().describe('Failed attempts to use the provider since the last success.').optional(),
     nextAttemptTime: timestamp('When the next attempt is made.'),
     failedInputs: z

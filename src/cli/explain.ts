@@ -29,6 +29,7 @@ const withStatus: Kind[] = [
   ...[kinds, certManagerKinds].flatMap(({ Issuer, ClusterIssuer }) => [Issuer, ClusterIssuer]),
   kinds.CertificateTree,
   kinds.Bundle,
+  kinds.KeyProvider,
   trustBundleKind,
 ];
 const otherKinds = [...ingressKinds, ...withStatus, ...workloadKinds, ...injectables.map(({ kind }) => kind)];

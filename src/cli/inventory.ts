@@ -131,7 +131,7 @@ export async function fromCluster(
   const bundles = namespace ? [] : await tryToList(trustBundleKind);
   objects.push(...bundles);
   if (whole) {
-    for (const kind of [...declared(kinds), certManagerKinds.CertificateRequest])
+    for (const kind of [...declared(kinds), kinds.KeyProvider, certManagerKinds.CertificateRequest])
       objects.push(...(await tryToList(kind)));
     for (const kind of ingressKinds)
       objects.push(

@@ -3,6 +3,7 @@ import { readAuthority } from '../core/ca/authority.ts';
 import { caSecretKeyOf, kindOf, secretKeyOf, type Homes } from '../core/references.ts';
 import { answerTo, gapIn, sealOf, whyNotRevocable } from '../core/revocation/earlier.ts';
 import { readCurrent } from '../core/secret/current.ts';
+import { isRemote } from '../core/secret/key-ref.ts';
 import type { Note } from '../core/secret/record.ts';
 import { conditionOf } from '../core/status/conditions.ts';
 import { listed } from '../reports/reader.ts';
@@ -25,9 +26,10 @@ async function predicted({ target, certificate, desired }: Left, homes: Homes): 
     const key = caSecretKeyOf(issuer, homes);
     if (!key) return note.mac ? undefined : whyNotRevocable(certificate.metadata, { ...note, signer: undefined }, {});
     const read = readAuthority(readCurrent(await target.get(kinds.Secret, refOf(key))), key, { now });
-    return 'blocker' in read
-      ? read.blocker.message
-      : whyNotRevocable(certificate.metadata, note, { ...read, seal: sealOf(read.key) });
+    if ('blocker' in read) return read.blocker.message;
+    // For a key in a provider, only the operator can check a MAC.
+    const seal = isRemote(read.key) ? (): string => note.mac ?? '' : sealOf(read.key);
+    return whyNotRevocable(certificate.metadata, note, { ...read, seal });
   };
   const { signed, earlier = [] } = current.lastRecord ?? {};
   const notes = [signed ?? [], earlier].flat().filter(({ until }) => now < until);

@@ -3,6 +3,7 @@ import type { BundleSource } from '../api/bundle.ts';
 import { certManager, certManagerKinds, csrKind } from '../api/cert-manager.ts';
 import type { CertificateSpec, CertificateStatus } from '../api/certificate.ts';
 import { issuerSpec, type IssuerSpec } from '../api/issuer.ts';
+import { keyProviderSpec, type KeyProviderSpec } from '../api/key-provider.ts';
 import { group, kinds } from '../api/kinds.ts';
 import type { PodCertificates } from '../api/pod-certificates.ts';
 import { check } from '../api/problems.ts';
@@ -68,6 +69,18 @@ const specs = new WeakMap<object, IssuerSpec | undefined>();
 export function specOf(issuer: Resource | undefined): IssuerSpec | undefined {
   if (issuer && !specs.has(issuer)) specs.set(issuer, check(issuerSpec, issuer.spec).value);
   return issuer && specs.get(issuer);
+}
+
+export const providerSpecOf = (provider: Resource | undefined): KeyProviderSpec | undefined =>
+  provider && check(keyProviderSpec, provider.spec).value;
+
+/** The KeyProvider that a Certificate asks for. */
+export function providerRefOf({
+  metadata: { namespace },
+  spec,
+}: Pick<Certificate, 'metadata' | 'spec'>): Ref | undefined {
+  const name = spec?.privateKey?.providerRef?.name;
+  return name ? { namespace, name } : undefined;
 }
 
 export const maySignForPods = (issuer: ApiObject): boolean =>

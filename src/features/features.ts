@@ -9,6 +9,7 @@ import { IngressController } from './ingresses/controller.ts';
 import type { DefaultIssuer } from './ingresses/plan.ts';
 import { InjectionController } from './injection/controller.ts';
 import { IssuerController } from './issuers/controller.ts';
+import { KeyProviderController } from './key-providers/controller.ts';
 import { ProbeController } from './probes/controller.ts';
 import type { ProbeSettings } from './probes/prober.ts';
 import { defaultRestarts, RestartController, type RestartSettings } from './restarts/controller.ts';
@@ -67,6 +68,7 @@ export function startFeatures(context: Context, options: FeatureOptions): Featur
     new CertificateController(context, { ask, approve }),
     new IssuerController(context),
     new TreeController(context),
+    new KeyProviderController(context),
     options.probes !== false && new ProbeController(context, options.probes ?? { addresses: false }),
     (options.bundles !== false || !!options.trustManager) &&
       new BundleController(context, options.bundles !== false, options.trustManager),

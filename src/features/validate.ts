@@ -1,4 +1,5 @@
 import { issuerSpec } from '../api/issuer.ts';
+import { keyProviderSpec } from '../api/key-provider.ts';
 import { kinds } from '../api/kinds.ts';
 import { onlyClusterWide } from '../api/pod-certificates.ts';
 import { check, type Problem } from '../api/problems.ts';
@@ -24,6 +25,8 @@ export function validate(kind: Kind, written: Resource): Problem[] {
       const isMisplaced = value?.podCertificates && !maySignForPods(typed(kind, written));
       return isMisplaced ? [{ path: ['spec', 'podCertificates'], message: onlyClusterWide }] : problems;
     }
+    case kinds.KeyProvider.kind:
+      return check(keyProviderSpec, object.spec, ['spec']).problems ?? [];
     case kinds.Bundle.kind:
       return readBundle(object).problems ?? [];
     default:

@@ -18,12 +18,20 @@ import type { Hosting } from './hosting.ts';
 
 const rules: SecretRules = { applyDeclared, declaredKey, madeAt, holdsCA: (secret) => holdsCA(readCurrent(secret)) };
 
-const failures = ['IssuanceFailed', 'WriteFailed', 'RateLimited', 'RevocationFailed'];
+const failures = [
+  'IssuanceFailed',
+  'ProviderFailed',
+  'ProviderNotReady',
+  'WriteFailed',
+  'RateLimited',
+  'RevocationFailed',
+];
 
-/** An order takes seconds or minutes, and ends in a certificate or a failure, so `--once` sees it through. */
-const isOrdering = ({ cluster, queue }: Operator): boolean =>
+/** An order takes seconds or minutes, and ends in a certificate or a failure, so `--once` sees it through. So with a provider that is busy. */
+const isOrdering = ({ cluster, queue, providers }: Operator): boolean =>
   queue.failing === 0 &&
-  cluster.certificates.values().some((one) => conditionOf(one, 'Issuing')?.reason === 'OrderPending');
+  (providers.busy ||
+    cluster.certificates.values().some((one) => conditionOf(one, 'Issuing')?.reason === 'OrderPending'));
 
 /** Whether it is not Ready, or has just failed to renew. */
 function faultsOf(object: ApiObject): string[] {

@@ -22,10 +22,12 @@ import type { Cancel } from '../runtime/clock.ts';
 import { describeRef, refId, RefMap, type ObjectRef } from '../runtime/refs.ts';
 import { Signal } from '../runtime/signal.ts';
 import { failedWith, keyOf, type Ref } from '../runtime/store.ts';
+import { KeyProviders } from './key-providers.ts';
 
 export type Discovered = Awaited<ReturnType<Access['resourceOf']>>;
 
 export interface ExternalContext extends ClusterContext {
+  providers: KeyProviders;
   trust: Trust;
   /** Absent without a cluster. */
   access?: Access;
@@ -84,7 +86,13 @@ export class ExternalIssuers {
     if ('open' in custom)
       return custom.open(
         { name: ref.name },
-        { ...time.read(), namespace: '', secrets: [], listRevoked: () => Promise.resolve() },
+        {
+          ...time.read(),
+          namespace: '',
+          secrets: [],
+          keys: this.context.providers,
+          listRevoked: () => Promise.resolve(),
+        },
       );
     const refuse = (fault: string): { blocker: Diagnostic } => ({
       blocker: warning('IssuerNotFound', `${describeRef(ref)} of ${ref.group} is an external issuer, ${fault}`),

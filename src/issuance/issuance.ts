@@ -7,7 +7,6 @@ import { denialOf, type Denial } from '../core/request/policy.ts';
 import type { Undated } from '../core/request/request.ts';
 import { Fault } from '../issuers/fault.ts';
 import type { Issued, Job, Pending, Signer } from '../issuers/issuer.ts';
-import { inMemory } from '../keys/memory.ts';
 import { isKeyOf, signed } from '../pki/chain.ts';
 import { signRequest } from '../pki/csr.ts';
 import { signCert, type Template } from '../pki/sign.ts';
@@ -34,7 +33,7 @@ export interface SigningRequest {
   reason?: string;
 }
 
-/** `stale` says that the issuer had to be written to first: open it again, and ask again. */
+/** `stale` says that the issuer had to be written to first, or has changed: open it again, and ask again. */
 export type Submitted = Issued | Pending | { denied: Denial } | { failed: Fault } | { stale: true };
 
 /** The codes of replies that are of no use. After the second, the issuer may know of a new CA, and is worth another try. */
@@ -54,9 +53,12 @@ function csrOf(
 export class Issuance {
   constructor(private readonly context: IssuingContext & { issuers: OpenIssuers }) {}
 
-  /** A server may hang, so all the work for one has workers of its own. */
+  /** A server or a key provider may hang, so all the work for one has workers of its own. */
   lane(issuer: ObjectRef): Lane | undefined {
-    const driver = this.context.cluster.remoteDriverOf(issuer);
+    const { cluster, providers, issuers } = this.context;
+    const [provider] = providers.any ? issuers.providersOf(issuer) : [];
+    if (provider) return providers.lane(provider);
+    const driver = cluster.remoteDriverOf(issuer);
     return driver && { name: `signing ${refId(issuer)}`, workers: driver.workers, spare: 1 };
   }
 
@@ -94,7 +96,11 @@ export class Issuance {
       if (!('issued' in reply)) return reply;
       logIssuance(log, 'signed', reply.issued, { issuer: ref, requester, reason });
       await this.#accept(reply, template, ref, signer);
-      return reply;
+      // That took a while, in which its CA may have been declared compromised.
+      const latest = signer.provider && (await issuers.open(ref)).signer?.authority;
+      return signer.provider && latest?.signer.fingerprint !== signer.authority?.signer.fingerprint
+        ? { stale: true }
+        : reply;
     } catch (error) {
       if (!(error instanceof Fault) || signal.aborted) throw error;
       return { failed: error };
@@ -106,7 +112,7 @@ export class Issuance {
     const result = step(input);
     if (!('purpose' in result)) return result;
     const { purpose, template, signer } = result;
-    const cert = await signCert(template, { ...signer, key: inMemory(signer.key) });
+    const cert = await signCert(template, { ...signer, key: this.context.providers.signingKey(signer.key) });
     const { desired } = input;
     const deed = {
       issuer: issuerRefOf(desired),

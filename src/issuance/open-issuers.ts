@@ -13,7 +13,9 @@ import type { RootMemory } from '../core/ca/memory.ts';
 import { remember } from '../core/ca/replacement.ts';
 import { homeOf, isExternal, secretKeyOf, withGroup, type Certificate } from '../core/references.ts';
 import { shortHash } from '../core/request/summary.ts';
+import type { Seal } from '../core/revocation/earlier.ts';
 import { readCurrent, type Secret } from '../core/secret/current.ts';
+import { isRemote } from '../core/secret/key-ref.ts';
 import { withRecord } from '../core/secret/render.ts';
 import { storedKey } from '../core/stored-refs.ts';
 import { configure } from '../issuers/drivers.ts';
@@ -22,10 +24,11 @@ import { describeCert } from '../pki/cert.ts';
 import { isSelfSigned } from '../pki/chain.ts';
 import { RefMap, refTo, type ApiObject, type ObjectRef } from '../runtime/refs.ts';
 import { Signal } from '../runtime/signal.ts';
-import { failedWith } from '../runtime/store.ts';
+import { failedWith, keyOf, type Ref } from '../runtime/store.ts';
 import type { Stepped } from '../runtime/time.ts';
 import { ExternalIssuers, type ExternalContext } from './external-issuers.ts';
 import { Memories } from './memories.ts';
+import { recordSeal } from './record-key.ts';
 import type { RemoteIssuers } from './remote-issuers.ts';
 import { awaitedRepair, willRenew, willRepair } from './repair.ts';
 import type { RevocationStore } from './revocation-store.ts';
@@ -101,6 +104,8 @@ export class OpenIssuers {
 
   readonly external: ExternalIssuers;
   readonly #memories: Memories;
+  /** For the CAs whose key is in a provider, by the namespace of their Secrets. */
+  readonly #seals = new Map<string, Seal | undefined>();
 
   constructor(private readonly context: IssuingContext) {
     const { cluster, time } = context;
@@ -116,6 +121,20 @@ export class OpenIssuers {
       }
     });
     context.remotes.news.onUpdate((ref) => this.#expire(ref));
+    context.providers.changed.onUpdate((provider) => {
+      for (const [ref] of this.#entries)
+        if (this.providersOf(ref).some((one) => keyOf(one) === keyOf(provider))) this.#expire(ref);
+    });
+  }
+
+  /** The KeyProviders that have the key of its CA, and a staged one. It reads only what is at hand. */
+  providersOf(ref: ObjectRef): Ref[] {
+    const { cluster } = this.context;
+    const place = cluster.caSecretOf(cluster.issuers.get(ref));
+    const secret =
+      place === undefined ? undefined : (cluster.secrets.cached(place) ?? this.#entries.get(ref)?.inputs.secrets[0]);
+    const { key, next } = readCurrent(secret);
+    return [key, next.key].filter(isRemote).map(({ provider }) => provider);
   }
 
   /** What it gives is current when it returns: no write of ours to the CA's Secret is in flight. */
@@ -189,6 +208,7 @@ export class OpenIssuers {
       link,
       policy,
       signer?.cannotRevoke,
+      ...(signer?.provider ? [signer.down, this.context.providers.inputsOf([signer.provider])] : []),
     ]);
     const until = Math.min(blocker?.until ?? Infinity, ...times.filter((time) => time > now));
     return { ...opening, ref, issuer, identity, inputs: link ?? identity, until, unrecorded, mending, laggards };
@@ -207,6 +227,10 @@ export class OpenIssuers {
     const found = opening.signer?.authority;
     if (!opening.signer || !found) return { opening };
 
+    const home = homeOf(issuer, cluster.scope);
+    if (opening.signer.provider && !this.#seals.has(home))
+      return { opening, pending: async () => void this.#seals.set(home, await recordSeal(this.context, issuer)) };
+    const seal = opening.signer.provider ? this.#seals.get(home) : opening.signer.seal;
     const secretKey = cluster.caSecretOf(issuer);
     const [secret] = inputs.secrets;
     const source = secretKey
@@ -238,7 +262,12 @@ export class OpenIssuers {
     const pending = this.#memories.isDue(issuer, memory, now) ? () => this.#memories.store(issuer, memory) : undefined;
     const unrecorded = this.#memories.faultOf(issuer);
     return {
-      ...{ pending, unrecorded, laggards: remembered.laggards, opening: { signer: { ...opening.signer, authority } } },
+      ...{
+        pending,
+        unrecorded,
+        laggards: remembered.laggards,
+        opening: { signer: { ...opening.signer, authority, seal } },
+      },
       times: [
         ...ends,
         ...[...(memory.former ?? []), ...(memory.compromised ?? [])].map(({ until }) => until),
@@ -249,7 +278,7 @@ export class OpenIssuers {
   }
 
   #openDriver(issuer: ApiObject, { secrets, stepped }: Inputs, seen: RootMemory | undefined, now: number): Opening {
-    const { cluster, remotes, revocations } = this.context;
+    const { cluster, remotes, revocations, providers: keys } = this.context;
     const { value: spec, problems } = check(issuerSpec, issuer.spec, ['spec']);
     if (!spec) return { blocker: warning('InvalidSpec', describeProblems(problems)) };
     const { driver, config } = configure(cluster.drivers, spec);
@@ -257,7 +286,7 @@ export class OpenIssuers {
 
     const [namespace, secretKey = ''] = [homeOf(issuer, cluster.scope), cluster.caSecretOf(issuer)];
     const listRevoked: LocalContext['listRevoked'] = (name, ...rest) => revocations.add({ namespace, name }, ...rest);
-    const opening = driver.open(config, { namespace, secrets, now, stepped, listRevoked });
+    const opening = driver.open(config, { namespace, secrets, now, stepped, keys, listRevoked });
     const repair = opening.signer && awaitedRepair(cluster, secretKey, readCurrent(secrets[0]), seen, now);
     if (repair) return { blocker: repair };
     // A CA that a Certificate is about to issue or renew is no cause for alarm.

@@ -11,11 +11,11 @@ import { hour, iso } from '../api/time.ts';
 import type { Input } from '../core/certificate/input.ts';
 import { requestKinds } from '../core/references.ts';
 import { shortHash, summariseDesired } from '../core/request/summary.ts';
-import { fileText, type Secret } from '../core/secret/current.ts';
+import { fileText, readCurrent, type Secret } from '../core/secret/current.ts';
+import type { HeldKey } from '../core/secret/key-ref.ts';
 import { readJson, stableJson } from '../core/secret/record.ts';
-import { base64 } from '../core/secret/render.ts';
+import { base64, keyData } from '../core/secret/render.ts';
 import { dottedName, readStoredRef, storedName } from '../core/stored-refs.ts';
-import type { PrivateKey } from '../pki/private-key.ts';
 import { objectRef, type ObjectRef } from '../runtime/refs.ts';
 import type { Ref, Resource } from '../runtime/store.ts';
 
@@ -88,7 +88,7 @@ export function renderOrderBook(
   certificate: ObjectRef,
   { name, secret }: OrderPlace,
   orders: OrderBook,
-  key?: PrivateKey,
+  key?: HeldKey,
 ): Secret {
   return {
     ...secret,
@@ -103,7 +103,7 @@ export function renderOrderBook(
     },
     data: {
       [orderFile]: base64(stableJson(orders)),
-      'tls.key': orders.current && (key ? base64(key.pem) : secret?.data?.['tls.key']),
+      ...keyData(orders.current && (key ?? readCurrent(secret).key)),
     },
   };
 }

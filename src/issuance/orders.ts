@@ -7,12 +7,12 @@ import { readCurrent } from '../core/secret/current.ts';
 import { readStoredRef } from '../core/stored-refs.ts';
 import { Fault } from '../issuers/fault.ts';
 import type { Signer } from '../issuers/issuer.ts';
-import type { PrivateKey } from '../pki/private-key.ts';
 import { doubling } from '../runtime/clock.ts';
 import { diff } from '../runtime/merge-patch.ts';
 import { refId, RefMap, typed, type ObjectRef } from '../runtime/refs.ts';
 import { keyOf, unlessGone } from '../runtime/store.ts';
 
+import type { HeldKey } from '../core/secret/key-ref.ts';
 import { OpenIssuers, type IssuingContext } from './open-issuers.ts';
 import type { Ended, OrderBook, OrderPlace } from './order-book.ts';
 import { ending, findOrder, orderedBy, readOrderBook, renderOrderBook, specHash } from './order-book.ts';
@@ -20,7 +20,7 @@ import { ending, findOrder, orderedBy, readOrderBook, renderOrderBook, specHash 
 export interface Orders extends OrderPlace {
   book: OrderBook;
   /** The key of the current order. */
-  key?: PrivateKey;
+  key?: HeldKey;
   /** What the current order last said that it waits for. */
   waiting?: Diagnostic;
 }

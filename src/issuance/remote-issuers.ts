@@ -1,23 +1,20 @@
 /** What is known about each issuer that is a server elsewhere. Reading that never waits for the server; only `ask` does. */
 import type { IssuerStatus } from '../api/issuer.ts';
-import { warning, type Diagnostic, type Reason } from '../api/reasons.ts';
-import { ceilToSecond, iso, minute, second } from '../api/time.ts';
+import { type Diagnostic, type Reason } from '../api/reasons.ts';
 import { authorityOf } from '../core/ca/authority.ts';
 import { certsOf, memoryOf, textOf, type RootMemory } from '../core/ca/memory.ts';
 import { shortHash } from '../core/request/summary.ts';
 import type { Secret } from '../core/secret/current.ts';
-import { conditionOf } from '../core/status/conditions.ts';
 import { Fault } from '../issuers/fault.ts';
 import type { Answer, Connection, Opening, RemoteDriver, Signer } from '../issuers/issuer.ts';
 import type { Cert } from '../pki/cert.ts';
 import { signed } from '../pki/chain.ts';
-import { doubling } from '../runtime/clock.ts';
 import { messageOf } from '../runtime/log.ts';
 import { RefMap, type ApiObject, type ObjectRef } from '../runtime/refs.ts';
 import { Signal } from '../runtime/signal.ts';
-import type { Resource } from '../runtime/store.ts';
 import { guarded, guardFor, type RemoteContext } from './driver-context.ts';
 import { recordSeal } from './record-key.ts';
+import { afterFailure, askEvery, backoffStatus, leastBetweenAsks, storedBackoff } from './server-backoff.ts';
 
 interface Declared {
   issuer: ApiObject;
@@ -43,9 +40,6 @@ interface Link {
   instead?: RootMemory['instead'];
 }
 
-const askEvery = 10 * minute;
-/** However many Certificates fail, the server is not asked more often. */
-const leastBetweenAsks = 2 * second;
 /** The faults that may be the issuer's, and not just one request's. */
 const troubling: Reason[] = [
   'ServerUnreachable',
@@ -56,18 +50,6 @@ const troubling: Reason[] = [
 ];
 
 const connecting: Diagnostic = { reason: 'Connecting', message: 'Its server has not answered yet.' };
-
-/** A restart must not shorten a backoff, so it is kept in the status. */
-function storedBackoff(issuer: Resource, inputs: string, now: number): Partial<Link> {
-  const { failedInputs, failedAttempts = 0, nextAttemptTime = '' } = (issuer.status ?? {}) as IssuerStatus;
-  const ready = conditionOf(issuer, 'Ready');
-  if (failedInputs !== inputs || !ready) return {};
-  const blocker = warning(ready.reason as Reason, ready.message);
-  const askAt = Date.parse(nextAttemptTime);
-  // One that is merely down is tried at once: that costs nothing, and whoever restarts may just have fixed the way to it.
-  const held = askAt > now && blocker.reason !== 'ServerUnreachable';
-  return { failures: failedAttempts, ...(held && { blocker, askAt }) };
-}
 
 export class RemoteIssuers {
   readonly #links = new RefMap<Link>();
@@ -117,9 +99,13 @@ export class RemoteIssuers {
 
   /** For the Issuer's status and its next wake. */
   viewOf(ref: ObjectRef): { answer?: string; askAt?: number; fields: Omit<IssuerStatus, 'conditions'> } {
-    const { answer, blocker, askAt, failures, inputs } = this.#links.get(ref) ?? {};
-    const failed = blocker && askAt && { failedAttempts: failures, nextAttemptTime: iso(askAt), failedInputs: inputs };
-    return { answer: answer?.message, askAt, fields: { ...answer?.status, ...failed } };
+    const link = this.#links.get(ref);
+    const { answer, askAt } = link ?? {};
+    return {
+      answer: answer?.message,
+      askAt,
+      fields: { ...answer?.status, ...(link && backoffStatus(link, link.inputs)) },
+    };
   }
 
   /** Returns whether there was anything to do. */
@@ -208,11 +194,7 @@ export class RemoteIssuers {
         Object.assign(link, { answer, blocker: undefined, previous: undefined, failures: 0, askAt });
       } catch (error) {
         if (signal.aborted) throw error;
-        const { reason, message, outlook } = error as Fault;
-        // Wrong credentials, tried too often, lock an account.
-        const pause = doubling(++link.failures, second, reason === 'CredentialRefused' ? askEvery : minute);
-        link.askAt = ceilToSecond(Math.max(clock.now() + pause, outlook.retryAt ?? 0));
-        link.blocker = warning(outlook.retryAt ? 'RateLimited' : reason, message);
+        Object.assign(link, afterFailure(link, error as Fault, clock.now()));
       }
       link.askedAt = clock.now();
       this.news.emit(ref);

@@ -32,3 +32,24 @@ export interface CustomDnsProvider {
   add(record: { name: string; value: string }, context: CustomContext): Promise<void>;
   remove(record: { name: string; value: string }, context: CustomContext): Promise<void>;
 }
+
+/**
+ * Serves the KeyProviders with `spec.custom.name` set to its name. `context.issuer` is the KeyProvider. An error is shown in
+ * its status, and retried. To ask for a pause, throw one with `retryAfter`, in milliseconds.
+ */
+export interface CustomKeyProvider {
+  /**
+   * Makes a key that cannot be exported, and returns its public key as PEM. It may be repeated, and must then return the key
+   * that has this name already. The name is `perennial.NAMESPACE.HEX`, and always of the KeyProvider's own namespace.
+   */
+  create(
+    key: { name: string; algorithm: 'RSA' | 'ECDSA' | 'Ed25519'; size: number },
+    context: CustomContext,
+  ): Promise<string>;
+  /** As `crypto.sign(hash, data, key)` does: PKCS#1 v1.5, ECDSA in DER, or with no hash, Ed25519. */
+  sign(request: { name: string; data: Uint8Array; hash: string | null }, context: CustomContext): Promise<Uint8Array>;
+  /** Rejects while the service cannot be used. */
+  check?(context: CustomContext): Promise<void>;
+  /** Whether a key that is no longer needed can still sign. Without this, it is reported for good. */
+  exists?(key: { name: string }, context: CustomContext): Promise<boolean>;
+}

@@ -9,12 +9,12 @@ import type { CustomContext } from './custom-types.ts';
 import { Fault } from './fault.ts';
 import type { Connection, DriverContext } from './issuer.ts';
 
-interface Config {
+export interface CustomConfig {
   name: string;
   config?: Record<string, unknown>;
 }
 
-function find<T>(known: Record<string, T>, name: string, what: string): T {
+export function findCustom<T>(known: Record<string, T>, name: string, what: string): T {
   const found = Object.hasOwn(known, name) ? known[name] : undefined;
   if (found) return found;
   const names = Object.keys(known);
@@ -23,9 +23,9 @@ function find<T>(known: Record<string, T>, name: string, what: string): T {
 }
 
 /** Holds their code to a time limit, like any server. */
-async function call<T>(
+export async function callCustom<T>(
   context: DriverContext,
-  { name, config = {} }: Config,
+  { name, config = {} }: CustomConfig,
   work: (context: CustomContext) => Promise<T>,
 ): Promise<T> {
   const over = new AbortController();
@@ -47,7 +47,7 @@ async function call<T>(
   }
 }
 
-function certsIn(pem: unknown, { name }: Config): [Cert, ...Cert[]] {
+function certsIn(pem: unknown, { name }: CustomConfig): [Cert, ...Cert[]] {
   const {
     certs: [first, ...rest],
     fault,
@@ -57,16 +57,19 @@ function certsIn(pem: unknown, { name }: Config): [Cert, ...Cert[]] {
   return [first, ...rest.filter((cert) => cert !== undefined)];
 }
 
-export async function connect(config: Config, context: DriverContext): Promise<Connection> {
-  const issuer = find(context.customIssuers, config.name, 'an issuer');
+export async function connect(config: CustomConfig, context: DriverContext): Promise<Connection> {
+  const issuer = findCustom(context.customIssuers, config.name, 'an issuer');
   const [ca, revoke] = [issuer.ca?.bind(issuer), issuer.revoke?.bind(issuer)];
 
   return {
     origin: ca ? undefined : shortHash(config.name),
-    ask: async () => ({ message: `${config.name} signs.`, ca: ca && certsIn(await call(context, config, ca), config) }),
+    ask: async () => ({
+      message: `${config.name} signs.`,
+      ca: ca && certsIn(await callCustom(context, config, ca), config),
+    }),
     async sign({ csr, duration, requester: { name, namespace } }) {
       const request = { csr: toPem('CERTIFICATE REQUEST', await csr()), duration, certificate: { name, namespace } };
-      const [issued, ...chain] = certsIn(await call(context, config, (own) => issuer.sign(request, own)), config);
+      const [issued, ...chain] = certsIn(await callCustom(context, config, (own) => issuer.sign(request, own)), config);
       return { issued, chain };
     },
     revoke:
@@ -74,16 +77,16 @@ export async function connect(config: Config, context: DriverContext): Promise<C
       (async ({ leaf, reason, authority, recorded }) => {
         if (!authority && !recorded)
           throw new Fault('CannotRevoke', `Nothing shows that ${config.name} signed it.`, { final: true });
-        await call(context, config, (own) => revoke({ certificate: certsToPem([leaf]), reason }, own));
+        await callCustom(context, config, (own) => revoke({ certificate: certsToPem([leaf]), reason }, own));
       }),
   };
 }
 
-export function open(config: Config, context: DriverContext): DnsProvider {
+export function open(config: CustomConfig, context: DriverContext): DnsProvider {
   const provider = (): DriverContext['customDnsProviders'][string] =>
-    find(context.customDnsProviders, config.name, 'a DNS provider');
+    findCustom(context.customDnsProviders, config.name, 'a DNS provider');
   return {
-    add: (txt) => call(context, config, (own) => provider().add(txt, own)),
-    remove: (txt) => call(context, config, (own) => provider().remove(txt, own)),
+    add: (txt) => callCustom(context, config, (own) => provider().add(txt, own)),
+    remove: (txt) => callCustom(context, config, (own) => provider().remove(txt, own)),
   };
 }

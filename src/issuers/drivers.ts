@@ -9,7 +9,7 @@ import { selfSigned } from './self-signed/driver.ts';
 export type Drivers = { [Type in IssuerType]: Driver<NonNullable<IssuerSpec[Type]>> };
 
 /** The Secrets that a part of a spec names, at any depth. */
-function secretsIn(value: unknown): string[] {
+export function secretsIn(value: unknown): string[] {
   if (Array.isArray(value)) return value.flatMap(secretsIn);
   return Object.entries(isFields(value) ? value : {}).flatMap(([field, inner]) => {
     const name = field === 'secretName' ? inner : /secretRef$/i.test(field) && isFields(inner) && inner.name;

@@ -8,6 +8,7 @@ import type { RenewalWindow } from '../core/certificate/renewal-info.ts';
 import type { Desired, Orderable } from '../core/request/desired.ts';
 import type { Seal } from '../core/revocation/earlier.ts';
 import type { Secret } from '../core/secret/current.ts';
+import type { HeldKey } from '../core/secret/key-ref.ts';
 import type { Cert } from '../pki/cert.ts';
 import type { CrlSigner } from '../pki/crl.ts';
 import type { Name } from '../pki/names.ts';
@@ -36,6 +37,13 @@ export interface LocalContext extends Time {
   namespace: string;
   /** In the order in which it named them. */
   secrets: (Secret | undefined)[];
+  keys: {
+    /** It asks the provider of a key that is in one. */
+    signingKey(key: HeldKey): SigningKey;
+    /** Why such a key cannot sign. */
+    troubleOf(key: HeldKey): Diagnostic | undefined;
+    onlyHashOf(key: HeldKey): string | undefined;
+  };
   /** Puts a certificate on the list of the CA in a Secret. */
   listRevoked(secretName: string, signer: CrlSigner, revocation: SerialRevocation): Promise<void>;
 }
@@ -79,6 +87,10 @@ export interface Signer {
   offline?: boolean;
   /** The keys whose CRLs the trust Secret carries: the one that signs, and one that is staged. */
   crlSigners?: CrlSigner[];
+  /** The KeyProvider that has its key. */
+  provider?: Ref;
+  /** Why that key cannot sign now. Its roots are passed on all the same. */
+  down?: Diagnostic;
   /** Why revoking would fail, as a sentence with the cure. */
   cannotRevoke?: string;
   /** Why it would be no use to ask, as a sentence with the field and the cure. */

@@ -1,17 +1,18 @@
 import type { Store } from '../runtime/store.ts';
 import type { Responder } from './acme/http01/responder.ts';
-import type { CustomDnsProvider, CustomIssuer } from './custom-types.ts';
+import type { CustomDnsProvider, CustomIssuer, CustomKeyProvider } from './custom-types.ts';
 
 /** What whoever runs the operator decides for all issuers that are a server elsewhere. */
 export interface Settings {
   /** For one request, from its start to the end of the reply, in milliseconds. */
   timeout: number;
-  /** The most that the code of a custom issuer or DNS provider gets of that. */
+  /** The most that the code of a custom issuer, DNS provider or key provider gets of that. */
   customTimeout: number;
   /** Which kinds of issuer may use the cloud credentials of the process. */
   ambientCredentials: { Issuer: boolean; ClusterIssuer: boolean };
   customIssuers: Record<string, CustomIssuer>;
   customDnsProviders: Record<string, CustomDnsProvider>;
+  customKeyProviders: Record<string, CustomKeyProvider>;
   dns01: {
     /** Default: the system's. */
     nameservers?: string[];
@@ -42,6 +43,7 @@ export const defaultSettings: Settings = {
   ambientCredentials: { Issuer: false, ClusterIssuer: true },
   customIssuers: {},
   customDnsProviders: {},
+  customKeyProviders: {},
   dns01: {},
 };
 

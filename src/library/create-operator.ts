@@ -1,6 +1,6 @@
 import { trustManagerHome } from '../api/trust-manager.ts';
 import type { Hosting } from '../hosting/hosting.ts';
-import type { CustomDnsProvider, CustomIssuer } from '../issuers/custom-types.ts';
+import type { CustomDnsProvider, CustomIssuer, CustomKeyProvider } from '../issuers/custom-types.ts';
 import { timeLimits } from '../issuers/settings.ts';
 
 export interface OperatorOptions {
@@ -19,7 +19,9 @@ export interface OperatorOptions {
   issuers?: Record<string, CustomIssuer>;
   /** By the name that `dns01.custom.name` gives. */
   dnsProviders?: Record<string, CustomDnsProvider>;
-  /** As the flag --issuer-timeout, in milliseconds. Default: 90 s, and 20 s for `issuers` and `dnsProviders`. */
+  /** By the name that `spec.custom.name` of a KeyProvider gives. */
+  keyProviders?: Record<string, CustomKeyProvider>;
+  /** As the flag --issuer-timeout, in milliseconds. Default: 90 s, and 20 s for your own code. */
   issuerTimeout?: number;
   /** As the flags --dns01-recursive-nameservers, --dns01-recursive-nameservers-only and --dns01-settle (milliseconds). */
   dns01?: { nameservers?: string[]; nameserversOnly?: boolean; settle?: number };
@@ -72,6 +74,7 @@ async function run(options: OperatorOptions, signal: AbortSignal, ready: () => v
       ...(ambientCredentials && { ambientCredentials }),
       customIssuers: options.issuers ?? {},
       customDnsProviders: options.dnsProviders ?? {},
+      customKeyProviders: options.keyProviders ?? {},
       dns01: options.dns01 ?? {},
       http01: responder && { responder, store, selfCheck: http01.selfCheck ?? true },
     },

@@ -9,14 +9,30 @@ import { sameSubject } from './subject.ts';
 const keyObject = recent(64, (base64: string) =>
   createPublicKey({ key: Buffer.from(base64, 'base64'), format: 'der', type: 'spki' }),
 );
-export const publicKeyObject = ({ publicKey }: Cert): KeyObject => keyObject(publicKey.der.toString('base64'));
+export const publicKeyObject = ({ publicKey }: { publicKey: PublicKey }): KeyObject =>
+  keyObject(publicKey.der.toString('base64'));
+
+const doubles = new Map<string, KeyObject>();
+
+/** Only for a process that foresees and stores nothing: what `double` signs passes for the work of a key that it cannot reach. */
+export const standInFor = ({ der }: PublicKey, double: KeyObject): void =>
+  void doubles.set(der.toString('base64'), double);
+
+/** Whether a check of a signature holds under somebody's key. */
+export function holdsUnder(signer: { publicKey: PublicKey }, holds: (key: KeyObject) => boolean): boolean {
+  if (holds(publicKeyObject(signer))) return true;
+  const double = doubles.size > 0 && doubles.get(signer.publicKey.der.toString('base64'));
+  return !!double && holds(double);
+}
+
 const checked = new WeakMap<Cert, Map<string, boolean>>();
 
 function signatureHolds(parent: Cert, child: Cert): boolean {
   try {
-    const key = publicKeyObject(parent);
     const { bytes, scheme, signature } = child.signed;
-    return scheme ? verify(schemes[scheme].hash, bytes, key, signature) : new X509Certificate(child.der).verify(key);
+    return holdsUnder(parent, (key) =>
+      scheme ? verify(schemes[scheme].hash, bytes, key, signature) : new X509Certificate(child.der).verify(key),
+    );
   } catch {
     return false;
   }

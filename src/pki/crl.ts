@@ -1,7 +1,7 @@
 /** Certificate revocation lists (RFC 5280, section 5). */
 
 import type { Cert } from './cert.ts';
-import { publicKeyObject } from './chain.ts';
+import { holdsUnder } from './chain.ts';
 import {
   constructed,
   encode,
@@ -152,7 +152,7 @@ const checked = new WeakMap<Crl, Map<string, boolean>>();
 export function signedCrl(cert: Cert, crl: Crl): boolean {
   const holds = (): boolean => {
     try {
-      return sameSubject(cert.subject, crl.issuer) && bearsSignature(crl.der, publicKeyObject(cert)) === true;
+      return sameSubject(cert.subject, crl.issuer) && holdsUnder(cert, (key) => bearsSignature(crl.der, key) === true);
     } catch {
       return false;
     }

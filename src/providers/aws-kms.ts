@@ -1,8 +1,16 @@
 /** Keys in AWS KMS. KMS has only ids, so a key gets its name three times: as its description, a tag and an alias. */
-import { hash } from 'node:crypto';
-import { CreateAliasCommand, CreateKeyCommand, DescribeKeyCommand, GetPublicKeyCommand } from '@aws-sdk/client-kms';
-import { ListAliasesCommand, ListKeysCommand, ListResourceTagsCommand, SignCommand } from '@aws-sdk/client-kms';
 import type { KeyMetadata, KeySpec, SigningAlgorithmSpec } from '@aws-sdk/client-kms';
+import {
+  CreateAliasCommand,
+  CreateKeyCommand,
+  DescribeKeyCommand,
+  GetPublicKeyCommand,
+  ListAliasesCommand,
+  ListKeysCommand,
+  ListResourceTagsCommand,
+  SignCommand,
+} from '@aws-sdk/client-kms';
+import { hash } from 'node:crypto';
 import type { KmsConfig } from '../api/key-provider.ts';
 import { during, Fault } from '../issuers/fault.ts';
 import { describeKey, type KeyType } from '../pki/public-key.ts';
@@ -104,7 +112,9 @@ class AwsKms implements ProviderConnection {
 
   async exists({ name, id = '' }: Pick<KeyAddress, 'name' | 'id'>): Promise<boolean> {
     demandOwnName(name, this.context);
-    const key = await this.#describe(keyId.test(id) ? id : aliasOf(name));
+    const key = keyId.test(id)
+      ? await this.#describe(id)
+      : ((await this.#describe(aliasOf(name))) ?? (await this.#findUnaliased(name)));
     return key !== undefined && key.KeyState !== 'Disabled' && key.KeyState !== 'PendingDeletion';
   }
 

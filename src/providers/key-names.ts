@@ -1,9 +1,9 @@
 /** What both drivers demand of a key's name before it goes into a request. */
 import { Fault } from '../issuers/fault.ts';
-import type { ProviderContext } from './provider.ts';
+import { keyFault, type ProviderContext } from './provider.ts';
 
 /** The other keys of the provider may well work. */
-export const aboutKey = (message: string): Fault => new Fault('ServerRefused', message, { code: 'key' });
+export const aboutKey = (message: string): Fault => new Fault('ServerRefused', message, { code: keyFault });
 
 const keyName = /^perennial\.([-a-z0-9]+)\.[0-9a-f]+$/;
 

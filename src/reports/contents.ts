@@ -3,6 +3,8 @@ import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { createPrivateKey } from 'node:crypto';
 import { rootCertificates } from 'node:tls';
 import { iso, relative } from '../api/time.ts';
+import { isRemote, readKeyRef, type HeldKey } from '../core/secret/key-ref.ts';
+import { otherForm, readCertBlock } from '../pki/cert-blocks.ts';
 import {
   certFromBase64,
   describeCert,
@@ -12,7 +14,6 @@ import {
   validAt,
   type Cert,
 } from '../pki/cert.ts';
-import { otherForm, readCertBlock } from '../pki/cert-blocks.ts';
 import { chainFault, chainWeakness } from '../pki/chain-faults.ts';
 import { anchorOf, isKeyOf, isSelfSigned, pathFrom, signed } from '../pki/chain.ts';
 import { usageName } from '../pki/constraints.ts';
@@ -25,7 +26,7 @@ import { describeKey, describePublicKey } from '../pki/public-key.ts';
 import { formatSubject, readSubject } from '../pki/subject.ts';
 
 type Item =
-  { cert: Cert } | { request: ParsedRequest } | { crl: Crl } | { key: PrivateKey } | { other: string; fault?: boolean };
+  { cert: Cert } | { request: ParsedRequest } | { crl: Crl } | { key: HeldKey } | { other: string; fault?: boolean };
 
 export interface Inspection {
   parts: { heading: string; fields: Record<string, string | undefined> }[];
@@ -75,6 +76,8 @@ function bundleItems(der: Buffer): Item[] | undefined {
 export function itemsIn(bytes: Buffer): Item[] {
   const text = legacyHookDecode(bytes);
   const blocks = readPem(text);
+  const remote = blocks.length === 0 && readKeyRef(text, undefined);
+  if (typeof remote === 'object') return [{ key: remote }];
   if (blocks.length === 0) return bundleItems(bytes) ?? [derItem(bytes) ?? []].flat();
   const stray = otherForm(text);
   const items = blocks.flatMap(({ label, der }): Item | Item[] => {
@@ -119,7 +122,12 @@ function describe(item: Item, now: number): [string, Inspection['parts'][number]
   const at = (time: number): string | undefined =>
     Number.isFinite(time) ? `${iso(time)} (${relative(time, now)})` : undefined;
   if ('other' in item) return [item.other, {}];
-  if ('key' in item) return [`a private key, ${describeKey(item.key.type)}`, {}];
+  if ('key' in item) {
+    const what = isRemote(item.key)
+      ? `a reference to the key ${item.key.name} in KeyProvider ${item.key.provider.name}`
+      : 'a private key';
+    return [`${what}, ${describeKey(item.key.type)}`, {}];
+  }
   if ('request' in item) return ['a signing request, signed by its own key', asked(item.request)];
   if ('crl' in item) {
     const { issuer, thisUpdate, nextUpdate, serialNumbers } = item.crl;
@@ -188,7 +196,10 @@ function checkChain(leaf: Cert, chain: Cert[], given: Cert[], now: number): Insp
 }
 
 /** In a Secret, a file's name gives its role. Anything else is named by its path, and `ca.crt` and `tls.key` are options. One with no name is not shown. */
-export function inspect(files: { name: string; role: string; items: Item[] }[], now: number): Inspection {
+export function inspect(given: { name: string; role: string; items: Item[] }[], now: number): Inspection {
+  // Beside a reference, tls.key is empty.
+  const refers = given.some(({ role, items }) => role === 'key.ref' && items.length > 0);
+  const files = given.filter(({ role, items }) => !refers || role !== 'tls.key' || items.length > 0);
   const parts = files
     .filter(({ name }) => name)
     .flatMap(({ name, items }) =>
@@ -210,7 +221,7 @@ export function inspect(files: { name: string; role: string; items: Item[] }[], 
     certsIn(of('ca.crt')),
     files.flatMap(({ items }) => items),
   ];
-  const [key] = of('tls.key', 'tls.crt').flatMap((item) => ('key' in item ? [item.key] : []));
+  const [key] = of('tls.key', 'tls.crt', 'key.ref').flatMap((item) => ('key' in item ? [item.key] : []));
   const [request] = all.flatMap((item) => ('request' in item ? [item.request] : []));
   const checks: Inspection['checks'] = [];
   const judge = (holds: boolean, yes: string, no: string): unknown => checks.push({ holds, text: holds ? yes : no });

@@ -61,9 +61,9 @@ export function causeAndCure(message: string): { cause: string; cure?: string } 
 
 /** For the messages that are a server's words, or a wait. */
 const cures: Partial<Record<string, string>> = {
-  ServerUnreachable: 'Start the server, or correct its address in the issuer.',
-  ServerUntrusted: "Put the server's root into the issuer's caBundle.",
-  ServerRefused: "Correct the issuer, or the server's settings for it.",
+  ServerUnreachable: 'Start the server, or correct its address in the spec.',
+  ServerUntrusted: "Put the server's root into caBundle.",
+  ServerRefused: "Correct the spec, or the server's settings for it.",
   IssuanceFailed: 'Fix what the issuer objects to. An edit of the Certificate or the issuer retries at once.',
   WriteFailed: 'Give the operator the permission or the room that it lacks.',
   OrderPending: 'None, if it ends soon. Otherwise check that the challenge can be seen from outside.',
@@ -207,6 +207,7 @@ export class Explainer {
       );
     if (['IssuerNotFound', 'IssuerNotReady', 'IssuerExpiring'].includes(reason))
       return this.#issuer(certificate, remark);
+    if (reason.startsWith('Provider')) return this.#provider(certificate, remark);
     if (reason === 'OrderPending') await this.#order(ref, remark);
     else if (/^Secret|CAKey|WriteFailed/.test(reason)) this.#chain.push(`Secret ${secretKey} cannot be written.`);
     else if (/Failed|RateLimited|Denied|Refused/.test(reason))
@@ -251,6 +252,7 @@ export class Explainer {
     if (neglect) return this.#unattended(neglect);
 
     const secretKey = caSecretKeyOf(issuer, this.homes);
+    if (fault.reason === 'ProviderNotReady') return this.#provider(issuer, fault);
     if (!secretKey) return this.#end(fault, issuer);
     this.#chain.push(`Secret ${secretKey} ${fault.reason === 'CASecretMissing' ? 'should hold' : 'holds'} its CA.`);
     const neighbours = await listed(this.reader, refOf(secretKey).namespace, 'Certificate');
@@ -258,6 +260,16 @@ export class Explainer {
     if (!keeper || this.#seen.get(refTo(keeper))) return this.#end(fault, issuer);
     const above = await this.#certificate(keeper);
     return above.well ? { ...this.#end(fault, issuer), ...(fault === remark && { next: above.next }) } : above;
+  }
+
+  async #provider(object: Certificate, remark: Remark): Promise<Conclusion> {
+    const ref = refOf(/KeyProvider (\S+)/.exec(remark.message)?.[1] ?? '');
+    const provider = await this.#get(kinds.KeyProvider, ref);
+    const fault = provider ? faultOf(provider, this.now) : undefined;
+    const state = fault ? `is not Ready (${fault.reason})` : 'does not do as it is asked';
+    this.#chain.push(`KeyProvider ${keyOf(ref)} ${provider === null ? 'is not there' : state}.`);
+    this.#told.add(remark.reason);
+    return provider && fault ? this.#end(fault, provider) : this.#end(remark, object);
   }
 
   async #absence(object: Certificate): Promise<string | undefined> {

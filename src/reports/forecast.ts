@@ -16,7 +16,7 @@ import { describeRef, refId, RefMap, refTo, type ApiObject } from '../runtime/re
 import { keyOf, type Kind, type Resource } from '../runtime/store.ts';
 import { VirtualClock } from '../runtime/virtual-clock.ts';
 import { MemoryStore } from '../stores/memory/memory-store.ts';
-import { assumedOf, standIns, thriftyKeys } from './stand-ins.ts';
+import { assumedOf, standInProvider, standIns, thriftyKeys } from './stand-ins.ts';
 
 export interface ForecastEvent {
   time: string;
@@ -161,7 +161,14 @@ export async function forecast(premises: Premises): Promise<Forecast> {
   const failures: string[] = [];
   const operator = createOperator({
     ...{ store, clock, ...homes, certManager: {}, makeKey: thriftyKeys(), drivers: await standIns(() => clock.now()) },
-    ...{ bundles: false, injection: false, ingresses: false, restarts: false, probes: false },
+    ...{
+      bundles: false,
+      injection: false,
+      ingresses: false,
+      restarts: false,
+      probes: false,
+      providers: standInProvider(),
+    },
     log: { info: () => undefined, warn: () => undefined, error: (message) => failures.push(message) },
   });
   const observer = new Observer(operator, store, clock, premises);
@@ -182,6 +189,8 @@ export async function forecast(premises: Premises): Promise<Forecast> {
   });
   if (operator.cluster.certificates.values().some((one) => isExternal(issuerRefOf(one))))
     outside.push(`For each external issuer, ${assumedOf('own', undefined)}.`);
+  for (const provider of operator.providers.objects.values())
+    outside.push(`${describeRef(refTo(provider))} always answers, and each of its keys signs.`);
   const complete = wakes < mostWakes;
   const { events, problems, assumptions } = observer;
   return {

@@ -1,5 +1,6 @@
 /** What is wrong or unwise between manifests that are each valid. */
 import { bundleSpec, type BundleSource } from '../api/bundle.ts';
+import type { KeyProviderSpec } from '../api/key-provider.ts';
 import { keystoreFormats } from '../api/keystores.ts';
 import { kinds } from '../api/kinds.ts';
 import { check, describeProblem, describeProblems, didYouMean, suggest, type Path } from '../api/problems.ts';
@@ -10,22 +11,27 @@ import { readAuthority } from '../core/ca/authority.ts';
 import { chainWarning } from '../core/ca/upkeep.ts';
 import type { IssuerState } from '../core/certificate/input.ts';
 import { renewalTime } from '../core/certificate/schedule.ts';
-import type { Certificate, Homes } from '../core/references.ts';
 import {
   caSecretKeyOf,
   homeOf,
   issuerRefOf,
   issuerRefsOf,
   otherGroup,
+  providerRefOf,
+  providerSpecOf,
   secretKeyOf,
   specOf,
+  type Certificate,
+  type Homes,
 } from '../core/references.ts';
-import { readDesired, type Desired } from '../core/request/desired.ts';
+import { keyTypeOf, readDesired, type Desired } from '../core/request/desired.ts';
+import { hashRefusal, onlyHashOf, providerRefusal } from '../core/request/provider-limits.ts';
 import { refusalOf } from '../core/request/request.ts';
 import { readCurrent } from '../core/secret/current.ts';
 import { ingressKinds } from '../features/ingresses/plan.ts';
 import { probesOf } from '../features/probes/plan.ts';
 import { expandTree } from '../features/trees/plan.ts';
+import { credentialsOf } from '../issuance/key-providers.ts';
 import { acmeRefusal } from '../issuers/acme/selection.ts';
 import { builtInDrivers, configure } from '../issuers/drivers.ts';
 import { describeRef, objectRef, RefMap, refTo, typed, type ApiObject } from '../runtime/refs.ts';
@@ -101,6 +107,8 @@ export class Lint {
       if (entry.object.kind === kinds.Certificate.kind) this.#certificate(entry);
       else if (entry.object.kind === kinds.Bundle.kind && !isTrustBundle(entry.object)) this.#bundle(entry);
       else if (entry.object.kind.endsWith('Issuer')) this.#issuer(entry);
+      else if (entry.object.kind === kinds.KeyProvider.kind)
+        for (const key of credentialsOf(entry.object)) this.#credential(entry, [], key);
     }
   }
 
@@ -224,6 +232,7 @@ export class Lint {
     const issuer = this.#declared.get(ref)?.object;
     const state = issuer && this.#stateOf(issuer);
     this.#lifetimes(entry, desired, state);
+    this.#provider(entry, desired, issuer);
     if (desired.external) return;
     if (!issuer || !state) {
       const known = [...this.#declared].map(([other]) => other).filter(({ kind }) => kind.endsWith('Issuer'));
@@ -238,6 +247,35 @@ export class Lint {
       above.add(keeper);
     const refusal = above.has(entry) ? cycle : refusalBy(issuer, state, desired);
     if (refusal) this.#say(entry, 'error', [fieldIn(refusal, desired) ?? 'issuerRef'], refusal);
+  }
+
+  #providerOf(object: Certificate | undefined): KeyProviderSpec | undefined {
+    const ref = object && providerRefOf(object);
+    return ref && providerSpecOf(this.#find(kinds.KeyProvider, keyOf(ref)));
+  }
+
+  #provider(entry: Entry, desired: Desired, issuer: ApiObject | undefined): void {
+    const [ref, path] = [providerRefOf(desired), ['privateKey', 'providerRef']];
+    if (ref && !this.#find(kinds.KeyProvider, keyOf(ref))) {
+      const known = [...this.#declared].flatMap(([{ kind, namespace, name }]) =>
+        kind === kinds.KeyProvider.kind && namespace === ref.namespace ? [name] : [],
+      );
+      const cure = didYouMean(suggest(ref.name, known)) ?? 'Declare it in that namespace, or correct the name.';
+      this.#say(
+        entry,
+        'missing',
+        path,
+        `spec.privateKey.providerRef names KeyProvider ${keyOf(ref)}, which is not declared. ${cure}`,
+      );
+    }
+    const own = this.#providerOf(entry.object);
+    const refusal = own && providerRefusal(own, desired, desired.external || (!!issuer && !specOf(issuer)?.ca));
+    if (refusal)
+      this.#say(entry, 'error', [refusal.startsWith('spec.privateKey') ? 'privateKey' : 'signatureAlgorithm'], refusal);
+    const keeper = this.#keeperAbove(entry)?.object;
+    const only = onlyHashOf(this.#providerOf(keeper), keyTypeOf(keeper?.spec?.privateKey));
+    const unable = only && hashRefusal(desired.spec.signatureAlgorithm, only, 'the key of its CA');
+    if (unable) this.#say(entry, 'error', ['signatureAlgorithm'], unable);
   }
 
   #lifetimes(entry: Entry, desired: Desired, issuer: IssuerState | undefined): void {

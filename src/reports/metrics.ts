@@ -77,6 +77,7 @@ function addObjects(registry: Registry, measured: Measured): void {
   );
   gauge('issuer_expiring', '1 if its CA ends soon, and nothing renews that.', signers, expiring);
   gauge('tree_ready', '1 if the CertificateTree is Ready.', [kinds.CertificateTree], ready);
+  gauge('key_provider_ready', '1 if the KeyProvider can be used.', [kinds.KeyProvider], ready);
   gauge('bundle_ready', '1 if the Bundle is Ready.', [kinds.Bundle], ready);
   gauge(
     'bundle_expiration_timestamp_seconds',

@@ -17,6 +17,7 @@ import type { IssuerState } from '../core/certificate/input.ts';
 import { isExternal, issuerRefOf, type Certificate } from '../core/references.ts';
 import { readDesired, type Desired } from '../core/request/desired.ts';
 import { readCurrent, type Secret } from '../core/secret/current.ts';
+import { ifLocal } from '../core/secret/key-ref.ts';
 import { validate } from '../features/validate.ts';
 import { solverLack } from '../issuers/acme/selection.ts';
 import { typed, type ObjectRef } from '../runtime/refs.ts';
@@ -157,7 +158,7 @@ export class Migration {
       spec.issuerRef = written === group || (issuer && this.converted(issuer)) ? ref : { ...ref, group: written };
       const key = readCurrent(this.#secret(namespace, String(spec.secretName))).key;
       spec.privateKey = {
-        encoding: key?.pem.includes('BEGIN PRIVATE KEY') ? 'PKCS8' : 'PKCS1',
+        encoding: ifLocal(key)?.pem.includes('BEGIN PRIVATE KEY') ? 'PKCS8' : 'PKCS1',
         ...(spec.privateKey as Fields),
       };
     }

@@ -24,7 +24,7 @@ import { refOf, type Kind, type Resource } from '../runtime/store.ts';
 import { VirtualClock } from '../runtime/virtual-clock.ts';
 import { idOf, MemoryStore, type Commit } from '../stores/memory/memory-store.ts';
 import { rootChanges, type RootChanges } from './bundle-changes.ts';
-import { standIns, thriftyKeys } from './stand-ins.ts';
+import { standInProvider, standIns, thriftyKeys } from './stand-ins.ts';
 
 export interface Stage {
   objects: Resource[];
@@ -67,6 +67,7 @@ const rehearsed = [kinds, certManagerKinds].flatMap(({ Certificate, Issuer, Clus
 const staged = [
   ...rehearsed,
   kinds.Secret,
+  kinds.KeyProvider,
   ...[kinds.ConfigMap, kinds.Namespace, trustBundleKind],
   certManagerKinds.CertificateRequest,
   ...ingressKinds,
@@ -165,6 +166,7 @@ export async function rehearse(stage: Stage): Promise<Rehearsal> {
     ...{
       makeKey: thriftyKeys(),
       drivers: await standIns(() => now),
+      providers: standInProvider(),
       bundles: false,
       trustManager: complete ? stage.trustManager : undefined,
       restarts: false,

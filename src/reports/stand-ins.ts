@@ -2,13 +2,16 @@
 import type { AcmeConfig } from '../api/acme.ts';
 import { day, hour, roughly } from '../api/time.ts';
 import { validityOf } from '../core/certificate/schedule.ts';
+import type { ProviderAccess } from '../issuance/key-providers.ts';
 import { builtInDrivers, type Drivers } from '../issuers/drivers.ts';
 import type { LocalDriver } from '../issuers/issuer.ts';
 import { inMemory } from '../keys/memory.ts';
 import type { OperatorOptions } from '../operator.ts';
+import { publicKeyObject, standInFor } from '../pki/chain.ts';
 import { generateKey, PrivateKey } from '../pki/private-key.ts';
 import { signCert } from '../pki/sign.ts';
 import { attributes, encodeSubject } from '../pki/subject.ts';
+import type { KeyAddress, ProviderConnection } from '../providers/provider.ts';
 
 /** Let's Encrypt's. Nothing, where the Certificate's own duration is asked for. */
 const acmeLifetime = ({ enableDurationFeature, profile = '' }: AcmeConfig): number | undefined =>
@@ -59,4 +62,25 @@ export function thriftyKeys(): NonNullable<OperatorOptions['makeKey']> {
     if (!isCA) made.set(id, key);
     return key;
   };
+}
+
+/** Makes its keys here. For one that exists in a real provider, another signs, and passes for it. */
+export function standInProvider(): ProviderAccess {
+  const keys = new Map<string, Promise<PrivateKey>>();
+  const keyOf = ({ name, type }: KeyAddress): Promise<PrivateKey> => {
+    const key = keys.get(name) ?? generateKey(type);
+    keys.set(name, key);
+    return key;
+  };
+  const connection: ProviderConnection = {
+    ask: async () => 'A stand-in has the keys.',
+    create: async (address) => ({ publicKey: (await keyOf(address)).publicKey.der }),
+    async sign(address, data, scheme) {
+      const key = await keyOf(address);
+      if (address.publicKey && !address.publicKey.der.equals(key.publicKey.der))
+        standInFor(address.publicKey, publicKeyObject(key));
+      return inMemory(key).sign(data, scheme);
+    },
+  };
+  return { connect: async () => connection, askEvery: Infinity };
 }

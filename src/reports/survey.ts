@@ -39,7 +39,7 @@ export interface Survey {
   items: ApiObject[];
   certificates: Certificate[];
   issuers: ApiObject[];
-  /** Bundles and trees. */
+  /** Bundles, trees and KeyProviders. */
   others: ApiObject[];
   /** What no status tells, with the operator's first. */
   loose: Diagnosis[];
@@ -157,7 +157,7 @@ export async function survey(reader: Reader, sight: Sight): Promise<Survey> {
     Promise.all([certManagerKinds.Issuer, certManagerKinds.ClusterIssuer].map(theirs)),
     theirs(trustBundleKind),
     all(kinds.Issuer, kinds.ClusterIssuer),
-    all(kinds.CertificateTree, kinds.Bundle),
+    all(kinds.CertificateTree, kinds.Bundle, kinds.KeyProvider),
     standingIn(list, sight),
   ]);
   const others = [...ourOthers, ...theirBundles.filter(isServedBundle).map(asOurs)];

@@ -76,6 +76,10 @@ export class Cache<T extends Resource> {
     return this.#objects.get(key);
   }
 
+  get size(): number {
+    return this.#objects.size;
+  }
+
   values(): Iterable<T> {
     return this.#objects.values();
   }

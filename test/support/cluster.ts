@@ -157,7 +157,7 @@ export async function startCluster({ controllerManager = false, flags = [], inst
     async requests() {
       const verbs = 'POST|PUT|PATCH|APPLY|DELETE';
       const resources =
-        'secrets|certificates|certificaterequests|issuers|clusterissuers|certificatetrees|bundles|configmaps';
+        'secrets|certificates|certificaterequests|issuers|clusterissuers|certificatetrees|keyproviders|bundles|configmaps';
       const counter = new RegExp(
         `^apiserver_request_total\\{.*,resource="(?:${resources})".*verb="(?:${verbs})".*\\} (\\S+)$`,
         'gm',

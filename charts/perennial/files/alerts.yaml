@@ -32,6 +32,11 @@ groups:
         for: 15m
         labels: { severity: warning }
         annotations: { summary: 'The CA of the issuer {{ $labels.name }} ends soon, and nothing renews it.' }
+      - alert: PerennialKeyProviderNotReady
+        expr: perennial_key_provider_ready == 0
+        for: 15m
+        labels: { severity: warning }
+        annotations: { summary: 'KeyProvider {{ $labels.namespace }}/{{ $labels.name }} cannot be used.' }
       - alert: PerennialBundleNotReady
         expr: perennial_bundle_ready == 0
         for: 15m

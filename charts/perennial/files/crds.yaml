@@ -450,6 +450,18 @@ spec:
                         - Always
                         - Never
                       description: "Whether each issue makes a new key. Default: Always."
+                    providerRef:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          description: A KeyProvider in the same namespace.
+                      required:
+                        - name
+                      description: "For a CA: the key is made in that provider, and never leaves it. A
+                        change is a rotation."
                   description: The private key.
                   x-kubernetes-validations:
                     - rule: "!has(self.size) || (has(self.algorithm) && self.algorithm == 'Ed25519')
@@ -674,6 +686,10 @@ spec:
                     of them.
                 - rule: "!has(self.nameConstraints) || (has(self.isCA) && self.isCA)"
                   message: "nameConstraints is only for a CA. Set isCA: true, or remove it."
+                - rule: "!has(self.privateKey) || !has(self.privateKey.providerRef) ||
+                    (has(self.isCA) && self.isCA)"
+                  message: "privateKey.providerRef is only for a CA, since a server needs its key.
+                    Set isCA: true, or remove it."
             status:
               type: object
               properties:
@@ -4083,6 +4099,18 @@ spec:
                             - Always
                             - Never
                           description: "Whether each issue makes a new key. Default: Always."
+                        providerRef:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              description: A KeyProvider in the same namespace.
+                          required:
+                            - name
+                          description: "For a CA: the key is made in that provider, and never leaves it. A
+                            change is a rotation."
                       description: The private key.
                       x-kubernetes-validations:
                         - rule: "!has(self.size) || (has(self.algorithm) && self.algorithm == 'Ed25519')
@@ -4693,6 +4721,18 @@ spec:
                               - Always
                               - Never
                             description: "Whether each issue makes a new key. Default: Always."
+                          providerRef:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                description: A KeyProvider in the same namespace.
+                            required:
+                              - name
+                            description: "For a CA: the key is made in that provider, and never leaves it. A
+                              change is a rotation."
                         description: The private key.
                         x-kubernetes-validations:
                           - rule: "!has(self.size) || (has(self.algorithm) && self.algorithm == 'Ed25519')
@@ -5447,3 +5487,532 @@ spec:
                   description: The SHA-256 of the PEM that was last put together from good
                     sources.
               description: Whether the targets are current.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: keyproviders.perennial.dev
+spec:
+  group: perennial.dev
+  scope: Namespaced
+  names:
+    kind: KeyProvider
+    plural: keyproviders
+    singular: keyprovider
+    shortNames:
+      - perkeyprovider
+    categories:
+      - perennial
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Ready
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
+          type: string
+        - name: Reason
+          jsonPath: .status.conditions[?(@.type=="Ready")].reason
+          type: string
+        - name: Message
+          jsonPath: .status.conditions[?(@.type=="Ready")].message
+          priority: 1
+          type: string
+        - name: Age
+          jsonPath: .metadata.creationTimestamp
+          type: date
+      schema:
+        openAPIV3Schema:
+          type: object
+          description: A key service in which the CAs of its namespace can have their
+            keys, so that no Secret holds them.
+          required:
+            - spec
+          properties:
+            spec:
+              type: object
+              properties:
+                vaultTransit:
+                  type: object
+                  properties:
+                    server:
+                      type: string
+                      maxLength: 2048
+                      pattern: ^https?:\/\/[^\s/@?#]+(\/[!-~]*)?$
+                      description: The server, such as https://vault.example:8200.
+                    path:
+                      type: string
+                      maxLength: 1024
+                      pattern: ^\/?[-\w@+=~][-\w@+=~.]*(\/[-\w@+=~][-\w@+=~.]*)*\/?$
+                      description: Where the engine is mounted, such as transit.
+                    namespace:
+                      type: string
+                      maxLength: 1024
+                      pattern: ^\/?[-\w@+=~][-\w@+=~.]*(\/[-\w@+=~][-\w@+=~.]*)*\/?$
+                      description: The namespace in Vault.
+                    auth:
+                      type: object
+                      properties:
+                        tokenSecretRef:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              description: The Secret, in the Issuer's namespace. For a ClusterIssuer, in the
+                                operator's --cluster-resource-namespace.
+                            key:
+                              type: string
+                              maxLength: 253
+                              description: "Its key. Default: token."
+                          required:
+                            - name
+                          description: A token. One that can be renewed is.
+                        appRole:
+                          type: object
+                          properties:
+                            path:
+                              type: string
+                              maxLength: 1024
+                              pattern: ^\/?[-\w@+=~][-\w@+=~.]*(\/[-\w@+=~][-\w@+=~.]*)*\/?$
+                              description: "Where the method is mounted. Default: approle."
+                            roleId:
+                              type: string
+                              minLength: 1
+                              maxLength: 2048
+                              description: The role id.
+                            secretRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                  description: The Secret, in the Issuer's namespace. For a ClusterIssuer, in the
+                                    operator's --cluster-resource-namespace.
+                                key:
+                                  type: string
+                                  maxLength: 253
+                                  description: "Its key. Default: the only one."
+                              required:
+                                - name
+                              description: The secret id.
+                          required:
+                            - roleId
+                            - secretRef
+                          description: Logs in with an AppRole.
+                        kubernetes:
+                          type: object
+                          properties:
+                            mountPath:
+                              type: string
+                              maxLength: 1024
+                              pattern: ^\/?[-\w@+=~][-\w@+=~.]*(\/[-\w@+=~][-\w@+=~.]*)*\/?$
+                              description: "Default: /v1/auth/kubernetes."
+                            role:
+                              type: string
+                              minLength: 1
+                              maxLength: 2048
+                              description: The role to log in as.
+                            secretRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                  description: The Secret, in the Issuer's namespace. For a ClusterIssuer, in the
+                                    operator's --cluster-resource-namespace.
+                                key:
+                                  type: string
+                                  maxLength: 253
+                                  description: "Its key. Default: token."
+                              required:
+                                - name
+                              description: A token of a service account.
+                            serviceAccountRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                  description: A service account beside the issuer's Secrets. It cannot be the
+                                    operator's own.
+                                audiences:
+                                  maxItems: 20
+                                  type: array
+                                  items:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 2048
+                                    description: An audience.
+                                  description: More audiences, beside the URL in server and
+                                    vault://NAMESPACE/ISSUER, or vault://ISSUER
+                                    for a ClusterIssuer.
+                              required:
+                                - name
+                              description: A short-lived token is requested for this account. The operator
+                                needs "create" on its "token".
+                          required:
+                            - role
+                          description: Logs in as a service account.
+                          x-kubernetes-validations:
+                            - rule: "(has(self.secretRef) ? 1 : 0) + (has(self.serviceAccountRef) ? 1 : 0) ==
+                                1"
+                              message: must have exactly one of secretRef, serviceAccountRef.
+                        clientCertificate:
+                          type: object
+                          properties:
+                            mountPath:
+                              type: string
+                              maxLength: 1024
+                              pattern: ^\/?[-\w@+=~][-\w@+=~.]*(\/[-\w@+=~][-\w@+=~.]*)*\/?$
+                              description: "Default: /v1/auth/cert."
+                            name:
+                              type: string
+                              minLength: 1
+                              maxLength: 2048
+                              description: "The role to log in as. Default: any that fits."
+                            secretName:
+                              type: string
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              description: "A Secret with tls.crt and tls.key. Default: clientCertSecretRef
+                                and clientKeySecretRef."
+                          description: Logs in with a client certificate.
+                        aws:
+                          type: object
+                          properties:
+                            mountPath:
+                              type: string
+                              maxLength: 1024
+                              pattern: ^\/?[-\w@+=~][-\w@+=~.]*(\/[-\w@+=~][-\w@+=~.]*)*\/?$
+                              description: "Default: /v1/auth/aws."
+                            role:
+                              type: string
+                              minLength: 1
+                              maxLength: 2048
+                              description: The role in Vault to log in as.
+                            region:
+                              type: string
+                              maxLength: 64
+                              pattern: ^[-a-z0-9]*$
+                              description: "Whose STS the login is signed for. Default: AWS_REGION, or
+                                us-east-1. With the operator's own credentials,
+                                AWS_REGION comes first."
+                            serviceAccountRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                  description: A service account beside the issuer's Secrets. It cannot be the
+                                    operator's own.
+                                audiences:
+                                  maxItems: 20
+                                  type: array
+                                  items:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 2048
+                                    description: An audience.
+                                  description: More audiences, beside sts.amazonaws.com.
+                              required:
+                                - name
+                              description: A short-lived token is requested for this account. The operator
+                                needs "create" on its "token".
+                            iamRoleArn:
+                              type: string
+                              minLength: 1
+                              maxLength: 2048
+                              description: The IAM role to assume with the token of that account.
+                            vaultHeaderValue:
+                              type: string
+                              minLength: 1
+                              maxLength: 2048
+                              description: The method's iam_server_id_header_value, if it has one.
+                          required:
+                            - role
+                          description: Logs in as an IAM role. Without serviceAccountRef, that is the
+                            operator's own, if its flags allow.
+                      description: How to log in.
+                      x-kubernetes-validations:
+                        - rule: "(has(self.tokenSecretRef) ? 1 : 0) + (has(self.appRole) ? 1 : 0) +
+                            (has(self.kubernetes) ? 1 : 0) +
+                            (has(self.clientCertificate) ? 1 : 0) +
+                            (has(self.aws) ? 1 : 0) == 1"
+                          message: must have exactly one of tokenSecretRef, appRole, kubernetes,
+                            clientCertificate, aws.
+                    caBundle:
+                      type: string
+                      maxLength: 1048576
+                      description: "The roots that the server's own certificate must lead to, as PEM
+                        in base64. Default: the public roots."
+                    caBundleSecretRef:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          description: The Secret, in the Issuer's namespace. For a ClusterIssuer, in the
+                            operator's --cluster-resource-namespace.
+                        key:
+                          type: string
+                          maxLength: 253
+                          description: "Its key. Default: ca.crt."
+                      required:
+                        - name
+                      description: caBundle, as PEM in a Secret.
+                    serverName:
+                      type: string
+                      minLength: 1
+                      maxLength: 2048
+                      description: "The name to expect in the server's certificate. Default: its
+                        host."
+                    clientCertSecretRef:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          description: The Secret, in the Issuer's namespace. For a ClusterIssuer, in the
+                            operator's --cluster-resource-namespace.
+                        key:
+                          type: string
+                          maxLength: 253
+                          description: "Its key. Default: tls.crt."
+                      required:
+                        - name
+                      description: A certificate for a server that demands one.
+                    clientKeySecretRef:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          description: The Secret, in the Issuer's namespace. For a ClusterIssuer, in the
+                            operator's --cluster-resource-namespace.
+                        key:
+                          type: string
+                          maxLength: 253
+                          description: "Its key. Default: tls.key."
+                      required:
+                        - name
+                      description: Its key.
+                  required:
+                    - server
+                    - path
+                    - auth
+                  description: A Transit engine in HashiCorp Vault.
+                  x-kubernetes-validations:
+                    - rule: "(has(self.caBundle) ? 1 : 0) + (has(self.caBundleSecretRef) ? 1 : 0) <=
+                        1"
+                      message: must have at most one of caBundle, caBundleSecretRef.
+                awsKms:
+                  type: object
+                  properties:
+                    region:
+                      type: string
+                      maxLength: 64
+                      pattern: ^[-a-z0-9]*$
+                      description: "Where the keys are. Default: AWS_REGION, or us-east-1."
+                    endpoint:
+                      type: string
+                      maxLength: 2048
+                      pattern: ^https?:\/\/[^\s/@?#]+(\/[!-~]*)?$
+                      description: In the place of that region's, such as a VPC endpoint.
+                    accessKeyID:
+                      type: string
+                      minLength: 1
+                      maxLength: 2048
+                      description: The id of an access key.
+                    accessKeyIDSecretRef:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          description: The Secret, in the Issuer's namespace. For a ClusterIssuer, in the
+                            operator's --cluster-resource-namespace.
+                        key:
+                          type: string
+                          maxLength: 253
+                          description: "Its key. Default: the only one."
+                      required:
+                        - name
+                      description: The id of an access key, from a Secret.
+                    secretAccessKeySecretRef:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          description: The Secret, in the Issuer's namespace. For a ClusterIssuer, in the
+                            operator's --cluster-resource-namespace.
+                        key:
+                          type: string
+                          maxLength: 253
+                          description: "Its key. Default: the only one."
+                      required:
+                        - name
+                      description: The secret of that key. With no key and no auth, the operator's own
+                        credentials are used, if its flags allow.
+                    role:
+                      type: string
+                      minLength: 1
+                      maxLength: 2048
+                      description: The ARN of a role to assume with those credentials.
+                    auth:
+                      type: object
+                      properties:
+                        kubernetes:
+                          type: object
+                          properties:
+                            serviceAccountRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                  description: A service account beside the issuer's Secrets. It cannot be the
+                                    operator's own.
+                                audiences:
+                                  maxItems: 20
+                                  type: array
+                                  items:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 2048
+                                    description: An audience.
+                                  description: "Default: sts.amazonaws.com."
+                              required:
+                                - name
+                              description: A short-lived token is requested for this account. The operator
+                                needs "create" on its "token".
+                          required:
+                            - serviceAccountRef
+                          description: Assumes the role with a token of a service account.
+                      required:
+                        - kubernetes
+                      description: Credentials without a key.
+                  description: AWS KMS.
+                  x-kubernetes-validations:
+                    - rule: "(has(self.accessKeyID) ? 1 : 0) + (has(self.accessKeyIDSecretRef) ? 1 :
+                        0) + (has(self.auth) ? 1 : 0) <= 1"
+                      message: must have at most one of accessKeyID, accessKeyIDSecretRef, auth.
+                custom:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                      minLength: 1
+                      maxLength: 2048
+                      description: The name that the program gave it.
+                    config:
+                      type: object
+                      description: Handed to it as it is.
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                    - name
+                  description: A key provider that a program brings when it embeds the operator.
+              description: Where the keys are made and sign.
+              x-kubernetes-validations:
+                - rule: "(has(self.vaultTransit) ? 1 : 0) + (has(self.awsKms) ? 1 : 0) +
+                    (has(self.custom) ? 1 : 0) == 1"
+                  message: must have exactly one of vaultTransit, awsKms, custom.
+            status:
+              type: object
+              properties:
+                conditions:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        description: What the condition is about.
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                        description: Whether it holds.
+                      reason:
+                        type: string
+                        description: Why, as one of the documented words.
+                      message:
+                        type: string
+                        description: Why, as a sentence, with the cure if one is needed.
+                      observedGeneration:
+                        description: The generation of the object that this describes.
+                        type: integer
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                        description: When the status last changed.
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                  description: Ready. KeysUsable and KeysUnneeded only when there is something to
+                    say.
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+                keys:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        description: Its name at the provider.
+                      id:
+                        type: string
+                        description: The id that the provider gave it, if it has ids.
+                      keyId:
+                        type: string
+                        description: "For one in use: the SHA-1 of its public key in hex, as its
+                          certificates have it."
+                      secretName:
+                        type: string
+                        description: The Secret that it was made for.
+                      inUse:
+                        type: boolean
+                        description: Whether a Secret refers to it. One that is not in use can still
+                          sign.
+                      fault:
+                        type: string
+                        description: Why one that is in use cannot sign.
+                    required:
+                      - name
+                      - secretName
+                      - inUse
+                  description: Those in use, and the last 100 others that Perennial made there and
+                    that are not known to be gone.
+                failedAttempts:
+                  type: integer
+                  description: Failed attempts to use the provider since the last success.
+                nextAttemptTime:
+                  type: string
+                  format: date-time
+                  description: When the next attempt is made.
+                failedInputs:
+                  type: string
+                  description: A hash of what the last attempt had to work with. If that changes,
+                    it is retried at once.
+              description: Whether the provider can be used, and which keys it has.

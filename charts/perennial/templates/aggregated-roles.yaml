@@ -5,7 +5,7 @@ metadata:
   name: {{ .Release.Name }}-view
   labels: { rbac.authorization.k8s.io/aggregate-to-view: "true" }
 rules:
-  - { apiGroups: [perennial.dev], resources: [certificates, issuers, certificatetrees], verbs: [get, list, watch] }
+  - { apiGroups: [perennial.dev], resources: [certificates, issuers, certificatetrees, keyproviders], verbs: [get, list, watch] }
   {{- if .Values.certManager.serve }}
   - { apiGroups: [cert-manager.io], resources: [certificates, certificaterequests, issuers], verbs: [get, list, watch] }
   {{- end }}
@@ -21,7 +21,7 @@ metadata:
       CertificateTree as strong as writing them. So this adds only to edit and admin, which can do both already.
 rules:
   - apiGroups: [perennial.dev]
-    resources: [certificates, issuers, certificatetrees]
+    resources: [certificates, issuers, certificatetrees, keyproviders]
     verbs: [create, update, patch, delete, deletecollection]
   {{- if .Values.certManager.serve }}
   - apiGroups: [cert-manager.io]

@@ -5,10 +5,10 @@
 - { apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, patch, delete] }
 - { apiGroups: [""], resources: [events], verbs: [create, patch, list] }
 - apiGroups: [perennial.dev]
-  resources: [certificates, issuers, certificatetrees{{ $clusterIssuers }}]
+  resources: [certificates, issuers, certificatetrees, keyproviders{{ $clusterIssuers }}]
   verbs: [get, list, watch]
 - apiGroups: [perennial.dev]
-  resources: [certificates, issuers{{ $clusterIssuers }}, certificates/status, issuers/status, certificatetrees/status{{ $clusterStatus }}]
+  resources: [certificates, issuers{{ $clusterIssuers }}, certificates/status, issuers/status, certificatetrees/status, keyproviders/status{{ $clusterStatus }}]
   verbs: [patch]
 # Revoking on delete must not hold up a namespace that is being deleted.
 - { apiGroups: [""], resources: [namespaces], verbs: [get] }

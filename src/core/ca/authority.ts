@@ -5,11 +5,11 @@ import { firstFew } from '../../api/words.ts';
 import { describeCert, distinctCerts, includesCert, readCertFile, validAt, type Cert } from '../../pki/cert.ts';
 import { chainFault, falseIssuer, lacksCertSign } from '../../pki/chain-faults.ts';
 import { crossesAbove, isKeyOf, isSelfSigned, pathFrom, signed } from '../../pki/chain.ts';
-import type { PrivateKey } from '../../pki/private-key.ts';
 import { describePublicKey } from '../../pki/public-key.ts';
 import type { ObjectRef } from '../../runtime/refs.ts';
 import { surelyPast, type Time } from '../../runtime/time.ts';
-import { damagedBlock, encodingFault, fileText, type Current } from '../secret/current.ts';
+import { damagedBlock, encodingFault, fileText, whyNoKey, type Current } from '../secret/current.ts';
+import { isRemote, type HeldKey } from '../secret/key-ref.ts';
 import type { Compromised } from './compromise.ts';
 
 export interface Authority {
@@ -34,6 +34,8 @@ export interface Authority {
   immediate?: boolean;
   /** A server signs with it, and decides the lifetimes. */
   remote?: boolean;
+  /** The one hash that its key can sign with, if it has no choice. */
+  onlyHash?: string;
   lineage?: string;
   purge?: string;
   compromised?: Compromised;
@@ -85,7 +87,7 @@ export function readAuthority(
   current: Current,
   name: string,
   time: Time,
-): { authority: Authority; key: PrivateKey } | { blocker: Diagnostic } {
+): { authority: Authority; key: HeldKey } | { blocker: Diagnostic } {
   const { secret, key, keyFault, leaf: first, record } = current;
   const [at, { now }] = [`Secret ${name}`, time];
   if (!secret)
@@ -110,6 +112,11 @@ export function readAuthority(
   // Going by the rest could take a root from every Secret below.
   const damage = damagedBlock(secret);
   if (damage) return refusal('CAUnreadable', damage);
+  if (current.refFault)
+    return refusal(
+      'CAUnreadable',
+      `${whyNoKey(current, at)}. Restore that file, or declare a CA of this namespace's own.`,
+    );
   if (!key)
     return refusal('CAUnreadable', `tls.key in ${at} is ${keyFault}. Store the CA's private key there, as PEM.`);
   if (!first)
@@ -123,7 +130,7 @@ export function readAuthority(
   if (!signer)
     return refusal(
       'CAKeyMismatch',
-      `tls.key in ${at} is not the key of ${describeCert(first)} in tls.crt. Store the matching pair.`,
+      `${isRemote(key) ? 'key.ref' : 'tls.key'} in ${at} is not the key of ${describeCert(first)} in tls.crt. Store the matching pair.`,
     );
   const pool = [...current.roots, first, ...current.chain, ...current.crosses];
   const read = authorityOf(signer, { pool, trusted: current.roots }, `in ${at}`, time);

@@ -9,6 +9,7 @@ import { sameSubject } from '../../pki/subject.ts';
 import { keyOf } from '../../runtime/store.ts';
 import { surelyPast } from '../../runtime/time.ts';
 import type { Contents, CrossSign, Input, Pair } from '../certificate/input.ts';
+import { givesUpKey } from '../certificate/remote-keys.ts';
 import { validityOf } from '../certificate/schedule.ts';
 import { shortHash } from '../request/summary.ts';
 import type { SecretRecord } from '../secret/record.ts';
@@ -69,7 +70,8 @@ export function retirement({ longest, adopted }: Generations, { isCA, names, not
 
 export function promote(generations: Generations, next: Pair, input: Input): Generations | CrossSign {
   const { dependants, crossSigned } = input;
-  const { leaf, key } = generations.active ?? {};
+  const leaf = generations.active?.leaf;
+  const key = givesUpKey(input) ? undefined : generations.active?.key;
   const former = [
     ...(leaf ? [{ cert: leaf, until: retirement(generations, leaf, input) }] : []),
     ...generations.former,

@@ -114,6 +114,7 @@ function spreading(
 ): Diagnostic | undefined {
   // Nobody who asks for a renewal can know that an external issuer will answer under a new root.
   const patient: Reason[] = ['IssuerChanged', 'RenewalDue', ...(desired.external ? ['RenewalRequested' as const] : [])];
+  patient.push('ProviderChanged');
   if (offline) patient.push('RenewalRequested', 'RotationRequested', 'Imported');
   const isUrgent = causes.some(({ reason, breaks }) => breaks === true || !patient.includes(reason));
   if (!replacement || immediate || desired.immediate || isUrgent) return undefined;

@@ -11,6 +11,7 @@ import { allHandled, nextRevision, sameRevision } from '../certificate/revision.
 import { stagingTimes } from '../certificate/schedule.ts';
 import { nameFields } from '../request/desired.ts';
 import { changedFields, subjectSummaryFields, summariseDesired } from '../request/summary.ts';
+import { livesIn } from '../secret/key-ref.ts';
 import type { SecretRecord } from '../secret/record.ts';
 import { asCompromised, mergeCompromised } from './compromise.ts';
 import type { Generations, Kept, StagedPair } from './generations.ts';
@@ -22,7 +23,7 @@ import { betterInformed, requested } from './witnesses.ts';
 
 const requests: Reason[] = ['RenewalRequested', 'RotationRequested'];
 /** The current certificate works, so there is time to stage its successor. */
-const stageable: Reason[] = [...requests, 'RenewalDue', 'SpecChanged', 'IssuerChanged'];
+const stageable: Reason[] = [...requests, 'RenewalDue', 'SpecChanged', 'IssuerChanged', 'ProviderChanged'];
 
 type Planned = Contents | CrossSign;
 
@@ -141,10 +142,11 @@ function awaitingRetire({ former }: Generations): Diagnostic | undefined {
   };
 }
 
-function stillDesired(input: Input, active: Pair, { leaf, issuer, request }: StagedPair): boolean {
+function stillDesired(input: Input, active: Pair, { leaf, key, issuer, request }: StagedPair): boolean {
   const { desired, now, stepped } = input;
   if (now >= leaf.notAfter || (stepped && now < leaf.notBefore) || issuer !== desired.issuer) return false;
-  if (mustKeepKey(input) && !isKeyOf(active.key, leaf)) return false;
+  const isLost = input.providers?.next && !input.providers.wanted && requested(input, 'rotate-now');
+  if (!isKeyOf(active.key, leaf) && (mustKeepKey(input) || !livesIn(key, desired.provider) || isLost)) return false;
   return changedFields(summariseDesired(desired), request, leaf).length === 0;
 }
 

@@ -7,7 +7,8 @@ import { outlasts, standsBehind, type Authority } from '../ca/authority.ts';
 import { isCompromised } from '../ca/compromise.ts';
 import { knownCompromised, requested } from '../ca/witnesses.ts';
 import { changedFields, subjectSummaryFields, summariseDesired } from '../request/summary.ts';
-import { chainHash } from '../secret/current.ts';
+import { chainHash, whyNoKey } from '../secret/current.ts';
+import { ifRemote, livesIn } from '../secret/key-ref.ts';
 import { fromAnotherIssuer, isHandedOver, keepsInherited, type Known } from '../secret/takeover.ts';
 import type { Input } from './input.ts';
 import { renewalDisabled, renewalTime } from './schedule.ts';
@@ -161,6 +162,13 @@ const imported: Check = (input, leaf) =>
     ? undefined
     : { reason: 'Imported', message: 'The answer to its request was imported.' };
 
+const providerDiffers: Check = ({ desired: { provider }, current: { key } }) => {
+  if (!key || livesIn(key, provider)) return undefined;
+  const place = (name: string | undefined): string => (name ? `KeyProvider ${name}` : 'the Secret');
+  const message = `The key is in ${place(ifRemote(key)?.provider.name)}, and the spec wants it in ${place(provider)}.`;
+  return { reason: 'ProviderChanged', message };
+};
+
 const checks: readonly Check[] = [
   compromisedKey,
   revokedOffline,
@@ -175,14 +183,16 @@ const checks: readonly Check[] = [
   renewalDue,
   renewalRequested,
   imported,
+  // Last, since a key that has to stay is reissued for any other cause, and never for this one.
+  providerDiffers,
 ];
 
 export function causesOf(input: Input): Diagnostic[] {
-  const { secret, leaf, key, keyFault } = input.current;
+  const { secret, leaf, key } = input.current;
   const name = `Secret ${input.desired.spec.secretName}`;
   if (!secret) return [outdated('SecretMissing', `${name} does not exist.`)];
   if (input.current.temporary) return [outdated('SecretMissing', `${name} holds only a temporary certificate.`)];
   if (leaf && key) return checks.flatMap((check) => check(input, leaf) ?? []);
-  const fault = leaf ? `tls.key in ${name} is ${keyFault}.` : `tls.crt in ${name} is missing or unreadable.`;
+  const fault = leaf ? `${whyNoKey(input.current, name)}.` : `tls.crt in ${name} is missing or unreadable.`;
   return [damaged('SecretUnreadable', fault)];
 }

@@ -4,25 +4,25 @@ import { warning, type Diagnostic } from '../../api/reasons.ts';
 import { iso } from '../../api/time.ts';
 import type { Cert } from '../../pki/cert.ts';
 import { isSelfSigned } from '../../pki/chain.ts';
-import type { PrivateKey } from '../../pki/private-key.ts';
-import type { KeyType } from '../../pki/public-key.ts';
 import { planUnderIssuer, publicContents, signedContents } from '../ca/propagation.ts';
 import { planSelfSigned, selfSignedContents } from '../ca/rotation.ts';
 import { requested } from '../ca/witnesses.ts';
 import { refusalOf } from '../request/request.ts';
-import { immutableSecret, sameMarks } from '../secret/claim.ts';
 import { describeAdoption } from '../secret/adoption.ts';
+import { immutableSecret, sameMarks } from '../secret/claim.ts';
 import { knownFiles, readCurrent, type Secret } from '../secret/current.ts';
+import type { HeldKey, KeyWish } from '../secret/key-ref.ts';
 import { render } from '../secret/render.ts';
 import type { Contents, CrossSign, Input, Pair, Plan } from './input.ts';
 import { keyFor } from './key-choice.ts';
+import { issueObstacle, promoteObstacle } from './remote-keys.ts';
 
 export interface Issue {
   action: 'issue';
   cause: Diagnostic;
   stage: boolean;
-  /** The key to keep, or the type of key to make. */
-  key: { key: PrivateKey } | { type: KeyType };
+  /** The key to keep, or the one to make. */
+  key: { key: HeldKey } | KeyWish;
 }
 
 export interface Revoke {
@@ -99,7 +99,8 @@ function askIssuer(input: Input, plan: Plan, blockers: Blockers): Revoke | Issue
   if ('blocker' in key) return key.blocker;
   const refusal = refusalOf(input, 'key' in key ? key.key.type : key.type);
   const held = 'type' in key && !plan.issue.stage ? blockers.dropping : undefined;
-  return refusal ?? plan.blocker ?? blockers.issuing ?? held ?? { action: 'issue', ...plan.issue, key };
+  const obstacle = refusal ?? plan.blocker ?? issueObstacle(input, key, plan.issue.stage);
+  return obstacle ?? blockers.issuing ?? held ?? { action: 'issue', ...plan.issue, key };
 }
 
 /** The step that brings the Secret up to date around the certificate that it has, and whether its files change. */
@@ -114,7 +115,7 @@ function updateSecret(input: Input, { contents, step }: Plan): { update?: CrossS
 
 export function decide(input: Input, blockers: Blockers = {}): Step {
   const planned = planOf(input);
-  const held = planned.meanwhile && blockers.dropping;
+  const held = planned.meanwhile && (promoteObstacle(input) ?? blockers.dropping);
   const plan = held ? { ...planned, contents: planned.meanwhile, step: undefined, rotating: held } : planned;
   const writing = paused(input) ?? blockers.writing;
 
@@ -167,9 +168,10 @@ export function afterSigning(
   const contents = contentsWith(input, step, pair, chain);
   if ('action' in contents) return contents;
   const secret = render(input, contents);
-  const { issue, blocker } = planOf({ ...input, current: readCurrent(secret) });
-  const fault =
-    desired.isCA && !pair.leaf.isCA ? 'It is not a CA.' : blocker?.reason !== 'IssuerExpiring' && issue?.cause.message;
+  const { issue, blocker } = planOf({ ...input, providers: undefined, current: readCurrent(secret) });
+  // A key that had to stay moves in a step of its own.
+  const isSound = blocker?.reason === 'IssuerExpiring' || issue?.cause.reason === 'ProviderChanged';
+  const fault = desired.isCA && !pair.leaf.isCA ? 'It is not a CA.' : !isSound && issue?.cause.message;
   if (fault) return { reason: 'IssuanceFailed', message: `What ${desired.issuer} returned is of no use: ${fault}` };
   const until = `valid until ${iso(pair.leaf.notAfter)}`;
   const outcome = stage

@@ -33,7 +33,9 @@ export function foresee(input: Input, { refused, mending }: Prospects): Foresigh
   const { leaf } = current;
   const due = leaf && now < leaf.notAfter ? renewalTime(desired, leaf, current.record) : undefined;
   if (!leaf || due === undefined) return {};
-  const first = obstacleAt(Math.max(due, now), input, { issuing: refused });
+  // A root vouches for its successor.
+  const mute = input.issuer.kind === 'self-signed' ? input.providers?.current : undefined;
+  const first = obstacleAt(Math.max(due, now), input, { issuing: refused }) ?? mute;
   const obstacle = first ?? obstacleAfterPromote(input, { issuing: refused });
 
   if (!obstacle || obstacle.until !== undefined || (mending && obstacle.reason === 'IssuerNotReady')) return {};

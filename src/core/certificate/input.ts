@@ -3,7 +3,6 @@ import type { KeystoreFormat } from '../../api/keystores.ts';
 import type { Policy } from '../../api/policy.ts';
 import type { Diagnostic } from '../../api/reasons.ts';
 import type { Cert } from '../../pki/cert.ts';
-import type { PrivateKey } from '../../pki/private-key.ts';
 import type { Template } from '../../pki/sign.ts';
 import type { ObjectRef } from '../../runtime/refs.ts';
 import type { Time } from '../../runtime/time.ts';
@@ -11,6 +10,7 @@ import type { Authority } from '../ca/authority.ts';
 import type { RootMemory } from '../ca/memory.ts';
 import type { Desired } from '../request/desired.ts';
 import type { Current } from '../secret/current.ts';
+import type { HeldKey } from '../secret/key-ref.ts';
 import type { Note, SecretRecord } from '../secret/record.ts';
 
 export type IssuerState =
@@ -50,12 +50,23 @@ export interface Dependants {
 /** For each format that is asked for: its password, or why there is none. */
 export type Passwords = Partial<Record<KeystoreFormat, string | Diagnostic>>;
 
+/** Why no key can be made where the spec wants it, and why the key in use or the staged one cannot sign. */
+export interface ProviderTrouble {
+  wanted?: Diagnostic;
+  current?: Diagnostic;
+  next?: Diagnostic;
+  /** Changes when a call that failed is worth another at once. */
+  inputs: string;
+}
+
 export interface Input extends Time {
   desired: Desired;
   current: Current;
   issuer: IssuerState;
   dependants: Dependants;
   passwords?: Passwords;
+  /** Only if a key is, or is to be, in a provider. */
+  providers?: ProviderTrouble;
   /** Someone else put the certificate there, and it is on its CA's list. */
   revoked?: boolean;
   /** The issuer's. */
@@ -77,12 +88,12 @@ export interface CrossSign {
   action: 'cross-sign';
   purpose: 'twin' | 'cross';
   template: Template;
-  signer: { key: PrivateKey; cert?: Cert };
+  signer: { key: HeldKey; cert?: Cert };
 }
 
 export interface Pair {
   leaf: Cert;
-  key: PrivateKey;
+  key: HeldKey;
 }
 
 /** What a Secret should hold. */

@@ -2,11 +2,11 @@
 import { warning, type Diagnostic } from '../../api/reasons.ts';
 import { minute } from '../../api/time.ts';
 import { isKeyOf, isSelfSigned } from '../../pki/chain.ts';
-import type { PrivateKey } from '../../pki/private-key.ts';
 import { describeKey, type KeyType } from '../../pki/public-key.ts';
 import { isCompromised } from '../ca/compromise.ts';
 import { knownCompromised, requested } from '../ca/witnesses.ts';
 import { holdsCA } from '../secret/current.ts';
+import { isRemote, livesIn, type HeldKey, type KeyWish } from '../secret/key-ref.ts';
 import { writtenForNamesake } from '../secret/takeover.ts';
 import { causesOf, isWithdrawn } from './checks.ts';
 import type { Input } from './input.ts';
@@ -35,7 +35,7 @@ export function mustKeepKey(input: Input): boolean {
   const { desired, current, issuer, stepped } = input;
   const { leaf, key } = current;
   if (!desired.isCA || !leaf?.isCA || !key || !fitsSpec(input, key.type)) return false;
-  const [isRoot, causes] = [isSelfSigned(leaf), causesOf(input)];
+  const [isRoot, causes] = [isSelfSigned(leaf), causesOf(input).filter(({ reason }) => reason !== 'ProviderChanged')];
   if (causes.length === 0) return false;
   if (
     causes.some(({ reason }) => reason === 'NotYetValid') ||
@@ -49,19 +49,24 @@ export function mustKeepKey(input: Input): boolean {
 }
 
 /** The key to keep, or else the type of key to make. */
-export function keyFor(
-  input: Input,
-  cause: Diagnostic,
-): { key: PrivateKey } | { type: KeyType } | { blocker: Diagnostic } {
+export function keyFor(input: Input, cause: Diagnostic): { key: HeldKey } | KeyWish | { blocker: Diagnostic } {
   const { desired, current } = input;
   const { key, leaf } = current;
-  if (!key || isCondemned(input)) return { type: desired.key };
+  const wish = { type: desired.key, ...(desired.provider && { provider: desired.provider }) };
+  if (!key || isCondemned(input)) return wish;
+  // A leaf needs its key at hand.
+  if (isRemote(key) && !desired.isCA) return wish;
   // Repairing a CA, or taking over one that differs from the spec, must not cost it its key.
   const damaged = !leaf || !isKeyOf(key, leaf) || cause.reason === 'ChainBroken';
   if (damaged && (holdsCA(current) || desired.isCA)) return { key };
   if (!damaged && holdsForeignCA(input) && cause.breaks && cause.reason !== 'Expired') return { key };
   if (mustKeepKey(input)) return { key };
-  if (desired.spec.privateKey?.rotationPolicy !== 'Never') return { type: desired.key };
+  if (desired.spec.privateKey?.rotationPolicy !== 'Never') return wish;
+  if (!livesIn(key, desired.provider)) {
+    const message =
+      'spec.privateKey.providerRef has changed, but a key cannot move, and rotationPolicy Never keeps the one that there is. Set rotationPolicy: Always, or change the spec back.';
+    return { blocker: warning('KeyPolicyConflict', message) };
+  }
   if (fitsSpec(input, key.type)) return { key };
   const message = `spec.privateKey asks for ${describeKey(desired.key)}, but rotationPolicy Never keeps the ${describeKey(key.type)} key in the Secret. Set rotationPolicy: Always, or change the spec back.`;
   return { blocker: warning('KeyPolicyConflict', message) };

@@ -3,7 +3,6 @@ import { warning, type Diagnostic } from '../../api/reasons.ts';
 import { iso } from '../../api/time.ts';
 import { describeCert, type Cert } from '../../pki/cert.ts';
 import { anchorOf, isKeyOf, isSelfSigned, signed } from '../../pki/chain.ts';
-import type { PrivateKey } from '../../pki/private-key.ts';
 import { describeKey } from '../../pki/public-key.ts';
 import { isCompromised } from '../ca/compromise.ts';
 import { certsOf, editionIn, rootTexts } from '../ca/memory.ts';
@@ -11,8 +10,10 @@ import { knownCompromised, requested } from '../ca/witnesses.ts';
 import { causesOf } from '../certificate/checks.ts';
 import type { Input } from '../certificate/input.ts';
 import { fitsSpec, holdsForeignCA, isCondemned } from '../certificate/key-choice.ts';
+import { givesUpKey } from '../certificate/remote-keys.ts';
 import { stagingTimes } from '../certificate/schedule.ts';
-import { damagedBlock, encodingFault, fileText, holdsCA, readCurrent } from '../secret/current.ts';
+import { damagedBlock, encodingFault, fileText, holdsCA, readCurrent, whyNoKey } from '../secret/current.ts';
+import { isRemote, type HeldKey } from '../secret/key-ref.ts';
 import { refuse, type ForCertificate, type Proposal } from './proposal.ts';
 
 /** A CA that came from elsewhere is adopted as it is, or not at all. */
@@ -42,7 +43,7 @@ function unfit(input: Input, name: string): Diagnostic | undefined {
   );
 }
 
-const isKnown = ({ issuer, dependants }: Input, key: PrivateKey): boolean =>
+const isKnown = ({ issuer, dependants }: Input, key: HeldKey): boolean =>
   issuer.kind === 'self-signed' &&
   dependants
     .witnesses()
@@ -63,10 +64,19 @@ export function standing({ name }: Proposal, { input, signs }: ForCertificate): 
     const cure = 'Choose another spec.secretName, or set spec.isCA: true.';
     return warning('SecretHoldsCA', `${name} holds a CA whose key a leaf would overwrite. ${cure}`);
   }
-  const used = keyFault !== 'missing' || fileText(secret, 'tls.crt') !== '' || current.lastRecord !== undefined;
+  const used =
+    keyFault !== 'missing' ||
+    !!current.refFault ||
+    fileText(secret, 'tls.crt') !== '' ||
+    current.lastRecord !== undefined;
   if (!key && (holdsCA(current) || (desired.isCA && used && !leaf)) && !requested(input, 'rotate-compromised')) {
     const cure = 'Restore it from a backup, or delete the Secret to get a new CA.';
-    return warning('CAKeyUnreadable', `tls.key in ${name} is ${keyFault}, and it is the key of a CA. ${cure}`);
+    return warning(
+      'CAKeyUnreadable',
+      current.refFault
+        ? `${whyNoKey(current, name)}. ${cure}`
+        : `${whyNoKey(current, name)}, and it is the key of a CA. ${cure}`,
+    );
   }
   return unfit(input, name);
 }
@@ -100,6 +110,7 @@ export function keyLeaves(
     const cure = 'Keep spec.isCA and spec.privateKey while spec.issuerRef changes, or choose another spec.secretName.';
     return warning('SecretHoldsCA', `${name} holds a root, whose key only a rotation may replace. ${cure}`);
   }
+  if (givesUpKey(input)) return undefined;
   const deadline = crlDeadline(input, leaf);
   // What is below an intermediate that clients no longer accept cannot wait.
   if (!noLastCrl || now >= deadline || (!isSelfSigned(leaf) && causesOf(input).some(({ breaks }) => breaks)))
@@ -132,7 +143,7 @@ export function keysStay({ name, type, before, after, intent }: Proposal): Diagn
   const isReplaced = intent.for === 'manifest' && next?.key !== undefined;
   // A key that someone has added to what we publish is a copy, and goes.
   if (intent.for === 'trust' && intent.held) return undefined;
-  if (held.key && holdsCA(held) && changes('tls.key') && !isReplaced)
+  if (held.key && holdsCA(held) && changes(isRemote(held.key) ? 'key.ref' : 'tls.key') && !isReplaced)
     return warning('SecretHoldsCA', `${name} holds the key of a CA, which this would take away.`);
   if (intent.for !== 'manifest' && before.data?.['private.pem'] && changes('private.pem'))
     return warning('SecretHoldsKey', `${name} holds a private key, in private.pem, which this would take away.`);

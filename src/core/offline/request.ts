@@ -4,15 +4,15 @@ import { day, floorToSecond, iso } from '../../api/time.ts';
 import { shellWord } from '../../api/words.ts';
 import { isKeyOf } from '../../pki/chain.ts';
 import { readRequest, type ParsedRequest } from '../../pki/csr.ts';
-import type { PrivateKey } from '../../pki/private-key.ts';
-import type { KeyType } from '../../pki/public-key.ts';
 import { recent } from '../../pki/recent.ts';
 import { causesOf } from '../certificate/checks.ts';
 import type { Input } from '../certificate/input.ts';
 import { fitsSpec, isCondemned, keyFor } from '../certificate/key-choice.ts';
+import { issueObstacle } from '../certificate/remote-keys.ts';
 import { renewalTime } from '../certificate/schedule.ts';
 import { refusalOf } from '../request/request.ts';
 import { shortHash, summariseDesired } from '../request/summary.ts';
+import { livesIn, type HeldKey, type KeyWish } from '../secret/key-ref.ts';
 import type { OfflineState } from './state.ts';
 import { answerIn } from './trust.ts';
 
@@ -58,13 +58,14 @@ export function marksOf({ desired }: Input): { keyFor: string; asks: string } {
       desired.key,
       desired.spec.privateKey?.rotationPolicy === 'Never',
       desired.requests['rotate-compromised'],
+      ...(desired.provider ? [desired.provider] : []),
     ]),
     asks: shortHash({ ...summariseDesired(desired), duration: undefined }),
   };
 }
 
 /** The key that the request is for, wherever that is. */
-export function keyOfRequest({ request, key }: OfflineState, { current }: Input): PrivateKey | undefined {
+export function keyOfRequest({ request, key }: OfflineState, { current }: Input): HeldKey | undefined {
   const asked = requestIn(request?.csr)?.publicKey.der;
   return [key, current.key].find((one) => asked && one?.publicKey.der.equals(asked));
 }
@@ -77,7 +78,7 @@ export function isDone({ request, key, path: [imported] }: OfflineState, { curre
   return request?.answered === true && leaf.fingerprint === imported?.fingerprint;
 }
 
-export type NextRequest = { key: PrivateKey } | { type: KeyType } | { blocker: Diagnostic };
+export type NextRequest = { key: HeldKey } | KeyWish | { blocker: Diagnostic };
 
 /** The key for which a request has to be made, or why none may be. Nothing, if what there is will do. */
 export function nextRequest(input: Input, state: OfflineState): NextRequest | undefined {
@@ -89,11 +90,14 @@ export function nextRequest(input: Input, state: OfflineState): NextRequest | un
   const need = needOf(input, { ...state, request: undefined });
   if (!need && !request) return undefined;
 
-  const orphan = !request && state.key && fitsSpec(input, state.key.type) ? state.key : undefined;
+  const fits = (one: HeldKey): boolean => fitsSpec(input, one.type) && livesIn(one, input.desired.provider);
+  const orphan = !request && state.key && fits(state.key) ? state.key : undefined;
   const kept = keeps ? key : orphan;
   const chosen = kept ? { key: kept } : keyFor(input, need?.cause ?? { reason: 'RenewalDue', message: '' });
   if ('blocker' in chosen) return chosen;
-  const blocker = refusalOf(input, 'key' in chosen ? chosen.key.type : chosen.type);
+  const blocker =
+    refusalOf(input, 'key' in chosen ? chosen.key.type : chosen.type) ??
+    (kept ? undefined : issueObstacle(input, chosen, false));
   return blocker ? { blocker } : chosen;
 }
 

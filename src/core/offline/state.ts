@@ -7,14 +7,14 @@ import * as z from 'zod';
 import { managedLabel, orderSecretType } from '../../api/annotations.ts';
 import { certFromBase64, type Cert } from '../../pki/cert.ts';
 import { crlFromBase64, type Crl } from '../../pki/crl.ts';
-import type { PrivateKey } from '../../pki/private-key.ts';
 
 import type { Desired } from '../request/desired.ts';
 
 import { ownedBy } from '../secret/claim.ts';
 import { fileText, readCurrent, type Secret } from '../secret/current.ts';
+import type { HeldKey } from '../secret/key-ref.ts';
 import { readJson, stableJson } from '../secret/record.ts';
-import { base64 } from '../secret/render.ts';
+import { base64, keyData } from '../secret/render.ts';
 import { offlinePlace } from './place.ts';
 
 const request = z.object({
@@ -45,7 +45,7 @@ export interface OfflineState extends Omit<z.infer<typeof stored>, 'path' | 'for
   former: { root: Cert; until: number }[];
   crls: Crl[];
   /** That of the request, unless it is for the key in use. */
-  key?: PrivateKey;
+  key?: HeldKey;
 }
 
 const file = 'order.json';
@@ -86,6 +86,6 @@ export function renderOfflineState(desired: Desired, secret: Secret | undefined,
 
       ownerReferences: ownedBy({ ...secret?.metadata, ...place }, owner),
     },
-    data: { [file]: base64(stableJson(json)), 'tls.key': key && base64(key.pem) },
+    data: { [file]: base64(stableJson(json)), ...keyData(key) },
   };
 }

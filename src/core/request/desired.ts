@@ -41,6 +41,8 @@ export interface Desired extends Identified {
   nameConstraints?: NameConstraints;
   duration: number;
   key: KeyType;
+  /** The KeyProvider that is to have the key. */
+  provider?: string;
   paused: boolean;
   immediate: boolean;
   requests: Partial<Record<Request, string>>;
@@ -226,6 +228,18 @@ function checkCombinations(spec: CertificateSpec, complain: Complain): void {
   }
 }
 
+/** Nothing that holds the key itself can be had of one that never leaves its provider. */
+function checkProvider(spec: CertificateSpec, kubeconfig: boolean, complain: Complain): void {
+  if (!spec.privateKey?.providerRef) return;
+  if (!spec.isCA) return complain(['privateKey', 'providerRef'], cures.providerRef);
+  const fault =
+    'would hold the key, which never leaves the provider in spec.privateKey.providerRef. Remove one of them.';
+  for (const format of keystoreFormats) if (spec.keystores?.[format]?.create) complain(['keystores', format], fault);
+  if (spec.additionalOutputFormats?.length) complain(['additionalOutputFormats'], fault);
+  if (kubeconfig)
+    complain(['privateKey', 'providerRef'], 'rules out a kubeconfig, which would hold the key. Remove one of them.');
+}
+
 /** Only a translation sets `dialect`. */
 export const readDesired = recent(64, (certificate: Resource & { dialect?: Dialect }): Checked<Desired> => {
   const { metadata, dialect = nativeDialect } = certificate;
@@ -236,6 +250,7 @@ export const readDesired = recent(64, (certificate: Resource & { dialect?: Diale
   const complain: Complain = (path, message, value) => problems.push({ path: ['spec', ...path], value, message });
   checkCombinations(spec, complain);
   const notes = metadata.annotations ?? {};
+  checkProvider(spec, !!notes[annotations.kubeconfig], complain);
   const desired: Desired = {
     ...{ apiVersion: dialect.apiVersion, kind: kinds.Certificate.kind, metadata, spec, dialect },
     issuer: readIssuer(spec, complain),
@@ -247,6 +262,7 @@ export const readDesired = recent(64, (certificate: Resource & { dialect?: Diale
     nameConstraints: readConstraints(spec, complain),
     duration: durationOf(spec.duration),
     key,
+    provider: spec.privateKey?.providerRef?.name,
     paused: notes[annotations.paused] === 'true',
     immediate: notes[annotations.rotation] === 'immediate',
     requests: Object.fromEntries(

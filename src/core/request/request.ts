@@ -5,7 +5,6 @@ import { isKeyOf, isSelfSigned } from '../../pki/chain.ts';
 import { allowsUsage, describeLimit, usageName } from '../../pki/constraints.ts';
 import { only, sequence } from '../../pki/der.ts';
 import { extendedUsages } from '../../pki/extensions.ts';
-import type { PrivateKey } from '../../pki/private-key.ts';
 import { describeKey, keyIdOf, type KeyType } from '../../pki/public-key.ts';
 import type { Template } from '../../pki/sign.ts';
 import { schemes } from '../../pki/signature.ts';
@@ -13,8 +12,10 @@ import { attributes, encodeSubject, sameSubject } from '../../pki/subject.ts';
 import type { Authority } from '../ca/authority.ts';
 import { renames } from '../certificate/checks.ts';
 import type { Input } from '../certificate/input.ts';
+import type { HeldKey } from '../secret/key-ref.ts';
 import { nameFields, type Desired, type Usages } from './desired.ts';
 import { denialOf, type Denial } from './policy.ts';
+import { hashRefusal } from './provider-limits.ts';
 
 type Request = Pick<Input, 'desired' | 'current' | 'issuer' | 'policy' | 'trustDomain'>;
 
@@ -33,7 +34,7 @@ function subjectOf(input: Request): Buffer {
  * OpenSSL takes a root that has no key id for the issuer of all that bears its name, and looks no further. So a successor
  * with another key needs another name, or older copies would refuse what it signs.
  */
-function distinctSubject(subject: Buffer, { desired, current }: Input, key: PrivateKey): Buffer {
+function distinctSubject(subject: Buffer, { desired, current }: Input, key: HeldKey): Buffer {
   const shadows = (root: Cert | undefined): boolean =>
     !!root?.isCA &&
     !root.subjectKeyId &&
@@ -74,7 +75,7 @@ function defaultUsages(input: Request, { algorithm }: KeyType): Usages {
 /** All but its dates, which are set when it is signed. */
 export type Undated = Omit<Template, 'notBefore' | 'notAfter'>;
 
-export function templateOf(input: Input, key: PrivateKey): Undated {
+export function templateOf(input: Input, key: HeldKey): Undated {
   const { desired, current } = input;
   const { names, isCA, nameConstraints, usages = defaultUsages(input, key.type) } = desired;
   return {
@@ -126,6 +127,8 @@ export function refusalOf(input: Request, key: KeyType): Diagnostic | undefined 
     const fault = `needs an ${schemes[scheme].key} key, but ${describeKey(signerKey)} would sign`;
     return refuse(`spec.signatureAlgorithm "${scheme}" ${fault}. Remove it, or set spec.privateKey.algorithm.`);
   }
+  const unable = authority?.onlyHash && hashRefusal(scheme, authority.onlyHash, 'the key of its CA');
+  if (unable) return refuse(unable);
   if (!(authority ?? desired.external) || isCA || subject.length + names.length > 0) return undefined;
   return refuse('spec names nobody. Add dnsNames, ipAddresses, uris, emailAddresses, otherNames or a commonName.');
 }

@@ -7,6 +7,7 @@ import { readPrivateKey, type KeyFault, type PrivateKey } from '../../pki/privat
 import { recent } from '../../pki/recent.ts';
 import { keyOf, type Resource } from '../../runtime/store.ts';
 import { shortHash } from '../request/summary.ts';
+import { readKeyRef, type HeldKey, type RemoteKey } from './key-ref.ts';
 import { readRecord, type SecretRecord } from './record.ts';
 
 export interface Secret extends Resource {
@@ -27,6 +28,8 @@ export const knownFiles: string[] = [
   ...certFiles,
   'tls.key',
   'next.key',
+  'key.ref',
+  'next.ref',
   'key.der',
   'tls-combined.pem',
   'kubeconfig',
@@ -36,12 +39,15 @@ export const knownFiles: string[] = [
   'ca.crl',
   'order.json',
   'revocations.json',
+  'keys.json',
 ];
 
 export interface Current {
   secret?: Secret;
-  key?: PrivateKey;
+  key?: HeldKey;
   keyFault?: KeyFault;
+  /** In the place of a key that is missing: what is wrong with key.ref. */
+  refFault?: string;
   leaf?: Cert;
   /** In place of `leaf`: one that only stands in until the first is issued. */
   temporary?: Cert;
@@ -49,7 +55,7 @@ export interface Current {
   chain: Cert[];
   roots: Cert[];
   crosses: Cert[];
-  next: { leaf?: Cert; key?: PrivateKey };
+  next: { leaf?: Cert; key?: HeldKey };
   /** As found, even if it describes another certificate. */
   lastRecord?: SecretRecord;
   /** Only if it describes `leaf`. */
@@ -92,19 +98,44 @@ export function damagedBlock(secret: Secret | undefined, files: readonly string[
   return undefined;
 }
 
+function refIn(secret: Secret | undefined, file: 'key.ref' | 'next.ref'): RemoteKey | string | undefined {
+  return secret?.data?.[file] ? readKeyRef(fileText(secret, file), secret.metadata.namespace) : undefined;
+}
+
+/** All that a Secret refers to, whether or not it goes with a certificate. */
+export const remoteKeysIn = (secret: Secret | undefined): RemoteKey[] =>
+  [refIn(secret, 'key.ref'), refIn(secret, 'next.ref')].filter((key) => typeof key === 'object');
+
+/** A Secret has both only if someone has put a pair of their own over a reference. */
+function keyFrom(
+  local: PrivateKey | KeyFault,
+  remote: RemoteKey | string | undefined,
+  certs: (Cert | undefined)[],
+): HeldKey | undefined {
+  const own = typeof local === 'string' ? undefined : local;
+  if (typeof remote !== 'object') return own;
+  return own && certs.some((cert) => cert && isKeyOf(own, cert)) ? own : remote;
+}
+
+/** Why it has no key, with the file and the Secret as `where` names it. */
+export const whyNoKey = ({ keyFault, refFault }: Current, where: string): string =>
+  refFault ? `key.ref in ${where} ${refFault}` : `tls.key in ${where} is ${keyFault ?? 'missing'}`;
+
 export const readCurrent: (secret: Secret | undefined) => Current = recent(64, (secret) => {
   const [leaf, ...chain] = readCerts(fileText(secret, 'tls.crt'));
-  const key = readPrivateKey(fileText(secret, 'tls.key'));
-  const nextKey = readPrivateKey(fileText(secret, 'next.key'));
+  const [local, remote] = [readPrivateKey(fileText(secret, 'tls.key')), refIn(secret, 'key.ref')];
+  const key = keyFrom(local, remote, [leaf, ...chain]);
+  const [nextLeaf] = certsIn(secret, 'next.crt');
+  const nextKey = keyFrom(readPrivateKey(fileText(secret, 'next.key')), refIn(secret, 'next.ref'), [nextLeaf]);
   const lastRecord = readRecord(secret);
   return {
     secret,
-    ...(typeof key === 'string' ? { keyFault: key } : { key }),
+    ...(key ? { key } : { keyFault: local as KeyFault, refFault: remote as string | undefined }),
     leaf,
     chain: chain.filter((cert) => cert !== undefined),
     roots: certsIn(secret, 'ca.crt'),
     crosses: certsIn(secret, 'cross.crt'),
-    next: { leaf: certsIn(secret, 'next.crt')[0], key: typeof nextKey === 'string' ? undefined : nextKey },
+    next: { leaf: nextLeaf, key: nextKey },
     lastRecord,
     record: leaf && lastRecord?.fingerprint === leaf.fingerprint ? lastRecord : undefined,
     altered: lastRecord !== undefined && lastRecord.digest !== digestOf(secret?.data, lastRecord),

@@ -6,11 +6,12 @@ import { annotations } from '../../api/annotations.ts';
 import { iso, minute } from '../../api/time.ts';
 import { certsToPem, describeCert, distinctCerts, readCertFile, type Cert } from '../../pki/cert.ts';
 import { isKeyOf } from '../../pki/chain.ts';
-import { readPrivateKey, type PrivateKey } from '../../pki/private-key.ts';
+import { readPrivateKey, type KeyFault } from '../../pki/private-key.ts';
 import { applyPatch, diff } from '../../runtime/merge-patch.ts';
 import { guard } from '../guard/guard.ts';
 import { shortHash } from '../request/summary.ts';
 import { certsIn, fileText, holdsCA, knownFiles, readCurrent, type Secret } from './current.ts';
+import { isRemote, type HeldKey } from './key-ref.ts';
 import { base64, without } from './render.ts';
 
 export interface Declaration {
@@ -38,7 +39,7 @@ export interface Applied {
 
 /** A key, and the certificate for it. Only a key that is declared alone has none. */
 interface Pair {
-  key: PrivateKey;
+  key: HeldKey;
   cert?: Cert;
 }
 
@@ -47,12 +48,16 @@ type Data = NonNullable<Secret['data']>;
 
 const keyFileOf = ({ data = {} }: Secret): KeyFile =>
   data['private.pem'] && !data['tls.key'] && !data['tls.crt'] ? 'private.pem' : 'tls.key';
-const hashOf = ({ publicKey }: PrivateKey): string => shortHash(publicKey.der.toString('base64'));
+const hashOf = ({ publicKey }: HeldKey): string => shortHash(publicKey.der.toString('base64'));
+
+const keyIn = (secret: Secret, file: KeyFile): HeldKey | KeyFault =>
+  (file === 'tls.key' && readCurrent(secret).key) || readPrivateKey(fileText(secret, file));
 
 /** Or what is wrong with it. */
 function pairIn(secret: Secret, file: KeyFile): Pair | string {
-  const key = readPrivateKey(fileText(secret, file));
-  if (typeof key === 'string') return `${file} is ${key}`;
+  const key = keyIn(secret, file);
+  const { refFault } = readCurrent(secret);
+  if (typeof key === 'string') return refFault ? `key.ref ${refFault}` : `${file} is ${key}`;
   if (file === 'private.pem' || !secret.data?.['tls.crt']) return { key };
   const certs = certsIn(secret, 'tls.crt');
   const cert = certs.find((one) => isKeyOf(key, one));
@@ -128,7 +133,7 @@ function keyFiles(declaration: Declaration): Omit<Applied, 'secret'> & { files: 
   const pair = pairIn(manifest, file);
   const fix = 'Declare a matching, valid pair, or remove both from the manifest.';
   if (typeof pair === 'string') return keep(`its ${pair}. ${fix}`);
-  const held = readPrivateKey(fileText(current, file));
+  const held = keyIn(current, file);
   const { leaf } = readCurrent(current);
   const inUse = typeof held === 'string' ? leaf && isKeyOf(pair.key, leaf) : hashOf(held) === hashOf(pair.key);
   const stale = inUse ? undefined : superseded(declaration, pair);
@@ -143,7 +148,10 @@ function keyFiles(declaration: Declaration): Omit<Applied, 'secret'> & { files: 
   const fault = unfit(declaration, pair);
   if (fault) return keep(`its ${fault}. ${fix}`);
   if (!inUse) return { files: replacement(declaration), replaces: true, lastKey };
-  const repaired = typeof held === 'string' && { [file]: manifest.data?.[file] };
+  const repaired = typeof held === 'string' && {
+    [file]: manifest.data?.[file],
+    ...(isRemote(pair.key) && { 'key.ref': manifest.data?.['key.ref'] }),
+  };
   return { files: { ...repaired, ...sameKeyFiles(declaration, pair), ...publicFiles(declaration, true) }, lastKey };
 }
 

@@ -7,6 +7,7 @@ import type { Cert } from '../../pki/cert.ts';
 import { encodeJks, isGoJks } from '../../pki/jks.ts';
 import { isPrintableAscii, type Keystore } from '../../pki/keystore.ts';
 import { encodePkcs12, hasUnnamedKey, type Pkcs12Profile } from '../../pki/pkcs12.ts';
+import { PrivateKey } from '../../pki/private-key.ts';
 import { formatSubject, readSubject } from '../../pki/subject.ts';
 import type { Contents, Input } from '../certificate/input.ts';
 import type { Desired } from '../request/desired.ts';
@@ -14,6 +15,8 @@ import { fileText, type Secret } from './current.ts';
 import { isHandedOver } from './takeover.ts';
 
 type Stores = Record<string, Pick<Keystore, 'identity' | 'roots' | 'aliases'>>;
+
+type Local = Contents & { key: PrivateKey };
 
 const extensions = { pkcs12: 'p12', jks: 'jks' } as const;
 
@@ -71,7 +74,7 @@ function theirAliases(format: KeystoreFormat, roots: Cert[]): string[] {
 function storesOf(
   { spec }: Desired,
   format: KeystoreFormat,
-  { key, leaf, chain }: Contents,
+  { key, leaf, chain }: Local,
   roots: Cert[],
   theirs: boolean,
 ): Stores {
@@ -89,7 +92,7 @@ function storesOf(
  */
 export function renderKeystores(
   input: Input,
-  contents: Contents,
+  contents: Local,
   roots: Cert[],
 ): Record<'files' | 'tags', Record<string, string>> {
   const { desired, current, passwords = {} } = input;

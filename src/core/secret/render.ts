@@ -8,6 +8,7 @@ import { nextEdition } from '../ca/witnesses.ts';
 import type { Contents, Input } from '../certificate/input.ts';
 import { heldBy } from './claim.ts';
 import { digestOf, fileText, fromBase64, type Secret } from './current.ts';
+import { ifLocal, isRemote, keyRefText, type HeldKey } from './key-ref.ts';
 import { renderKeystores } from './keystores.ts';
 import { kubeconfigOf } from './kubeconfig.ts';
 import { stableJson, type SecretRecord } from './record.ts';
@@ -26,11 +27,17 @@ export const withRecord = (secret: Secret, record: SecretRecord): Secret => ({
   },
 });
 
-/** The files that hold keys and certificates as PEM, and the key as it is written. */
+/** For a Secret of our own that keeps a key until it is in use. */
+export const keyData = (key: HeldKey | undefined): Secret['data'] => ({
+  'tls.key': key && !isRemote(key) ? base64(key.pem) : undefined,
+  'key.ref': isRemote(key) ? base64(keyRefText(key)) : undefined,
+});
+
+/** The files that hold keys and certificates, and the key as it is written, unless it is in a provider. */
 function pemFiles(
   { desired: { spec, dialect }, current }: Input,
   contents: Contents,
-): { files: Secret['data']; key: PrivateKey } {
+): { files: Secret['data']; key?: PrivateKey } {
   const { secret, altered } = current;
 
   // A file that someone else wrote, and that says the right thing, is kept byte for byte, unless it is in a form
@@ -57,14 +64,19 @@ function pemFiles(
     const isNew = ![current.key, current.next.key].some((held) => held?.publicKey.der.equals(one.publicKey.der));
     return one.encoded(spec.privateKey?.encoding ?? (isNew ? dialect.keyEncoding : undefined));
   };
-  const key = encoded(contents.key);
+  const [key, nextKey] = [contents.key, contents.next?.key].map(ifLocal).map((one) => one && encoded(one));
+  const reference = (one: HeldKey | undefined): string | undefined =>
+    isRemote(one) ? base64(keyRefText(one)) : undefined;
   const files = {
-    'tls.key': keyFile('tls.key', key),
+    // The type of the Secret demands it.
+    'tls.key': key ? keyFile('tls.key', key) : '',
+    'key.ref': reference(contents.key),
     'tls.crt': certFile('tls.crt', [contents.leaf, ...contents.chain]),
     'ca.crt': contents.roots ? certFile('ca.crt', contents.roots) : secret?.data?.['ca.crt'],
     'cross.crt': certFile('cross.crt', contents.crosses),
     'next.crt': certFile('next.crt', contents.next && [contents.next.leaf]),
-    'next.key': contents.next && keyFile('next.key', encoded(contents.next.key)),
+    'next.key': nextKey && keyFile('next.key', nextKey),
+    'next.ref': reference(contents.next?.key),
   };
   return { files, key };
 }
@@ -78,13 +90,13 @@ export function render(input: Input, contents: Contents): Secret {
   const formats = (spec.additionalOutputFormats ?? []).map(({ type }) => type);
   const server = metadata.annotations?.[annotations.kubeconfig];
   const roots = contents.roots ?? current.roots;
-  const keystores = renderKeystores(input, { ...contents, key }, roots);
+  const keystores = key ? renderKeystores(input, { ...contents, key }, roots) : { files: {}, tags: {} };
   const extras = {
     ...keystores.files,
     ...(contents.crls && { 'ca.crl': base64(contents.crls) }),
-    ...(formats.includes('DER') && { 'key.der': base64(key.der) }),
-    ...(formats.includes('CombinedPEM') && { 'tls-combined.pem': base64(`${key.pem}\n${certsToPem(chain)}`) }),
-    ...(server && { kubeconfig: base64(kubeconfigOf({ server, user: metadata.name, key, chain, roots })) }),
+    ...(key && formats.includes('DER') && { 'key.der': base64(key.der) }),
+    ...(key && formats.includes('CombinedPEM') && { 'tls-combined.pem': base64(`${key.pem}\n${certsToPem(chain)}`) }),
+    ...(key && server && { kubeconfig: base64(kubeconfigOf({ server, user: metadata.name, key, chain, roots })) }),
   };
   const data = { ...without(secret?.data, lastRecord?.placed?.data), ...files, ...extras };
 

@@ -15,12 +15,12 @@ export interface Backoff extends Diagnostic {
 }
 
 /** If any of these changes, the last failure says nothing about the next attempt. */
-export const inputsOf = ({ desired, current, stepped }: Input, issuerIdentity: string): string =>
+export const inputsOf = ({ desired, current, stepped, providers }: Input, issuerIdentity: string): string =>
   shortHash([
     desired.metadata.generation,
     desired.requests,
     current.leaf?.fingerprint,
-    issuerIdentity + (stepped?.until ?? ''),
+    issuerIdentity + (stepped?.until ?? '') + (providers?.inputs ?? ''),
   ]);
 
 export function backoffIn(status: CertificateStatus = {}): Backoff | undefined {
@@ -68,6 +68,7 @@ export function backoff(failure: Backoff, inputs: string, now: number): Blockers
   // A failure that lies in the future was timed by a clock that has since been set back.
   if (failure.inputs !== inputs || now >= failure.retryAt || now < failure.at) return {};
   const blocker = warning(failure.reason, failure.message, failure.retryAt);
+  if (failure.reason === 'ProviderFailed') return { issuing: blocker, dropping: blocker };
   if (failure.reason === 'RevocationFailed') return { revoking: blocker };
   if (failure.reason === 'ClockStepped' || failure.reason === 'LastCrlMissing') return { dropping: blocker };
   return failure.reason === 'IssuanceFailed' || failure.reason === 'RequestDenied'

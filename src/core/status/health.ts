@@ -25,7 +25,7 @@ export const isProblem = ({ level }: { level: string }): boolean => level === 'f
 const alarms: Partial<Record<string, Condition['status']>> = {
   ...({ Renewable: 'False', Served: 'False', Revocable: 'False' } as const),
   ...({ Published: 'False', Recorded: 'False', Anchored: 'False' } as const),
-  ...({ SignsPods: 'False', Exclusive: 'False' } as const),
+  ...({ SignsPods: 'False', Exclusive: 'False', KeysUsable: 'False' } as const),
   ...({ Expiring: 'True', RevocationsFilling: 'True' } as const),
   ...({ ImportNeeded: 'True', CrlExpiring: 'True', Imported: 'False' } as const),
 };
@@ -34,6 +34,8 @@ const waits: Partial<Record<string, Condition['status']>> = {
   Spreading: 'True',
   Served: 'Unknown',
   SignsPods: 'Unknown',
+  // Every rotation leaves one, so it is told of, and alarms nobody.
+  KeysUnneeded: 'True',
 };
 
 /** Why it is not Ready. */
@@ -99,6 +101,7 @@ export function concernsOf(object: Certificate, now: number): Concern[] {
   const [fault, missed] = [faultOf(object, now), missedTime(object, now)];
   const shown = conditionsIn(object).flatMap(({ type, status, reason, message }): Concern[] => {
     if (alarms[type] === status || reason === 'RootReplaced') return [{ level: 'warning', reason, message }];
+    if (type === 'Rotating' && reason.startsWith('Provider')) return [{ level: 'warning', reason, message }];
     return waits[type] === status ? [{ level: 'waiting', reason, message }] : [];
   });
   const overdue = { reason: 'Overdue', message: `It was due at ${missed ?? ''}. Is the operator running?` };

@@ -113,6 +113,7 @@ export const passing: Reason[] = [
   'IssuerNotFound',
   'IssuerNotReady',
   'IssuerExpiring',
+  'ProviderNotReady',
   'Staged',
   'ChainFull',
   'OrderPending',

@@ -5,13 +5,13 @@
 import { webhookLabel } from '../../api/cert-manager.ts';
 import { kinds } from '../../api/kinds.ts';
 import { day, hour, minute, second } from '../../api/time.ts';
-import type { Pair } from '../../core/certificate/input.ts';
 import { shortHash } from '../../core/request/summary.ts';
 import type { Secret } from '../../core/secret/current.ts';
 import { readCurrent } from '../../core/secret/current.ts';
+import { ifLocal } from '../../core/secret/key-ref.ts';
 import { base64 } from '../../core/secret/render.ts';
 import { inMemory } from '../../keys/memory.ts';
-import { certsToPem } from '../../pki/cert.ts';
+import { certsToPem, type Cert } from '../../pki/cert.ts';
 import { isKeyOf } from '../../pki/chain.ts';
 import { normalise, type Name } from '../../pki/names.ts';
 import { PrivateKey, generateKey } from '../../pki/private-key.ts';
@@ -45,6 +45,11 @@ function nameOf({ clientConfig: { url = '', service } }: Webhook): Name {
 }
 
 const life = 3650 * day;
+interface Pair {
+  leaf: Cert;
+  key: PrivateKey;
+}
+
 const newKey = (): Promise<PrivateKey> => generateKey({ algorithm: 'ECDSA', size: 256 });
 
 /** It is renewed with the same name and key, so a leaf is good under the old and the new one alike. */
@@ -149,7 +154,7 @@ export class Serving {
   async #currentRoot(): Promise<Pair> {
     const metadata = { namespace: this.home, name: webhookSecret };
     const secret = await this.#secrets.read(keyOf(metadata));
-    const { leaf, key } = readCurrent(secret);
+    const [{ leaf }, key] = [readCurrent(secret), ifLocal(readCurrent(secret).key)];
     const now = Date.now();
     const isOurs =
       leaf && key && isKeyOf(key, leaf) && valuesOf(readSubject(leaf.subject), attributes.CN)[0] === webhookSecret;

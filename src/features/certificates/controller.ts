@@ -4,15 +4,18 @@ import { terminating, warning, type Diagnostic, type Reason } from '../../api/re
 import { report } from '../../cluster/status.ts';
 import type { RotationGate } from '../../cluster/trust.ts';
 import { Refusal } from '../../cluster/writer.ts';
-import type { Blockers, Issue, Revoke, Wait, Write } from '../../core/certificate/decide.ts';
+import type { Blockers, Issue, Revoke, Step, Wait, Write } from '../../core/certificate/decide.ts';
 import { decide } from '../../core/certificate/decide.ts';
 import { foresee } from '../../core/certificate/foresight.ts';
+import type { CrossSign, Input } from '../../core/certificate/input.ts';
 import { isExternal, issuerRefOf, secretKeyOf, type Certificate } from '../../core/references.ts';
 import { keyTypeOf, readDesired, type Desired } from '../../core/request/desired.ts';
 import { backoff, backoffIn, failAgain, inputsOf } from '../../core/status/backoff.ts';
 import { blocked, outcomeOf, sooner, withServed, type Outcome } from '../../core/status/outcome.ts';
+import { pauseIn } from '../../issuance/key-providers.ts';
 import { rateLimit } from '../../issuance/order-book.ts';
 import { OrderKeeper } from '../../issuance/orders.ts';
+import { Fault } from '../../issuers/fault.ts';
 import { groupSize } from '../../pki/key-line.ts';
 import { largestQuickRsa, rsaThreads } from '../../pki/rsa.ts';
 import { Altered } from '../../runtime/altered.ts';
@@ -25,6 +28,7 @@ import type { Context, Feature, Watch } from '../feature.ts';
 import { certificatesNaming, refuseSecret } from './claims.ts';
 import { Deletion } from './deletion.ts';
 import { issue, type Result, type Run } from './issue.ts';
+import { providerOf } from './keys.ts';
 import { currentRequest, observe, type Observed } from './observe.ts';
 import type { Offline } from './offline.ts';
 import { RenewalInfo } from './renewal-info.ts';
@@ -46,6 +50,8 @@ const ordering: Reason[] = [
   'IssuanceFailed',
   'WriteFailed',
   'IssuerNotReady',
+  'ProviderNotReady',
+  'ProviderFailed',
   'LastCrlMissing',
   'ClockStepped',
   'Staged',
@@ -54,6 +60,12 @@ const ordering: Reason[] = [
 function refusalBy({ opened, input }: Observed): Diagnostic | undefined {
   const refused = opened.signer?.refuses?.(input.desired);
   return refused ? warning('RequestRefused', refused) : undefined;
+}
+
+/** The issuer has its CA, but the key of that is out of reach. */
+function outageOf({ opened, input }: Observed): Diagnostic | undefined {
+  const { down } = opened.signer ?? {};
+  return down && { reason: 'IssuerNotReady', message: `${input.desired.issuer} is not ready: ${down.message}` };
 }
 
 export class CertificateController implements Feature {
@@ -81,6 +93,8 @@ export class CertificateController implements Feature {
     const certificate = this.context.cluster.certificates.get(ref);
     const remote = certificate && this.context.issuance.lane(issuerRefOf(certificate));
     if (remote) return remote;
+    const provider = certificate && providerOf(this.context, certificate);
+    if (provider) return this.context.providers.lane(provider);
     if (this.#orders.has(ref) && !isExternal(certificate?.spec?.issuerRef ?? undefined))
       return { name: 'cleaning up', workers: 32 };
     const type = keyTypeOf(certificate?.spec?.privateKey ?? undefined);
@@ -91,7 +105,16 @@ export class CertificateController implements Feature {
       : { name: 'RSA', workers: 2 * groupSize + rsaThreads, spare: 4, computes: true };
   }
 
-  async reconcile(ref: ObjectRef, priority: Priority): Promise<Next> {
+  /** A provider that is busy has failed at nothing, so nothing is written or counted. */
+  reconcile(ref: ObjectRef, priority: Priority): Promise<Next> {
+    return this.#reconcile(ref, priority).catch((error: unknown) => {
+      const wakeAt = pauseIn(error);
+      if (wakeAt === undefined) throw error;
+      return { wakeAt };
+    });
+  }
+
+  async #reconcile(ref: ObjectRef, priority: Priority): Promise<Next> {
     const { certificates } = this.context.cluster;
     const run: Run = { priority, failure: backoffIn((await certificates.read(ref))?.status) };
     for (let step = 0; step < mostSteps; step++) {
@@ -115,7 +138,7 @@ export class CertificateController implements Feature {
 
   /** Reads, decides and makes one write. Returns nothing if there may be more to do. */
   async #step(certificate: Certificate, run: Run): Promise<Next | undefined> {
-    const { cluster, issuance, clock } = this.context;
+    const { cluster, providers, clock } = this.context;
     const { value: desired, problems } = readDesired(certificate);
     if (!desired) return this.#block(certificate, warning('InvalidSpec', describeProblems(problems)));
     const found = await observe(
@@ -138,20 +161,30 @@ export class CertificateController implements Feature {
 
     const blockers = this.#blockers(observed, run, offline);
     const decided = decide(input, blockers);
-    const due =
-      decided.action === 'cross-sign' ? await issuance.crossSigning(input, (more) => decide(more, blockers)) : decided;
-    const standsIn = due.action === 'wait' && wantsTemporary(input, due.blocker);
-    const step = standsIn ? await temporaryFor(this.context, input, run.priority) : due;
+    const standsIn = decided.action === 'wait' && wantsTemporary(input, decided.blocker);
+    const step = standsIn ? await temporaryFor(this.context, input, run.priority) : decided;
     if (step.action === 'wait') return this.#wait(observed, step, run, offline);
+    // Before a key is made for nothing.
+    const wakeAt = step.action === 'issue' ? providers.pauseOf(opened.signer?.provider) : undefined;
+    if (wakeAt) return { wakeAt };
 
-    const failure = await this.#take(observed, step, run, offline).catch((error: unknown) =>
-      this.#diagnose(desired, error),
-    );
+    const due = step.action === 'cross-sign' ? await this.#crossSigned(input, blockers) : step;
+    if ('action' in due && due.action === 'wait') return this.#wait(observed, due, run, offline);
+    const failure = !('action' in due)
+      ? due
+      : await this.#take(observed, due, run, offline).catch((error: unknown) => this.#diagnose(desired, error));
     if (failure?.reason === 'NamespaceTerminating') return this.#block(certificate, failure);
     if (!failure) return undefined;
     const attempt = { current: input.current, now: clock.now(), inputs: inputsOf(input, opened.inputs) };
     run.failure = failAgain(run.failure, failure, { ...attempt, costly: run.orderFailed && step.action === 'issue' });
     return undefined;
+  }
+
+  /** The step that follows once a root has vouched for its successor, or why it could not. */
+  #crossSigned(input: Input, blockers: Blockers): Promise<Exclude<Step, CrossSign> | Diagnostic> {
+    return this.context.issuance
+      .crossSigning(input, (more) => decide(more, blockers))
+      .catch((error: unknown) => this.#diagnose(input.desired, error));
   }
 
   #blockers(observed: Observed, { failure }: Run, offline?: Offline): Blockers {
@@ -173,7 +206,7 @@ export class CertificateController implements Feature {
       dropping: failed.dropping,
       writing:
         failed.writing ?? this.context.cluster.writer.contention.blocker(secretKeyOf(certificate), current.secret, now),
-      issuing: refusalBy(observed) ?? issuing,
+      issuing: refusalBy(observed) ?? outageOf(observed) ?? issuing,
     };
   }
 
@@ -196,7 +229,9 @@ export class CertificateController implements Feature {
   }
 
   #diagnose({ spec, issuer }: Desired, error: unknown): Diagnostic {
-    if (failedWith(error, 'Conflict', 'NotFound') || this.context.signal.aborted) throw error;
+    if (failedWith(error, 'Conflict', 'NotFound') || pauseIn(error) || this.context.signal.aborted) throw error;
+    if (error instanceof Fault && error.reason === 'ProviderFailed')
+      return warning(error.reason, error.message, error.outlook.retryAt);
     if (failedWith(error, 'NamespaceTerminating')) return terminating;
     if (error instanceof Refusal) return error.diagnostic;
     if (error instanceof Altered) return warning('WriteAltered', `Secret ${spec.secretName}: ${error.message}`);
@@ -228,7 +263,7 @@ export class CertificateController implements Feature {
     const underWay = wait.blocker && ordering.includes(wait.blocker.reason) && !run.orderFailed;
     // Whoever sees a new certificate Ready finds its challenge records gone.
     if (!wait.blocker) await this.#orders.tidy(ref);
-    const ahead = foresee(input, { refused: refusalBy(observed), mending: opened.mending });
+    const ahead = foresee(input, { refused: refusalBy(observed) ?? outageOf(observed), mending: opened.mending });
     const usual = outcomeOf(input, wait, run.failure, ahead);
     const outcome = offline?.status(usual) ?? usual;
     const conditions = { ...outcome.conditions, Revocable: revocability(certificate, opened, input.desired.issuer) };

@@ -1,11 +1,11 @@
 /** Gets one certificate signed: the key, the order if it takes one, and the checks on what comes back. */
-import { isDeepStrictEqual } from 'node:util';
 import { warning, type Diagnostic } from '../../api/reasons.ts';
 import { authorityBehind, externalState } from '../../core/ca/external.ts';
 import { afterSigning, type Issue, type Write } from '../../core/certificate/decide.ts';
 import type { CrossSign, Input, IssuerState } from '../../core/certificate/input.ts';
 import { describeDenial, templateOf } from '../../core/request/request.ts';
 import { lateNote, noteOf } from '../../core/revocation/earlier.ts';
+import { meets, type HeldKey } from '../../core/secret/key-ref.ts';
 import type { Backoff } from '../../core/status/backoff.ts';
 import { storedRef } from '../../core/stored-refs.ts';
 import { otherKey, otherSigner } from '../../issuance/issuance.ts';
@@ -13,11 +13,10 @@ import { ending, limitOf, specHash } from '../../issuance/order-book.ts';
 import type { OrderKeeper } from '../../issuance/orders.ts';
 import type { Fault } from '../../issuers/fault.ts';
 import type { Issued } from '../../issuers/issuer.ts';
-import { inMemory } from '../../keys/memory.ts';
 import { distinctCerts, type Cert } from '../../pki/cert.ts';
-import type { PrivateKey } from '../../pki/private-key.ts';
 import type { Priority } from '../../runtime/reconcile.ts';
 import type { Context } from '../feature.ts';
+import { newKey } from './keys.ts';
 import { currentRequest, type Observed } from './observe.ts';
 import { RequestKeeper } from './requests.ts';
 import { keyMustStay } from './write.ts';
@@ -27,7 +26,7 @@ export interface Run {
   priority: Priority;
   failure?: Backoff;
   /** A key that was made for a step that then had to look again. */
-  spareKey?: PrivateKey;
+  spareKey?: HeldKey;
   sawOtherSigner?: boolean;
   /** The order is over. It is ended once the failure is in the status, so that no crash gets a new one for free. */
   orderFailed?: boolean;
@@ -42,23 +41,22 @@ interface Attempt extends Observed {
 export type Result = Write | Diagnostic | undefined;
 
 /** The stored order, if it asks for what is desired now, with a key that may be used. */
-function resumable(attempt: Attempt): { key: PrivateKey; state: string } | undefined {
+function resumable(attempt: Attempt): { key: HeldKey; state: string } | undefined {
   const { input, orders, step } = attempt;
   const { book, key } = orders;
   if (!key || book.current?.request !== currentRequest(attempt)) return undefined;
-  const same = (other: PrivateKey | undefined): boolean => other?.publicKey.der.equals(key.publicKey.der) ?? false;
-  const fits =
-    'key' in step.key ? same(step.key.key) : isDeepStrictEqual(key.type, step.key.type) && !same(input.current.key);
+  const same = (other: HeldKey | undefined): boolean => other?.publicKey.der.equals(key.publicKey.der) ?? false;
+  const fits = 'key' in step.key ? same(step.key.key) : meets(key, step.key) && !same(input.current.key);
   return fits ? { key, state: book.current.state } : undefined;
 }
 
 /** Nothing, if making it took so long that everything has to be read again. */
-async function keyToUse({ makeKey }: Context, { input, step, run }: Attempt): Promise<PrivateKey | undefined> {
+async function keyToUse(context: Context, { input, step, run }: Attempt): Promise<HeldKey | undefined> {
   if ('key' in step.key) return step.key.key;
-  const { type } = step.key;
-  if (run.spareKey && isDeepStrictEqual(run.spareKey.type, type)) return run.spareKey;
-  run.spareKey = await makeKey(type, input.desired, run.priority);
-  return type.algorithm === 'RSA' ? undefined : run.spareKey;
+  const wish = step.key;
+  if (run.spareKey && meets(run.spareKey, wish)) return run.spareKey;
+  run.spareKey = await newKey(context, input, wish, run.priority);
+  return (wish.provider ?? wish.type.algorithm === 'RSA') ? undefined : run.spareKey;
 }
 
 /** The certificate that this public CA made for it last time. */
@@ -92,7 +90,7 @@ export async function issue(
   requests: RequestKeeper,
   attempt: Attempt,
 ): Promise<Result> {
-  const { issuance, clock, time } = context;
+  const { issuance, providers, clock, time } = context;
   const { ref, input, opened, orders, step, run } = attempt;
   const { desired } = input;
   const order = resumable(attempt);
@@ -127,7 +125,7 @@ export async function issue(
   }
 
   const from = {
-    ...{ desired, key: inMemory(key), state: order?.state || undefined, replaces: predecessor(input) },
+    ...{ desired, key: providers.signingKey(key), state: order?.state || undefined, replaces: predecessor(input) },
     anchor: input.issuer.kind === 'ca' ? input.issuer.authority.anchor : undefined,
     relay: (csr: Buffer) => requests.relay(attempt, key, csr),
   };
@@ -163,6 +161,8 @@ async function failed(
   fault: Fault,
   now: number,
 ): Promise<Result> {
+  // It is not the issuer's, and may as well come from making a key, so the controller deals with it.
+  if (fault.reason === 'ProviderFailed') throw fault;
   const { retryAt = 0, final, code } = fault.outlook;
   const message = `${input.desired.issuer} could not sign: ${fault.message}`;
   const isDenied = input.desired.external && fault.reason === 'RequestDenied';

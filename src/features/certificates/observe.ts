@@ -18,6 +18,7 @@ import { refTo, type ObjectRef } from '../../runtime/refs.ts';
 import { keyOf, refOf } from '../../runtime/store.ts';
 import type { Time } from '../../runtime/time.ts';
 import type { Context } from '../feature.ts';
+import { providerTrouble } from './keys.ts';
 
 export interface Observed {
   ref: ObjectRef;
@@ -104,6 +105,7 @@ export async function observe(
     issuer,
     dependants,
     passwords,
+    providers: providerTrouble(context, { desired, current, issuer }),
     policy,
     trustDomain: podSettingsOf(opened.issuer)?.trustDomain,
     revision,

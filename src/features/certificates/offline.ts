@@ -23,7 +23,8 @@ import { templateOf } from '../../core/request/request.ts';
 import type { Secret } from '../../core/secret/current.ts';
 import type { Outcome } from '../../core/status/outcome.ts';
 import { logIssuance } from '../../issuance/issuance-log.ts';
-import { inMemory } from '../../keys/memory.ts';
+import { pauseIn } from '../../issuance/key-providers.ts';
+import { Fault } from '../../issuers/fault.ts';
 import { certFromBase64 } from '../../pki/cert.ts';
 import { crlFromBase64 } from '../../pki/crl.ts';
 import { signRequest } from '../../pki/csr.ts';
@@ -32,6 +33,7 @@ import type { Priority } from '../../runtime/reconcile.ts';
 import { failedWith, keyOf } from '../../runtime/store.ts';
 import type { Context } from '../feature.ts';
 import type { Result } from './issue.ts';
+import { newKey } from './keys.ts';
 import type { Observed } from './observe.ts';
 
 type Import = ReturnType<typeof importsOn>[number];
@@ -77,6 +79,10 @@ export class Offline {
     try {
       return (await this.#tidy()) || (await this.#request(priority)) || (await this.#import());
     } catch (error) {
+      if (error instanceof Fault && !pauseIn(error)) {
+        this.#fault = warning(error.reason, error.message, this.input.now + minute);
+        return false;
+      }
       if (!failedWith(error, 'Refused', 'Unavailable', 'NamespaceTerminating')) throw error;
       const failed = warning(
         'WriteFailed',
@@ -115,7 +121,7 @@ export class Offline {
   }
 
   async #request(priority: Priority): Promise<boolean> {
-    const { makeKey } = this.context;
+    const { providers } = this.context;
     const [state, { input }] = [this.#state, this];
     const next = nextRequest(input, state);
     if (!next) return false;
@@ -123,8 +129,8 @@ export class Offline {
       this.#fault = next.blocker;
       return false;
     }
-    const key = 'key' in next ? next.key : await makeKey(next.type, input.desired, priority);
-    const csr = (await signRequest(templateOf(input, key), inMemory(key))).toString('base64');
+    const key = 'key' in next ? next.key : await newKey(this.context, input, next, priority);
+    const csr = (await signRequest(templateOf(input, key), providers.signingKey(key))).toString('base64');
     const request = { csr, since: input.now, ...marksOf(input) };
     return this.#save({ ...state, request, key: key === input.current.key ? undefined : key });
   }

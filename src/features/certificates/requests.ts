@@ -24,17 +24,16 @@ import type { Input } from '../../core/certificate/input.ts';
 import { isExternal, issuerRefOf, kindOf, type Certificate } from '../../core/references.ts';
 import { templateOf, type Undated } from '../../core/request/request.ts';
 import { ownerReference } from '../../core/secret/claim.ts';
+import type { HeldKey } from '../../core/secret/key-ref.ts';
 import { base64 } from '../../core/secret/render.ts';
 import { conditionOf } from '../../core/status/conditions.ts';
 import { readSigningRequest } from '../../issuance/read-request.ts';
 import { Fault } from '../../issuers/fault.ts';
 import type { Issued, Pending } from '../../issuers/issuer.ts';
-import { inMemory } from '../../keys/memory.ts';
 import { isKeyOf } from '../../pki/chain.ts';
 import { signRequest } from '../../pki/csr.ts';
 import { extendedUsages } from '../../pki/extensions.ts';
 import { toPem } from '../../pki/pem.ts';
-import { PrivateKey } from '../../pki/private-key.ts';
 import { encodeSubject } from '../../pki/subject.ts';
 import { Altered } from '../../runtime/altered.ts';
 import { shortened } from '../../runtime/messages.ts';
@@ -68,7 +67,7 @@ const revisionOf = ({ metadata }: Resource): number => Number(metadata.annotatio
 const revisionIn = ({ current, revision }: Input): number => Math.max(current.lastRecord?.revision ?? 0, revision);
 
 /** Whether it shows an approver all that will be signed. Whoever may write requests may have made it. */
-function shows(request: Resource, { certificate, input }: Observed, key: PrivateKey): boolean {
+function shows(request: Resource, { certificate, input }: Observed, key: HeldKey): boolean {
   const asked = readSigningRequest(request.spec);
   if (typeof asked === 'string' || !sameRef(issuerOf(request), issuerRefOf(certificate))) return false;
   const facts = (
@@ -141,7 +140,7 @@ export class RequestKeeper {
   }
 
   /** Takes one step. Gives `true` once the key may be signed for, and a failure if it never may. */
-  async approved(observed: Observed, key: PrivateKey): Promise<true | Diagnostic | undefined> {
+  async approved(observed: Observed, key: HeldKey): Promise<true | Diagnostic | undefined> {
     const [request] = this.#forNext(observed);
     try {
       if (!request)
@@ -171,7 +170,7 @@ export class RequestKeeper {
     );
   }
 
-  async relay(observed: Observed, key: PrivateKey, csr: Buffer): Promise<Issued | Pending> {
+  async relay(observed: Observed, key: HeldKey, csr: Buffer): Promise<Issued | Pending> {
     const { ref, input, opened } = observed;
     try {
       if (this.#forNext(observed).length === 0) await this.#create(observed, key, revisionIn(input) + 1, { csr });
@@ -252,7 +251,7 @@ export class RequestKeeper {
 
   async #create(
     { ref, certificate, input, orders }: Observed,
-    key: PrivateKey,
+    key: HeldKey,
     revision: number,
     { purpose, csr }: { purpose?: string; csr?: Buffer },
   ): Promise<void> {
@@ -278,7 +277,9 @@ export class RequestKeeper {
     const { group: issuerGroup, kind: issuerKind, name: issuerName } = issuerRefOf(certificate);
     const spec = {
       ...(await access?.self()),
-      request: base64(toPem('CERTIFICATE REQUEST', csr ?? (await signRequest(shown, inMemory(key))))),
+      request: base64(
+        toPem('CERTIFICATE REQUEST', csr ?? (await signRequest(shown, this.context.providers.signingKey(key)))),
+      ),
       issuerRef: { group: issuerGroup, kind: issuerKind, name: issuerName },
       duration: duration ? goDuration(desired.duration) : undefined,
       usages: usages?.length ? usages : undefined,

@@ -4,6 +4,7 @@ import { warning, type Diagnostic, type Reason } from '../../api/reasons.ts';
 import { issuerRefOf, specOf, type Certificate } from '../../core/references.ts';
 import { revocable } from '../../core/revocation/eligibility.ts';
 import type { Current } from '../../core/secret/current.ts';
+import { ifLocal } from '../../core/secret/key-ref.ts';
 import { conditionOf, type ConditionState } from '../../core/status/conditions.ts';
 import { logIssuance } from '../../issuance/issuance-log.ts';
 import type { OpenIssuer } from '../../issuance/open-issuers.ts';
@@ -39,7 +40,7 @@ export async function revoke(
   if (!signer.revoke) return notRevoked(serialNumber, cannotRevoke);
   try {
     const recorded = origin !== undefined && current.record?.origin === origin;
-    const revoked = signer.revoke({ ...pair, reason, authority, recorded });
+    const revoked = signer.revoke({ leaf: pair.leaf, key: ifLocal(pair.key), reason, authority, recorded });
     // A CA of ours stores many at once. The workers of a server's lane are what limits the calls to it.
     await (signer.crlSigners ? queue.aside(refTo(certificate), revoked) : revoked);
   } catch (error) {

@@ -4,21 +4,21 @@ import { needsReconcile } from '../../cluster/status.ts';
 import { lacksRoot, type Below, type RotationGate } from '../../cluster/trust.ts';
 import { fingerprintIn, memoryOf } from '../../core/ca/memory.ts';
 import { offlinePlace } from '../../core/offline/place.ts';
-import { secretKeyOf, type Certificate } from '../../core/references.ts';
+import { providerRefOf, secretKeyOf, type Certificate } from '../../core/references.ts';
 import { certsIn } from '../../core/secret/current.ts';
 import { conditionOf } from '../../core/status/conditions.ts';
 import { orderedBy } from '../../issuance/order-book.ts';
 import { declarationChanged, type Update } from '../../runtime/cache.ts';
 import type { Clock } from '../../runtime/clock.ts';
 import type { Priority } from '../../runtime/reconcile.ts';
-import { refTo, type ApiObject } from '../../runtime/refs.ts';
+import { refTo, type ApiObject, type ObjectRef } from '../../runtime/refs.ts';
 import { keyOf, type Resource } from '../../runtime/store.ts';
 import { watch, type Context, type Watch } from '../feature.ts';
 
 /** Up to this many Certificates under one issuer are not bulk work. */
 const handful = 20;
 
-export function certificateWatches({ cluster, issuers, clock, time, served }: Context): Watch[] {
+export function certificateWatches({ cluster, issuers, clock, time, served, providers }: Context): Watch[] {
   const { certificates, secrets, claims, writer } = cluster;
   /** Within bulk work, CAs and whatever is past its renewal time go first. */
   const urgency = ({ spec, status }: Certificate): Priority =>
@@ -36,6 +36,11 @@ export function certificateWatches({ cluster, issuers, clock, time, served }: Co
     }),
   );
 
+  const wanting = certificates.index((one) => [providerRefOf(one) ?? []].flat().map(keyOf));
+  const keyedBy = (provider: ObjectRef): Certificate[] => [
+    ...wanting(keyOf(provider)),
+    ...[...providers.ledgers.referring(keyOf(provider))].flatMap((key) => cluster.writing(key)),
+  ];
   const asking = certificates.index((one) => (one.status?.offline ? [keyOf(offlinePlace(one.metadata))] : []));
 
   // A root goes by what its issuers remember, and by what those with a copy of it do.
@@ -70,6 +75,7 @@ export function certificateWatches({ cluster, issuers, clock, time, served }: Co
         for (const one of below) enqueue(refTo(one), below.length <= handful ? 'due' : urgency(one));
       }),
     watch(served, 'due', (ref) => [ref]),
+    watch(providers.changed, 'due', keyedBy),
     watch(certificates, 'due', inCycles),
     watch(cluster.issuers, 'due', inCycles),
     watch(claims, 'due', (secretKey) => cluster.writing(secretKey)),

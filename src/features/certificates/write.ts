@@ -8,8 +8,8 @@ import { isCondemned } from '../../core/certificate/key-choice.ts';
 import type { ForCertificate } from '../../core/guard/proposal.ts';
 import { secretKeyOf } from '../../core/references.ts';
 import { holdsCA, readCurrent } from '../../core/secret/current.ts';
+import { isRemote } from '../../core/secret/key-ref.ts';
 import { Fault } from '../../issuers/fault.ts';
-import { inMemory } from '../../keys/memory.ts';
 import { isKeyOf, sameSigner } from '../../pki/chain.ts';
 import { messageOf } from '../../runtime/log.ts';
 import { failedWith } from '../../runtime/store.ts';
@@ -27,11 +27,14 @@ export const askGuard = (cluster: Cluster, input: Input, more?: Partial<ForCerti
   });
 
 /** Returns why it could not be stored. */
-async function signLastCrl({ revocations }: Context, { desired, current }: Input): Promise<string | undefined> {
+async function signLastCrl(
+  { revocations, providers }: Context,
+  { desired, current }: Input,
+): Promise<string | undefined> {
   const { leaf: cert, key } = current;
   if (!cert?.isCA || !key || !isKeyOf(key, cert)) return undefined;
   try {
-    await revocations.signLast(secretKeyOf(desired), { cert, key: inMemory(key) });
+    await revocations.signLast(secretKeyOf(desired), { cert, key: providers.signingKey(key) });
     return undefined;
   } catch (error) {
     if (!(error instanceof Fault) && !failedWith(error, 'Refused')) throw error;
@@ -52,12 +55,15 @@ export async function write(
   { certificate, input }: Observed,
   { secret, diagnostic }: Write,
 ): Promise<void> {
-  const { cluster, events } = context;
+  const { cluster, events, providers } = context;
   const { leaf, secret: before } = input.current;
   const successor = leaf?.isCA ? readCurrent(secret).leaf : undefined;
   const isLast = leaf && successor && !sameSigner(leaf, successor);
   // Taking trust away waits for nothing, and a key that the guard keeps anyway signs no last CRL yet.
   const urgent = isLast && requested(input, 'rotate-compromised');
+  // A staged key has waited for long, and its provider may have gone since it was last asked.
+  const { key } = isLast && !urgent && input.now < leaf.notAfter ? readCurrent(secret) : {};
+  if (isRemote(key)) await providers.prove(key);
   const first = isLast && !urgent && !askGuard(cluster, input, { dropsKey: !isKeyOf(leaf, successor) });
   let noLastCrl = first ? await signLastCrl(context, input) : undefined;
   await cluster.writer.writeFor(certificate, before, secret, diagnostic, intentOf(cluster, input, { noLastCrl }));

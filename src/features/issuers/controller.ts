@@ -57,7 +57,7 @@ export class IssuerController implements Feature {
   }
 
   lane(ref: ObjectRef): Lane | undefined {
-    return this.context.cluster.remoteDriverOf(ref) && { name: `asking ${refId(ref)}`, workers: 1 };
+    return this.context.issuance.lane(ref) && { name: `asking ${refId(ref)}`, workers: 1 };
   }
 
   async reconcile(ref: ObjectRef): Promise<Next> {
@@ -87,7 +87,15 @@ export class IssuerController implements Feature {
     } = remote ? remotes.viewOf(ref) : { answer: signer?.offline ? byHand : undefined, fields: {} };
     const now = clock.now();
     const [keeper] = cluster.writing(cluster.caSecretOf(issuer) ?? '').map(({ metadata }) => keyOf(metadata));
-    const view = { blocker, authority: signer?.authority, answer, until, keeper, laggards, crlBy: published.crlBy };
+    const view = {
+      blocker: blocker ?? signer?.down,
+      authority: signer?.authority,
+      answer,
+      until,
+      keeper,
+      laggards,
+      crlBy: published.crlBy,
+    };
     const outcome = issuerOutcome(view, now);
     await report(this.context, cluster.issuers, issuer, {
       ...outcome,

@@ -68,7 +68,16 @@ export class IssuerCrls {
       return { fault: warning('RevocationsFull', `${fault} ${cure}`, clock.now() + 10 * minute) };
     } catch (error) {
       // A CRL without the revocations would be a lie, so the last one stays.
-      if (error instanceof Fault) return { fault: warning(error.reason, error.message) };
+      if (error instanceof Fault) {
+        const isPassing = error.reason === 'ProviderFailed' && !signer.down;
+        return {
+          fault: warning(
+            error.reason,
+            error.message,
+            isPassing ? (error.outlook.retryAt ?? clock.now() + 10 * second) : undefined,
+          ),
+        };
+      }
       return { fault: warning('WriteFailed', `Cannot make ca.crl: ${messageOf(error)}`, clock.now() + 10 * second) };
     }
   }

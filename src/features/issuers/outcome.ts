@@ -3,7 +3,7 @@ import { warning, type Diagnostic } from '../../api/reasons.ts';
 import { iso } from '../../api/time.ts';
 import type { Authority } from '../../core/ca/authority.ts';
 import { describeLaggards } from '../../core/ca/laggards.ts';
-import { firstToEnd, chainWarning, noticeTime } from '../../core/ca/upkeep.ts';
+import { chainWarning, firstToEnd, noticeTime } from '../../core/ca/upkeep.ts';
 import type { ConditionState } from '../../core/status/conditions.ts';
 import { firstOf, nextWake, type Outcome } from '../../core/status/outcome.ts';
 import { describeCert } from '../../pki/cert.ts';
@@ -48,11 +48,13 @@ export function issuerOutcome(view: IssuerView, now: number): Outcome<IssuerStat
   const message = `Its CA was replaced. Reissues wait for ${describeLaggards(laggards)} to hold the new root.`;
   return {
     conditions: {
-      Ready: {
-        holds: true,
-        reason: 'CanSign',
-        message: `Signs with ${describeCert(signer)}. ${answer ?? authority.leftOut ?? ''}`.trim(),
-      },
+      Ready: blocker
+        ? { ...blocker, holds: false }
+        : {
+            holds: true,
+            reason: 'CanSign',
+            message: `Signs with ${describeCert(signer)}. ${answer ?? authority.leftOut ?? ''}`.trim(),
+          },
       Expiring: expiring,
       Anchored: rootless && { ...rootless, holds: false },
       Spreading: laggards.length > 0 ? { holds: true, reason: 'Staged', message } : undefined,

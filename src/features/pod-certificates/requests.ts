@@ -6,6 +6,7 @@ import { minute } from '../../api/time.ts';
 import { needsReconcile } from '../../cluster/status.ts';
 import { podSettingsOf, specOf } from '../../core/references.ts';
 import { conditionsIn } from '../../core/status/conditions.ts';
+import { pauseIn } from '../../issuance/key-providers.ts';
 import { measure } from '../../runtime/measures.ts';
 import type { Lane, Next } from '../../runtime/reconcile.ts';
 import { objectRef, RefMap, typed, type ObjectRef } from '../../runtime/refs.ts';
@@ -62,8 +63,11 @@ export class PodRequests implements Feature {
     return this.served.cache.start(this.context.signal, { optional: true });
   }
 
-  lane(): Lane {
-    return lane;
+  lane(ref: ObjectRef): Lane {
+    const request = this.served.cache.get(keyOf(ref));
+    const remote = request && this.context.issuance.lane(issuerOf(request));
+    // A key provider that hangs holds up no other signer's Pods.
+    return remote ? { name: `pods, ${remote.name}`, workers: lane.workers, spare: lane.spare } : lane;
   }
 
   async reconcile(ref: ObjectRef): Promise<Next> {
@@ -92,12 +96,15 @@ export class PodRequests implements Feature {
         'IssuerNotFound',
         `ClusterIssuer ${name} does not exist. Create it, or correct the Pod's signerName.`,
       );
-    const notReady = warning('IssuerNotReady', `ClusterIssuer ${name} is not ready: ${blocker?.message ?? ''}`);
+    const notReady = warning(
+      'IssuerNotReady',
+      `ClusterIssuer ${name} is not ready: ${(blocker ?? signer?.down)?.message ?? ''}`,
+    );
     if (!specOf(issuer)) return notReady;
     const asked = readPodRequest(request, name, podSettingsOf(issuer));
     if ('message' in asked) return this.#deny(request, asked);
     const authority = signer?.authority;
-    if (!authority) return notReady;
+    if (!authority || signer.down) return notReady;
     const hold = holdOn(authority, () => this.bundles.publishedAt(name, authority.anchor), clock.now());
     if (hold) return hold;
 
@@ -108,6 +115,8 @@ export class PodRequests implements Feature {
         reason: 'RequestRefused',
         message: `The CA of ClusterIssuer ${name} may not sign it: ${reply.denied.why}.`,
       });
+    const until = 'failed' in reply ? pauseIn(reply.failed) : undefined;
+    if (until) return { reason: 'RateLimited', message: 'Its key provider is busy.', until };
     // The queue tries again, and warns if that does not help.
     if (!('issued' in reply)) throw 'failed' in reply ? reply.failed : new Error(reply.pending.message);
     await this.#write(request, issuedStatus(reply.issued, authority.chain, clock.now()));

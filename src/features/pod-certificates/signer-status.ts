@@ -35,10 +35,10 @@ export class SignerStatus {
     const authority = signer?.authority;
     if (!authority) return { SignsPods: blocker && { ...blocker, holds: false, until: undefined } };
     const Exclusive = await this.#exclusive(ref, settings, authority);
-    return { SignsPods: this.#signs(ref.name, settings, authority), Exclusive };
+    return { SignsPods: this.#signs(ref.name, settings, authority, signer.down), Exclusive };
   }
 
-  #signs(name: string, { trustDomain }: PodCertificates, authority: Authority): ConditionState {
+  #signs(name: string, { trustDomain }: PodCertificates, authority: Authority, down?: Diagnostic): ConditionState {
     const { requests, bundles } = this;
     const unserved = [requests, bundles].map(({ served }) => served.fault ?? served.cache.refusal).find(Boolean);
     const sample = { ...identityOf(trustDomain, 'default', 'default'), extendedUsages: bothEnds };
@@ -53,6 +53,7 @@ export class SignerStatus {
           )
         : undefined,
       bundles.faultOf(name),
+      down,
       hold,
     ];
     const fault = faults.find(Boolean);

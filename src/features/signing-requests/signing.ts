@@ -3,9 +3,10 @@ import { minute, second } from '../../api/time.ts';
 import { specOf } from '../../core/references.ts';
 import type { Denial } from '../../core/request/policy.ts';
 import { shortHash } from '../../core/request/summary.ts';
-import { readCurrent } from '../../core/secret/current.ts';
+import { fileText } from '../../core/secret/current.ts';
 import { storedRef } from '../../core/stored-refs.ts';
 import type { SigningRequest, Submitted } from '../../issuance/issuance.ts';
+import { pauseIn } from '../../issuance/key-providers.ts';
 import type { OpenIssuer } from '../../issuance/open-issuers.ts';
 import { specHash } from '../../issuance/order-book.ts';
 import { OrderKeeper } from '../../issuance/orders.ts';
@@ -13,6 +14,7 @@ import { Fault } from '../../issuers/fault.ts';
 import type { Signer } from '../../issuers/issuer.ts';
 import { inMemory } from '../../keys/memory.ts';
 import type { Cert } from '../../pki/cert.ts';
+import { readPrivateKey } from '../../pki/private-key.ts';
 import type { SigningKey } from '../../pki/signature.ts';
 import { attributes, encodeSubject, readSubject } from '../../pki/subject.ts';
 import { doubling } from '../../runtime/clock.ts';
@@ -96,6 +98,8 @@ export class Signing {
       const reason = blocker.reason === 'IssuerNotFound' ? blocker.reason : 'IssuerNotReady';
       return { waiting: { reason, message: `Its issuer is not ready: ${blocker.message}` } };
     }
+    if (signer.down)
+      return { waiting: { reason: 'IssuerNotReady', message: `Its issuer is not ready: ${signer.down.message}` } };
     const known = this.#pauses.get(place);
     const last = known?.uid === uid && known?.inputs === inputs ? known : undefined;
     if (last && clock.now() < last.verdict.wakeAt) return last.verdict;
@@ -115,6 +119,8 @@ export class Signing {
     if ('pending' in reply)
       return pause({ reason: 'OrderPending', message: reply.pending.message }, reply.pending.wakeAt, true);
     const { reason, message, outlook } = reply.failed;
+    const busy = pauseIn(reply.failed);
+    if (busy) return pause({ reason: 'RateLimited', message }, busy, true);
     // Only an order outlives a refusal, as for a stale nonce.
     if (outlook.final ?? (reason === 'ServerRefused' && !specOf(opened.issuer)?.acme))
       return { failed: { reason, message } };
@@ -172,7 +178,9 @@ export class Signing {
       return fail(
         `A selfSigned issuer needs the annotation ${keyNote}, with the name of the Secret that holds the key.`,
       );
-    const { secret, key, keyFault } = readCurrent(await this.context.cluster.secrets.read(name));
+    // A reference will not do: it is no right to sign.
+    const secret = await this.context.cluster.secrets.read(name);
+    const key = readPrivateKey(fileText(secret, 'tls.key'));
     if (!secret)
       return {
         waiting: {
@@ -180,11 +188,11 @@ export class Signing {
           message: `Secret ${name} does not exist. Create it, with the key in tls.key.`,
         },
       };
-    if (!key)
+    if (typeof key === 'string')
       return {
         waiting: {
           reason: 'ErrorParsingKey',
-          message: `tls.key in Secret ${name} is ${keyFault}. Store the key there as PEM.`,
+          message: `tls.key in Secret ${name} is ${key}. Store the key there as PEM.`,
         },
       };
     const fits = key.publicKey.der.equals(asked.template.publicKey.der);

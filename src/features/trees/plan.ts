@@ -61,7 +61,10 @@ const excludes: Record<string, string[]> = {
 
 function withDefaults(defaults: TreeSpec['defaults'] = {}, entry: Entry): Entry {
   const overridden = Object.keys(entry).flatMap((field) => excludes[field] ?? []);
-  const inherited = applyPatch(defaults, Object.fromEntries(overridden.map((field) => [field, null])));
+  const others = applyPatch(defaults, Object.fromEntries(overridden.map((field) => [field, null])));
+  // A server needs its key, so a provider in the defaults is for the CAs alone.
+  const isLeaf = defaults.privateKey?.providerRef && !(entry.isCA ?? defaults.isCA);
+  const inherited = isLeaf ? applyPatch(others, { privateKey: { providerRef: null } }) : others;
   // A size belongs to the algorithm that it was written for.
   const { algorithm } = entry.privateKey ?? {};
   const otherKey = algorithm && algorithm !== keyTypeOf(defaults.privateKey).algorithm;

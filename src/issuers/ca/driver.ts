@@ -3,7 +3,7 @@ import { readAuthority } from '../../core/ca/authority.ts';
 import { sealOf } from '../../core/revocation/earlier.ts';
 import { revocationsName } from '../../core/revocation/list.ts';
 import { readCurrent } from '../../core/secret/current.ts';
-import { inMemory } from '../../keys/memory.ts';
+import { isRemote } from '../../core/secret/key-ref.ts';
 import { describeCert } from '../../pki/cert.ts';
 import { isKeyOf, signed } from '../../pki/chain.ts';
 import { maySignCrls } from '../../pki/crl.ts';
@@ -18,10 +18,13 @@ export const ca: LocalDriver<NonNullable<IssuerSpec['ca']>> = {
     const current = readCurrent(context.secrets[0]);
     const read = readAuthority(current, `${context.namespace}/${secretName}`, context);
     if ('blocker' in read) return read;
-    const { authority, key } = read;
-    const signatory = { key: inMemory(key), cert: authority.signer, urls };
+    const [{ key }, { keys }] = [read, context];
+    const authority = isRemote(key) ? { ...read.authority, onlyHash: keys.onlyHashOf(key) } : read.authority;
+    const signatory = { key: keys.signingKey(key), cert: authority.signer, urls };
     const { leaf: cert, key: nextKey } = current.next;
-    const staged = cert?.isCA && nextKey && isKeyOf(nextKey, cert) ? [{ cert, key: inMemory(nextKey) }] : [];
+    // A staged key that cannot sign must not hold up the CRL of the one in use.
+    const isStaged = cert?.isCA && nextKey && isKeyOf(nextKey, cert) && !keys.troubleOf(nextKey);
+    const staged = isStaged ? [{ cert, key: keys.signingKey(nextKey) }] : [];
     const cannotRevoke = maySignCrls(authority.signer)
       ? undefined
       : `The CA ${describeCert(authority.signer)} lacks the key usage "crl sign". Issue it again with that.`;
@@ -40,7 +43,7 @@ export const ca: LocalDriver<NonNullable<IssuerSpec['ca']>> = {
         revoke: (revocation) =>
           revokeSerial(revocation, signed(authority.signer, revocation.leaf) ? undefined : earlier),
         revokeSerial,
-        seal: sealOf(key),
+        ...(isRemote(key) ? { provider: key.provider, down: keys.troubleOf(key) } : { seal: sealOf(key) }),
       },
     };
   },

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { managedLabel, orderSecretType, recordKeyType } from '../../api/annotations.ts';
+import { keyLedgerType, managedLabel, orderSecretType, recordKeyType } from '../../api/annotations.ts';
 import { certManagerKinds } from '../../api/cert-manager.ts';
 import { kinds } from '../../api/kinds.ts';
 import { trustBundleKind } from '../../api/trust-manager.ts';
@@ -221,7 +221,7 @@ export class DirectoryStore extends MemoryStore {
   #put(commit: Commit, { metadata: ref, type }: Resource): void {
     const { kind, before } = commit;
     const key = keyOf(ref);
-    const publish = isSecret(kind) && type !== orderSecretType && type !== recordKeyType;
+    const publish = isSecret(kind) && ![orderSecretType, recordKeyType, keyLedgerType].includes(String(type));
     if (publish && this.#changedOnDisk(key)) {
       this.reread(key);
       if (this.find(kind, ref) !== before) throw new StoreError('Conflict', `The files of Secret ${key} have changed.`);
