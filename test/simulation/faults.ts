@@ -23,6 +23,10 @@ export class Faults {
     return this.#process.dead;
   }
 
+  kill() {
+    this.#process.dead = true;
+  }
+
   calm() {
     Object.assign(this, { errorRate: 0, lag: 0, writesToLive: Infinity });
   }

@@ -1,4 +1,4 @@
-/** npm run simulate -- [--seeds 2000] [--from 1] | --seed N, and [--events 8 | --years 3 | --truth] [--no-guard] */
+/** npm run simulate -- [--seeds 2000] [--from 1] | --seed N, and [--events 8 | --years 3 | --truth] [--providers] [--no-guard] */
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { availableParallelism } from 'node:os';
@@ -13,16 +13,18 @@ const { values } = parseArgs({
     ...{ seed: option(), seeds: option('2000'), from: option('1'), events: option(), years: option() },
     'no-guard': { type: 'boolean' },
     truth: { type: 'boolean' },
+    providers: { type: 'boolean' },
   },
 });
 const settings = {
   events: Number(values.events) || undefined,
   years: Number(values.years),
   guarded: !values['no-guard'],
+  providers: values.providers,
 };
 
 const simulate = values.truth ? simulateTruth : simulateSeed;
-const flags = ['events', 'years', 'no-guard', 'truth'].flatMap((name) =>
+const flags = ['events', 'years', 'no-guard', 'truth', 'providers'].flatMap((name) =>
   values[name] ? `--${name}${values[name] === true ? '' : ` ${values[name]}`}` : [],
 );
 

@@ -44,11 +44,12 @@ export class Rules {
     const [[old], [leaf]] = [verifier.read(was['tls.crt']), verifier.read(files['tls.crt'])];
     if (member.role === 'root' && leaf) (member.family.signers ??= new Set()).add(leaf.key);
     if (!old || !['root', 'intermediate'].includes(member.role) || leaf?.key === old.key) return;
-    const hadKey = was['tls.key']?.includes('PRIVATE KEY');
+    const keyIn = (all) => all['key.ref'] ?? all['tls.key'];
+    const hadKey = was['key.ref'] ?? was['tls.key']?.includes('PRIVATE KEY');
     if (givenUp.has(old.key) || member.family.purgedFor === leaf?.key || member.condemned) return;
     if (!hadKey) return fail('had lost its key, and was given another CA instead of waiting for it');
-    if (was['tls.key'] === files['tls.key']) return;
-    if (!leaf || !verifier.isKeyOf(files['tls.key'], leaf)) fail('lost its key to something that is no pair');
+    if (keyIn(was) === keyIn(files)) return;
+    if (!leaf || !verifier.isKeyOf(keyIn(files), leaf)) fail('lost its key to something that is no pair');
     if (doubted) fail('lost its key just after the clock stepped');
     // Only a rotation in the first half of a root's life is sure to be well before Promote's deadline.
     const inTime =

@@ -10,6 +10,7 @@ import { Judge, recoveryTime } from './judge.ts';
 import { randomFrom } from './random.ts';
 import { Scenario } from './scenario.ts';
 import { Truth } from './truth.ts';
+import { Providers } from './providers.ts';
 
 const start = Date.UTC(2030, 0, 1);
 const mostRuns = 6000;
@@ -17,15 +18,17 @@ const mostRuns = 6000;
 /**
  * Returns the violations, the story that led to them, and how much was checked. With `years`, a seed runs that long, and
  * nothing happens to it from outside but damage. Otherwise it has so many `events`, of which half are accidents.
+ * With `providers`, what befalls key providers takes the place of the accidents.
  */
-export async function simulateSeed(seed, { years, events = 8, guarded = true } = {}) {
+export async function simulateSeed(seed, { years, events = 8, guarded = true, providers = false } = {}) {
+  const [keys, plain] = [providers ? new Providers() : undefined, years || providers];
   const random = randomFrom(seed);
   const world = new World({
     ...{ start, random: randomFrom(`${seed} pauses`).next, wrap: (store) => faults.wrap(store), settable: true },
-    ...{ injection: false, ingresses: false, restarts: false, certManager: years ? undefined : {} },
+    ...{ injection: false, ingresses: false, restarts: false, certManager: plain ? undefined : {}, ...keys?.options },
     guard: guarded ? undefined : () => undefined,
   });
-  const scenario = new Scenario(world, random, years ? undefined : randomFrom(`${seed} groups`));
+  const scenario = new Scenario(world, random, plain ? undefined : randomFrom(`${seed} groups`));
   const judge = new Judge(scenario.members, world, randomFrom(`${seed} judge`));
   const peek = (kind, ref) => world.store.peek(kind, ref);
   const faults = new Faults(randomFrom(`${seed} faults`), world.clock, peek, (...write) => judge.written(...write));
@@ -60,10 +63,12 @@ export async function simulateSeed(seed, { years, events = 8, guarded = true } =
   };
   const checkSettled = async () => {
     faults.calm();
+    keys?.calm();
     await pass(recoveryTime);
     scenario.caughtUp();
     judge.checkSettled();
     accidents?.checkSettled();
+    await keys?.checkSettled();
     await truth.checkSettled();
     for (const object of [...(await world.all('Certificate')), ...(await world.all('TheirCertificate'))]) {
       const key = keyOf(object.metadata);
@@ -85,12 +90,13 @@ export async function simulateSeed(seed, { years, events = 8, guarded = true } =
     const told = { time: world.now, message: 'something begins' };
     story.push(told);
     accidents?.backUp();
-    told.message = await (accidents && random.chance(0.5) ? accidents.happen() : scenario.act());
+    told.message = await (accidents && random.chance(0.5) ? accidents.happen() : (keys ?? scenario).act());
   };
 
   await scenario.plant();
-  const accidents = years ? undefined : new Accidents({ world, scenario, judge, faults, random, pass });
+  const accidents = plain ? undefined : new Accidents({ world, scenario, judge, faults, random, pass });
   await accidents?.plant();
+  await keys?.plant({ world, scenario, judge, faults, random: randomFrom(`${seed} providers`), pass });
   await world.start();
   const goesOn = (count) => (years ? world.now < start + years * 365 * day : count < events);
   for (let count = 0; goesOn(count) && judge.violations.length === 0; count++) {

@@ -19,8 +19,10 @@ export class Verifier {
     });
   }
 
-  isKeyOf(pem, { x509 }) {
-    return x509.checkPrivateKey(createPrivateKey(pem));
+  /** `text` is a key, or a reference to one. */
+  isKeyOf(text, { x509 }) {
+    if (!text.startsWith('{')) return x509.checkPrivateKey(createPrivateKey(text));
+    return JSON.parse(text).publicKey === x509.publicKey.export({ type: 'spki', format: 'der' }).toString('base64');
   }
 
   signed(parent, child) {
