@@ -470,6 +470,21 @@ describe('a Secret with a reference', () => {
     expect(world.files('root')).toEqual(before);
   });
 
+  it('is neither published over, nor lost to a deletion that a backup undoes', async () => {
+    const { world } = await start(inA);
+    const backup = world.files('root');
+    await world.apply(secret('copy', backup), issuer('other', { ca: { secretName: 'root' }, trustSecretName: 'copy' }));
+    expect(world.condition('other', 'Published', 'Issuer').status).toBe('False');
+    await world.delete('Secret', 'root');
+    await world.overwrite('root', backup);
+    await world.advance('2h');
+    expect([world.files('root')['key.ref'], ofProvider(world, 'KeysUnneeded').message]).toEqual([
+      backup['key.ref'],
+      expect.not.stringContaining(refOf(world).name),
+    ]);
+    expect(verify(world.files('api')['tls.crt'], backup['tls.crt'], { at: world.now })).toBe('OK');
+  });
+
   it('is foreseen from where it stands, with no provider', async () => {
     const { world } = await start([keyProvider('a'), ...pki({ duration: '90d', ...keyIn('a') }), published, api]);
     const secrets = (await world.all('Secret')).filter((one) => 'tls.crt' in decodeFiles(one));

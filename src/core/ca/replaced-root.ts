@@ -8,8 +8,9 @@ import type { Generations } from './generations.ts';
 import { shortPrint } from './memory.ts';
 
 /** The backup may be the one Secret, or a list of everything. */
-function restoreCommand(namespace: string, name: string, out: string | undefined): string {
-  if (out) return `cp BACKUP/tls.key BACKUP/*.crt ${shellWord(`${out}/${namespace}/${name}/`)}`;
+function restoreCommand(namespace: string, name: string, out: string | undefined, remote: boolean): string {
+  if (out)
+    return `cp BACKUP/tls.key${remote ? ' BACKUP/key.ref' : ''} BACKUP/*.crt ${shellWord(`${out}/${namespace}/${name}/`)}`;
   const isIt = `and (eq .kind "Secret") (eq .metadata.namespace "${namespace}") (eq .metadata.name "${name}")`;
   const template = `{{if ${isIt}}}data: { {{range $k, $v := .data}}{{$k}}: "{{$v}}", {{end}} }{{end}}`;
   return `kubectl patch --local -f backup.yaml --type merge -p {} -o go-template='${template}' | kubectl patch secret ${name} -n ${namespace} --patch-file /dev/stdin`;
@@ -32,7 +33,7 @@ export function replacedRoot({ desired, out }: Input, { replaced, former }: Gene
     `Secret ${secretName} was deleted or overwritten, so another root signs.`,
     `The old root ${root} is still trusted, until ${iso(old.until)}.`,
     'If that was meant, there is nothing to do.',
-    `To restore it from a backup, run: ${restoreCommand(namespace, secretName, out)} ; to distrust it now, run: ${distrust}`,
+    `To restore it from a backup, run: ${restoreCommand(namespace, secretName, out, !!desired.provider)} ; to distrust it now, run: ${distrust}`,
   ];
   return warning('RootReplaced', sentences.join(' '));
 }

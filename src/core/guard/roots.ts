@@ -62,7 +62,7 @@ export function keyFilesIn(type: TargetType, object: Resource | null | undefined
   const files = object ? Object.keys({ ...(object.data as object), ...(object.binaryData as object) }) : [];
   return files.filter((file) => {
     const bytes = object && valueIn(type, object, file);
-    return bytes?.length && (/\.key$|^key\.der$/.test(file) || holdsKey(bytes));
+    return bytes?.length && (/\.key$|^key\.(der|ref)$/.test(file) || holdsKey(bytes));
   });
 }
 

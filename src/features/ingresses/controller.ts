@@ -165,7 +165,7 @@ export class IngressController implements Feature {
     if (found && plan.frozen) return;
     const secret = !found && plan.doubtful?.has(ref.name) ? await cluster.secrets.read(keyOf(ref)) : undefined;
     const madeFor = holderIn(secret)?.name ?? secret?.metadata.annotations?.[`${certManager}/certificate-name`];
-    if (secret?.data?.['tls.key'] && madeFor !== ref.name) {
+    if ((secret?.data?.['tls.key'] || secret?.data?.['key.ref']) && madeFor !== ref.name) {
       const fault =
         "holds someone else's key, which cert-manager would leave alone too. To get a certificate there, delete it.";
       return void plan.faults.push(`Secret ${ref.name} ${fault}`);
