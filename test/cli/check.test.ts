@@ -124,8 +124,11 @@ it.each([['check'], ['migrate --check']])("%s reports a chart's template once, a
   const directory = scratch();
   const template = '{{- if .Values.tls }}\nkind: Certificate\nmetadata:\n  name: {{ include "name" . }}\n{{- end }}\n';
   writeFileSync(join(directory, 'a-template.yaml'), template);
+  // YAML can read this one.
+  writeFileSync(join(directory, 'c.yaml'), yaml([theirLeaf('web')]).replace('name: web', 'name: {{ .Release.Name }}'));
   writeFileSync(join(directory, 'b.yaml'), yaml([...theirPki(), theirLeaf('api', { duration: '90 days' })]));
   const { code, stdout } = await perennial(...line.split(' '), directory);
+  expect(stdout.match(/c\.yaml.*/g)).toEqual([expect.stringContaining('helm template')]);
   expect(stdout.match(/a-template.yaml.*/g)).toEqual([expect.stringContaining('helm template')]);
   expect([code, stdout]).toEqual([1, expect.stringContaining('"90 days" is not a duration')]);
 });

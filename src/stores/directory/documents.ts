@@ -15,6 +15,7 @@ import {
   Lexer,
   LineCounter,
   Parser,
+  visit,
 } from 'yaml';
 import type { Path } from '../../api/problems.ts';
 import { applyPatch, isFields } from '../../runtime/merge-patch.ts';
@@ -133,6 +134,15 @@ function* tokensOf(text: string, lines: LineCounter): Generator<CST.Token> {
 const templateAction = /\{\{-? *(if|end|range|with|define|include|template|toYaml|[.$])/;
 const isTemplate = 'It looks like a template: render it first, as with "helm template", and pass the result.';
 
+/** To YAML, `name: {{ .Name }}` is a mapping whose key is a mapping. Templates of other programs' objects are left alone. */
+function unquotedAction({ contents, range }: Document.Parsed, text: string): unknown {
+  const own = text.slice(range[0], range[2]);
+  if (!templateAction.test(own) || !/cert-manager\.io|perennial\.dev/.test(own)) return undefined;
+  let found: unknown;
+  visit(contents, { Pair: (_, { key }) => void (found ??= isMap(key) ? key : undefined) });
+  return found;
+}
+
 /** Yields each document, or what is wrong with it. JSON is YAML too. */
 export function* readDocuments(bytes: Buffer): Generator<Parsed | ManifestError> {
   const lines = new LineCounter();
@@ -144,7 +154,9 @@ export function* readDocuments(bytes: Buffer): Generator<Parsed | ManifestError>
   let last: string | undefined;
   for (const document of composer.compose(tokensOf(text, lines))) {
     const [error] = document.errors;
-    if (error) {
+    const action = error ? undefined : unquotedAction(document, text);
+    if (action) yield new ManifestError(lineOfNode(action), `A value is "{{ ... }}". ${isTemplate}`);
+    else if (error) {
       const cause = templateAction.test(text.slice(document.range[0], document.range[2]))
         ? isTemplate
         : faults[error.code];
