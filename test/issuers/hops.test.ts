@@ -104,7 +104,7 @@ describe('through tinyproxy', () => {
     expect(await failureOf('https://ca.outside.test/flood')).toContain('limit of 4 MiB');
     through(tinyproxy.address);
     for (const scheme of ['http', 'https'])
-      expect(await failureOf(`${scheme}://ca.outside.test`)).toContain('refused the login (HTTP 407)');
+      expect(await failureOf(`${scheme}://ca.outside.test`)).toMatch(/wants a login \(HTTP 407\).*Put USER:PASSWORD@/);
   });
 
   it('goes past it to loopback, and to what NO_PROXY names', async () => {

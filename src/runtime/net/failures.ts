@@ -13,11 +13,14 @@ export const isUntrusted = ({ code = '' }: Failure): boolean => untrusted.test(c
 export const serverOf = ({ url, proxy }: Attempt): string =>
   proxy ? `${url.origin} (through the proxy ${proxy.address})` : url.origin;
 
-function proxyFailure({ address, source }: Proxy, origin: string, failure: Failure): string {
+function proxyFailure({ address, source, login }: Proxy, origin: string, failure: Failure): string {
   const { code = 'no reply', status = 0, refusal, syscall, message } = failure;
   const proxy = `The proxy ${address}`;
   const answer = refusal ?? `HTTP ${status}`;
-  if (status === 401 || status === 407 || /authentication/i.test(refusal ?? ''))
+  const isAboutLogin = status === 401 || status === 407 || /authentication/i.test(refusal ?? '');
+  if (isAboutLogin && !login)
+    return `${proxy} wants a login (${answer}), on the way to ${origin}. Put USER:PASSWORD@ before its host in ${source}.`;
+  if (isAboutLogin)
     return `${proxy} refused the login (${answer}), on the way to ${origin}. Check the user and password in ${source}.`;
   if (status >= 500 || refusal)
     return `${proxy} could not reach ${origin} (${answer}). Check that name and port, and the proxy's log.`;
@@ -54,7 +57,8 @@ export function describeFailure(attempt: Attempt, failure: Failure, trustCure: s
 export function describeTimeout(attempt: Attempt, timeout: number): string {
   const { url, proxy, hop } = attempt;
   const [server, within] = [serverOf(attempt), `within ${timeout / 1000} s`];
-  if (proxy && hop === 'proxy') return `The proxy ${proxy.address} opened no connection to ${url.origin} ${within}.`;
+  if (proxy && hop === 'proxy')
+    return `The proxy ${proxy.address} opened no connection to ${url.origin} ${within}. Check the scheme and port in ${proxy.source}, and the proxy's log.`;
   if (hop === 'name') return `Cannot reach ${server}: its name did not resolve ${within}.`;
   if (hop === 'connection') return `Cannot reach ${server}: it accepted no connection ${within}.`;
   if (hop === 'tls') return `The TLS handshake with ${server} did not end ${within}.`;
