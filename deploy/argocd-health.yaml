@@ -13,6 +13,11 @@ data:
     if ready.status == "True" then
       return { status = "Healthy", message = ready.message }
     end
+    -- Only a person can answer a request to an offline CA. After the first answer, not being Ready is a fault.
+    if ready.reason == "ImportPending" then
+      local isFirst = obj.status.offline == nil or obj.status.offline.root == nil
+      return { status = isFirst and "Suspended" or "Degraded", message = ready.message }
+    end
     -- These end by themselves when the rest of a sync arrives.
     local passing = { Connecting = true, CASecretMissing = true, EntriesNotReady = true }
     if passing[ready.reason] or (issuing ~= nil and issuing.status == "True" and ready.reason ~= "Expired") then

@@ -30,7 +30,7 @@ function lenient(schema: Record<string, unknown>): void {
   if (properties?.lastTransitionTime) schema.required = ['type', 'status'];
   else if (properties) schema['x-kubernetes-preserve-unknown-fields'] = true;
   const isSpec = properties?.issuerRef ?? properties?.selfSigned;
-  for (const field of ['custom', 'providerRef', ...(isSpec ? onlyOurs : [])]) delete properties?.[field];
+  for (const field of ['custom', 'offline', 'providerRef', ...(isSpec ? onlyOurs : [])]) delete properties?.[field];
 }
 
 const requestStatus = z.object({

@@ -51,7 +51,7 @@ const issuerTypes = {
 export type IssuerType = keyof typeof issuerTypes;
 export const issuerTypeNames = Object.keys(issuerTypes) as IssuerType[];
 
-const exactlyOne = `must have exactly one of ${issuerTypeNames.join(', ')}. For a root, write "selfSigned: {}".`;
+const exactlyOne = `must have exactly one of ${issuerTypeNames.join(', ')}. For a root, write "selfSigned: {}", or "offline: {}" for one in a safe.`;
 
 const noRoots =
   'is not for selfSigned or offline, where each certificate has a root of its own, or for acme, which does not tell its roots. Remove it, or set it on a ca issuer below.';

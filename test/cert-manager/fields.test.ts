@@ -93,6 +93,10 @@ it.each([
   expect(paths.filter((path) => !schemaAt(path))).toEqual([]);
 });
 
+it('has no field in its CRDs that only our kinds are served with', () => {
+  expect(JSON.stringify(certManagerCrds()).match(/"(offline|podCertificates|cfssl|probes)":/g)).toBeNull();
+});
+
 it.each([
   ['spec.venafi', { venafi: { zone: 'a', cloud: {} } }],
   ['spec.ca.fromALaterVersion', { ca: { secretName: 'a', fromALaterVersion: true } }],

@@ -4,10 +4,11 @@ import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vites
 import { parse } from 'yaml';
 import { chart, everyFeature, helm, rendered } from '../support/chart.ts';
 import { startCluster } from '../support/cluster.ts';
-import { certificate, condition, kinds, namespace, pki, toYaml } from '../support/manifests.ts';
+import { certificate, condition, intermediate, issuer, kinds, namespace, pki, toYaml } from '../support/manifests.ts';
 import { run, scratch, start, until } from '../support/processes.ts';
 import { program, repository } from '../support/programs.ts';
 import { request } from '../support/servers/stub.ts';
+import { importInto, safe } from '../support/safe.ts';
 import { simulate } from '../support/world.ts';
 import { temporaryFile } from '../support/x509.ts';
 
@@ -205,6 +206,24 @@ it("gives Argo CD each object's health", async () => {
   expect((await Promise.all(objects.map(health))).join(' ')).toBe(
     'Healthy Healthy Progressing Progressing Progressing Degraded',
   );
+
+  const waiting = await simulate([
+    issuer('safe', { offline: {} }),
+    intermediate('ca', { issuerRef: { name: 'safe' } }),
+  ]);
+  const inSafe = safe('Root', { now: () => waiting.now });
+  const steps = [
+    () => undefined,
+    () => importInto(waiting, 'ca', [inSafe.sign(waiting.status('ca').offline.request), inSafe.cert]),
+    () => waiting.request('ca', 'renew'),
+    () => waiting.delete('Secret', 'ca'),
+  ];
+  const seen = [];
+  for (const step of steps) {
+    await step();
+    seen.push(await health(waiting.get('Certificate', 'ca')));
+  }
+  expect(seen).toEqual(['Suspended', 'Healthy', 'Healthy', 'Degraded']);
   expect(Object.keys(data)).toHaveLength(5);
 });
 

@@ -85,7 +85,7 @@ describe('a bad object names the field and the cure, keeps its Secret, and stops
   it.each([{}, { selfSigned: {}, ca: { secretName: 'root' } }])('an issuer of %j', async (spec) => {
     const world = await simulate([clusterIssuer('bad', spec)]);
     expect(world.condition('bad', 'Ready', 'ClusterIssuer').message).toContain(
-      'spec must have exactly one of selfSigned, ca, acme, vault, cfssl, custom.',
+      'spec must have exactly one of selfSigned, ca, acme, vault, cfssl, offline, custom.',
     );
   });
 

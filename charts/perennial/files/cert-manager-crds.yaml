@@ -444,35 +444,6 @@ spec:
                 fingerprint:
                   type: string
                   description: Its SHA-256, in lower-case hex.
-                offline:
-                  type: object
-                  properties:
-                    request:
-                      type: string
-                      description: The signing request, as PEM, until its answer is in the Secret.
-                    neededBy:
-                      type: string
-                      format: date-time
-                      description: When its answer is needed. Absent if none is.
-                    root:
-                      type: string
-                      description: The SHA-256 of the root, in lower-case hex. The first import fixes
-                        it.
-                    chain:
-                      type: string
-                      description: The certificate that was imported last, and all above it, as PEM.
-                    formerRoots:
-                      type: string
-                      description: Earlier roots that are still trusted, as PEM.
-                    crls:
-                      type: string
-                      description: The imported CRLs as PEM, unless they take more than 16 KiB.
-                    crlNextUpdate:
-                      type: string
-                      format: date-time
-                      description: When the first of the CRLs of that chain expires.
-                  description: Under an offline issuer.
-                  x-kubernetes-preserve-unknown-fields: true
                 failedIssuanceAttempts:
                   type: integer
                   description: Failed attempts since the last success.
@@ -1252,12 +1223,6 @@ spec:
                       description: Its key.
                       x-kubernetes-preserve-unknown-fields: true
                   description: A PKI engine in HashiCorp Vault.
-                  x-kubernetes-preserve-unknown-fields: true
-                offline:
-                  type: object
-                  properties: {}
-                  description: A person carries each request to a CA that is on no network, with
-                    "perennial csr" and "perennial import".
                   x-kubernetes-preserve-unknown-fields: true
               description: How certificates are signed.
               x-kubernetes-preserve-unknown-fields: true
@@ -2088,12 +2053,6 @@ spec:
                       description: Its key.
                       x-kubernetes-preserve-unknown-fields: true
                   description: A PKI engine in HashiCorp Vault.
-                  x-kubernetes-preserve-unknown-fields: true
-                offline:
-                  type: object
-                  properties: {}
-                  description: A person carries each request to a CA that is on no network, with
-                    "perennial csr" and "perennial import".
                   x-kubernetes-preserve-unknown-fields: true
               description: How certificates are signed.
               x-kubernetes-preserve-unknown-fields: true

@@ -2154,7 +2154,8 @@ spec:
                     has(self.cfssl), has(self.offline),
                     has(self.custom)].exists_one(set, set)"
                   message: 'must have exactly one of selfSigned, ca, acme, vault, cfssl, offline,
-                    custom. For a root, write "selfSigned: {}".'
+                    custom. For a root, write "selfSigned: {}", or "offline: {}"
+                    for one in a safe.'
                 - rule: "!has(self.trustSecretName) || !(has(self.selfSigned) || has(self.acme) ||
                     has(self.offline))"
                   message: trustSecretName is not for selfSigned or offline, where each
@@ -3580,7 +3581,8 @@ spec:
                     has(self.cfssl), has(self.offline),
                     has(self.custom)].exists_one(set, set)"
                   message: 'must have exactly one of selfSigned, ca, acme, vault, cfssl, offline,
-                    custom. For a root, write "selfSigned: {}".'
+                    custom. For a root, write "selfSigned: {}", or "offline: {}"
+                    for one in a safe.'
                 - rule: "!has(self.trustSecretName) || !(has(self.selfSigned) || has(self.acme) ||
                     has(self.offline))"
                   message: trustSecretName is not for selfSigned or offline, where each
