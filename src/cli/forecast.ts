@@ -2,6 +2,7 @@ import { InvalidArgumentError, Option, type Command } from 'commander';
 import { kinds } from '../api/kinds.ts';
 import { day, iso, parseDuration, roughly } from '../api/time.ts';
 import { counted } from '../api/words.ts';
+import { secretKeyOf, type Certificate } from '../core/references.ts';
 import { readRecord } from '../core/secret/record.ts';
 import type { Forecast, ForecastEvent, Premises } from '../reports/forecast.ts';
 import { applyPatch } from '../runtime/merge-patch.ts';
@@ -32,16 +33,26 @@ const withoutKeystores = (object: Resource): Resource =>
     JSON.stringify(object, (field, value: unknown) => (field === 'keystores' ? undefined : value)),
   ) as Resource;
 
-/** The Secrets that an operator has written there. What a server issued is left out, since no stand-in signed it. */
-async function secretsIn(out: string): Promise<Premises['objects']> {
+/**
+ * The Secrets that an operator has written there. What a server issued is left out, since no stand-in signed it. What was
+ * imported stays, since its dates are what a ceremony is planned by.
+ */
+async function secretsIn(out: string): Promise<{ written: Premises['objects']; assumptions: string[] }> {
   const target = await openTarget({ out });
+  const { asIfStoodIn, assumedAbove } = await import('../reports/imported.ts');
+  const certificates: Certificate[] = await target.list(kinds.Certificate, undefined);
+  const offline = certificates.filter(({ status }) => status?.offline?.chain);
+  const imported = new Set(offline.map(secretKeyOf));
   const names = await target.list(kinds.Secret, undefined);
   const secrets = await Promise.all(names.map(({ metadata }) => target.get(kinds.Secret, metadata)));
-  return secrets.flatMap((secret) =>
-    secret && readRecord(secret) && !readRecord(secret)?.received
-      ? [{ kind: kinds.Secret, object: applyPatch(secret, { metadata: { ownerReferences: null } }) as Resource }]
-      : [],
-  );
+  const written = secrets.flatMap((secret) => {
+    const record = readRecord(secret);
+    if (!secret || !record) return [];
+    const kept = imported.has(keyOf(secret.metadata)) ? asIfStoodIn(secret, record) : !record.received && secret;
+    if (!kept) return [];
+    return [{ kind: kinds.Secret, object: applyPatch(kept, { metadata: { ownerReferences: null } }) as Resource }];
+  });
+  return { written, assumptions: offline.flatMap(assumedAbove) };
 }
 
 function describe({ from, until, complete, problems, events, assumptions }: Forecast): string[] {
@@ -99,7 +110,7 @@ async function run({ dir, out, for: span, output }: ForecastOptions, command: Co
   if (errors.length > 0) throw new Error('The manifests are not valid, so there is no forecast.');
   if (!declared.some(({ kind }) => kind.kind.startsWith('Certificate')))
     throw new Error(`${dir} declares no certificate.`);
-  const written = out === undefined ? [] : await secretsIn(out);
+  const { written = [], assumptions = [] } = out === undefined ? {} : await secretsIn(out);
   const taken = new Set(written.map(({ object }) => keyOf(object.metadata)));
   const objects = declared
     .filter(({ kind, object }) => kind !== kinds.Secret || !taken.has(keyOf(object.metadata)))
@@ -118,6 +129,7 @@ async function run({ dir, out, for: span, output }: ForecastOptions, command: Co
   result.assumptions.unshift(
     `The operator runs all the time, and starts now from ${out === undefined ? 'the manifests alone. To start from the Secrets that exist, add --out' : `the Secrets in ${out}, but for those that a server issued`}.`,
   );
+  result.assumptions.push(...assumptions);
   if (output === 'json') process.stdout.write(`${JSON.stringify(result, null, 2)}\n`);
   else print(describe(result));
   if (result.problems.length > 0 || !result.complete) process.exitCode = 1;

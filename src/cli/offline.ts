@@ -66,7 +66,8 @@ async function importFiles(name: string, files: string[], options: ImportOptions
   const refusal = (why: string): Error => new Error(`${label}: ${why} Nothing was changed.`);
   const { value: desired, problems } = readDesired(certificate);
   if (!desired) throw new Error(`${label}: ${describeProblems(problems)}`);
-  const known = knownIn(await statusOf(target, certificate));
+  const status = await statusOf(target, certificate);
+  const known = { ...knownIn(status), inUse: certificate.status?.fingerprint };
 
   const brought = { ...(await readBrought(files)), newRoot: options.newRoot };
   const [certs = [], crls = []] = [brought.certs, brought.crls].map((list) =>
@@ -79,24 +80,24 @@ async function importFiles(name: string, files: string[], options: ImportOptions
     );
   const verdict = judgeImport(brought, known, desired, Date.now());
   if (typeof verdict === 'string') throw refusal(verdict);
-  if (verdict.report.length === 0) return print([`${label}: it has all of that already.`]);
+  // The stick often still holds the files of the last ceremony.
+  const unanswered = !verdict.answers && status.neededBy !== undefined;
+  const waits = `the request that waits. Have the CA sign what "perennial csr ${ref.name}" prints now.`;
+  if (verdict.report.length === 0) {
+    if (unanswered && brought.certs.length > 0)
+      throw refusal(`It has all of that already, and none of it answers ${waits}`);
+    return print([`${label}: it has all of that already.`]);
+  }
+  const report = [...verdict.report, ...(unanswered ? [`This does not answer ${waits}`] : [])];
   if (options.dryRun)
-    return print([
-      `${label}: this would be imported.`,
-      ...verdict.report,
-      'Nothing was changed, because of --dry-run.',
-    ]);
+    return print([`${label}: this would be imported.`, ...report, 'Nothing was changed, because of --dry-run.']);
 
   const annotation = `${importPrefix}${Date.now()}-${randomUUID().slice(0, 8)}`;
   const annotate = (text: string | null): Promise<unknown> =>
     target.patch(kind, place, { metadata: { annotations: { [annotation]: text } } });
   await annotate(value);
   if (await isIdle(target))
-    return print([
-      `${label}: checked.`,
-      ...verdict.report,
-      'No operator is running on this folder. Its next run imports it.',
-    ]);
+    return print([`${label}: checked.`, ...report, 'No operator is running on this folder. Its next run imports it.']);
   const { refused } = await answerFrom(async () => {
     // On a folder, the annotation itself waits for the operator.
     if (target.folder?.hasRequests()) return undefined;
@@ -113,7 +114,7 @@ async function importFiles(name: string, files: string[], options: ImportOptions
   }
   const held = conditionOf(await findCertificate(target, name), 'Issuing');
   const isHeld = verdict.answers && held && !['UpToDate', 'RenewalDisabled'].includes(held.reason);
-  print([`${label}: imported.`, ...verdict.report, ...(isHeld ? [`It is not in use yet. ${held.message}`] : [])]);
+  print([`${label}: imported.`, ...report, ...(isHeld ? [`It is not in use yet. ${held.message}`] : [])]);
 }
 
 export function addCsr(program: Command): void {

@@ -22,7 +22,7 @@ import { configure } from '../issuers/drivers.ts';
 import type { LocalContext, Opening } from '../issuers/issuer.ts';
 import { describeCert } from '../pki/cert.ts';
 import { isSelfSigned } from '../pki/chain.ts';
-import { RefMap, refTo, type ApiObject, type ObjectRef } from '../runtime/refs.ts';
+import { describeRef, RefMap, refTo, type ApiObject, type ObjectRef } from '../runtime/refs.ts';
 import { Signal } from '../runtime/signal.ts';
 import { failedWith, keyOf, type Ref } from '../runtime/store.ts';
 import type { Stepped } from '../runtime/time.ts';
@@ -290,8 +290,11 @@ export class OpenIssuers {
     const repair = opening.signer && awaitedRepair(cluster, secretKey, readCurrent(secrets[0]), seen, now);
     if (repair) return { blocker: repair };
     // A CA that a Certificate is about to issue or renew is no cause for alarm.
-    const coming = cluster.writing(secretKey).length > 0;
-    return opening.blocker && coming ? { blocker: { ...opening.blocker, warning: false } } : opening;
+    const [keeper] = cluster.writing(secretKey);
+    if (!opening.blocker || !keeper) return opening;
+    const awaited = `Secret ${secretKey} does not exist. It waits for ${describeRef(refTo(keeper))} to be issued.`;
+    const message = opening.blocker.reason === 'CASecretMissing' ? awaited : opening.blocker.message;
+    return { blocker: { ...opening.blocker, message, warning: false } };
   }
 
   /** `secret` is the CA's, if it is ours to write. The issuer's memory then follows its record. */

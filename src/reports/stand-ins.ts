@@ -13,6 +13,8 @@ import { signCert } from '../pki/sign.ts';
 import { attributes, encodeSubject } from '../pki/subject.ts';
 import type { KeyAddress, ProviderConnection } from '../providers/provider.ts';
 
+export const standInOrigin = 'forecast';
+
 /** Let's Encrypt's. Nothing, where the Certificate's own duration is asked for. */
 const acmeLifetime = ({ enableDurationFeature, profile = '' }: AcmeConfig): number | undefined =>
   enableDurationFeature ? undefined : ({ shortlived: 160 * hour, tlsserver: 45 * day }[profile] ?? 90 * day);
@@ -33,7 +35,7 @@ export async function standIns(now: () => number): Promise<Drivers> {
     secrets: () => [],
     open: (config) => ({
       signer: {
-        origin: 'forecast',
+        origin: standInOrigin,
         async sign({ template: asked, duration }) {
           const validity = validityOf(lifetimeOf?.(config) ?? duration, now());
           return { issued: await signCert({ ...asked, ...validity }, { key, cert }) };

@@ -51,6 +51,8 @@ it('takes an answer in each form that a CA gives it, on a folder where no operat
     [windows(openssl(p7).replaceAll('PKCS7', 'CERTIFICATE'))],
     [asDer(p7).toString('base64')],
     [streamed, crl, crl],
+    [Buffer.concat([asDer(p7), Buffer.from('\r\n')])],
+    [Buffer.concat([policy.cert, answer, root.cert].map((pem) => certsOf(pem)[0].raw)), crl],
   ];
   for (const files of forms) {
     const { stdout, stderr } = await folder.command('import', 'ca', '--dry-run', ...files.map(temporaryFile));
@@ -61,7 +63,12 @@ it('takes an answer in each form that a CA gives it, on a folder where no operat
     [['ca', temporaryFile(answer + root.key)], /holds a private key/],
     [['ca', temporaryFile(csr)], /is a signing request/],
     [['ca', temporaryFile(root.cert + answer.slice(0, 200))], /Block 2 of .* is cut short/],
-    [['ca', temporaryFile('')], /is not a certificate/],
+    [['ca', temporaryFile('')], /is empty/],
+    [['ca', temporaryFile('Dear colleague')], /is not a certificate/],
+    [['ca', temporaryFile(certsOf(answer)[0].raw.subarray(0, 200))], /is cut short/],
+    [['ca', temporaryFile(Buffer.from(answer, 'utf16le'))], /UTF-16 without a byte-order mark/],
+    [['ca', temporaryFile(btoa(answer))], /base64 once too often/],
+    [['ca', temporaryFile(openssl(['x509', '-text', '-noout'], answer))], /only describes/],
     [['ca', temporaryFile(Buffer.alloc(2 ** 21))], /larger than 1 MiB/],
     [['ca', folder.dir], /Cannot read/],
     [['ca', all, '--new-root', 'ab:cd'], /64 hex digits/],
@@ -87,6 +94,44 @@ it('takes an answer in each form that a CA gives it, on a folder where no operat
   expect((await folder.command('csr', 'ca')).stderr).toMatch(/no request waits.*perennial renew ca/);
   expect((await folder.command('revoke', 'ca')).stderr).toMatch(/Only the offline CA can revoke/);
   expect((await perennial('forecast', '--dir', folder.dir)).stdout).toMatch(/answered on time/);
+}, 300_000);
+
+it('tells the files of the last ceremony from new ones, and forecasts from what was imported', async () => {
+  const folder = folders(objects);
+  await folder.once();
+  const root = safe('Root');
+  const policy = safe('Policy', { parent: root, days: 20 });
+  const answer = policy.sign((await folder.command('csr', 'ca')).stdout, { days: 60 });
+  const bring = (...pems) => folder.command('import', 'ca', ...pems.map(temporaryFile));
+  await bring(answer, policy.cert, root.cert);
+  await folder.once();
+  const forecast = async () => {
+    const { stdout } = await folder.command('forecast', '--dir', folder.dir, '--for', '2y', '-o', 'json');
+    const { events, assumptions } = JSON.parse(stdout);
+    const own = events.filter(({ name }) => name === 'default/ca');
+    return { days: own.map(({ time }) => Math.round((Date.parse(time) - Date.now()) / 86_400_000)), assumptions };
+  };
+  expect(await forecast()).toEqual({
+    days: [13, 257, 500],
+    assumptions: expect.arrayContaining([expect.stringMatching(/^"CN=Policy", above .* before it ends/)]),
+  });
+
+  const longer = safe('Policy', { parent: root, key: policy.key });
+  expect((await bring(longer.cert)).stdout).toMatch(/now goes through "CN=Policy"/);
+  await folder.once();
+  expect(folder.files('api')['tls.crt']).toContain(longer.cert);
+  expect((await forecast()).days[0]).toBe(40);
+
+  await folder.command('renew', 'ca');
+  await folder.once();
+  expect(await bring(answer, root.cert)).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/none of it answers/),
+  });
+  expect(await bring(answer, root.crl())).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/is good until[^]*does not answer the request that waits/),
+  });
 }, 300_000);
 
 it('holds a ceremony and moves to a new root on a cluster, for someone who may read no Secret', async () => {

@@ -13,6 +13,7 @@ const below = [
   certificate('web'),
 ];
 const keyIn = (csr) => openssl(['req', '-noout', '-pubkey'], csr);
+const lastReport = (world) => world.eventsOf('ca').findLast(({ reason }) => reason === 'Imported').message;
 
 async function waiting(spec, objects = [offline, ca(spec), ...below], options) {
   const world = await simulate(objects, options);
@@ -65,6 +66,10 @@ describe('the first ceremony', () => {
       'needed now. Give the CA what "perennial csr ca -n default" prints',
     );
     expect(world.get('Secret', 'ca')).toBeUndefined();
+    expect(world.condition('ca', 'Ready', 'Issuer').message).toMatch(
+      /waits for Certificate default\/ca to be issued.$/,
+    );
+    expect(await take([root.crl()])).toMatch(/A CRL needs its CA/);
 
     expect(await take([root.crl(), root.cert, root.sign(csr())])).toBeUndefined();
     expect(await world.problems()).toEqual([]);
@@ -106,9 +111,36 @@ describe('the first ceremony', () => {
     const { world, root, csr, take } = await waiting();
     await take([root.sign(csr(), { days: 1000, more: ['-subj', '/O=Shop/CN=Issuing CA 1'] }), root.cert]);
     const { message } = world.eventsOf('ca').find(({ reason }) => reason === 'Imported');
-    expect(message).toMatch(/changed its subject, which was "CN=ca".*gave it 1000d, not 365d.*root is now fixed/);
+    expect(message).toMatch(/has the subject "CN=ca". The CA changed that.*gave it 1000d, not 365d.*root is now fixed/);
     await world.advance('1d');
     expect([csr(), await world.problems()]).toEqual([undefined, []]);
+  });
+
+  it('reports the limits that a template has added, and a CRL that is missing', async () => {
+    const { world, now, root, csr, take } = await waiting();
+    const limited = (...more) => ({ extensions: [...caExtensions, ...more] });
+    const policy = safe('Policy', {
+      ...{ now, parent: root },
+      extensions: ['basicConstraints=critical,CA:TRUE,pathlen:1', 'nameConstraints=excluded;DNS:bad.test'],
+    });
+    const answer = policy.sign(csr(), limited('nameConstraints=permitted;DNS:test', 'extendedKeyUsage=serverAuth'));
+    await take([answer, policy.cert, root.cert, root.crl()]);
+    for (const remark of [
+      'constraints of "CN=ca" permit only "test"',
+      '"CN=ca" is limited to the usages "server auth"',
+      'allows no CA below it',
+      'constraints of "CN=Policy" exclude "bad.test"',
+      'no CRL of "CN=Policy"',
+    ])
+      expect(lastReport(world)).toContain(remark);
+    expect(lastReport(world)).not.toContain('no CRL of "CN=Root"');
+  });
+
+  it('says nothing of limits that were asked for', async () => {
+    const { world, root, csr, take } = await waiting({ nameConstraints: { permitted: { dnsDomains: ['test'] } } });
+    const extensions = [...caExtensions, 'nameConstraints=permitted;DNS:test'];
+    await take([root.sign(csr(), { extensions }), root.cert, root.crl()]);
+    expect(lastReport(world)).not.toMatch(/constraints|limited|path length|no CRL/);
   });
 
   it('serves a leaf, and an entry of a tree', async () => {
@@ -277,6 +309,29 @@ describe('a renewal', () => {
     expect(verify(world.files('api')['tls.crt'], next.cert, { at: now() })).toBe('OK');
   });
 
+  it('takes a new certificate for a policy CA by itself, unless that is revoked', async () => {
+    const { world, now, root, csr, take } = await waiting();
+    const policy = safe('Policy', { now, parent: root, days: 90 });
+    await take([policy.sign(csr()), policy.cert, root.cert]);
+    const [revoked, longer] = [1, 2].map(() => safe('Policy', { now, parent: root, key: policy.key }));
+    root.revoke(revoked.cert);
+    expect(await take([revoked.cert, root.crl()])).toMatch(/"CN=Policy", serial number \w+, is on the CRL/);
+    expect(await take([longer.cert])).toBeUndefined();
+    expect(lastReport(world)).toContain('now goes through "CN=Policy"');
+    await world.advance('100d');
+    expect(verify(world.files('api')['tls.crt'], root.cert, { at: now() })).toBe('OK');
+  });
+
+  it('with the same key does not take the certificate in use for an answer', async () => {
+    const { world, root, csr, take } = await settled({ privateKey: { rotationPolicy: 'Never' } });
+    await world.request('ca', 'renew');
+    const [carried, before] = [csr(), world.eventsOf('ca').length];
+    await take([world.files('ca')['tls.crt']]);
+    expect([csr(), world.eventsOf('ca').slice(before)]).toEqual([carried, []]);
+    await take([root.sign(carried)]);
+    expect([csr(), await world.problems()]).toEqual([undefined, []]);
+  });
+
   it('goes by a root that ends first, and takes that root again with a later end', async () => {
     const { world, now, csr, take } = await waiting();
     const root = safe('Root', { now, days: 90 });
@@ -326,7 +381,9 @@ describe("the root's CRL", () => {
     await take([root.crl()]);
     expect(withCrls(world, 'api')).toMatch(/revoked/);
     expect(world.condition('ca')).toMatchObject({ status: 'False', message: expect.stringMatching(/revoked/) });
+    expect(lastReport(world)).toContain('revokes the certificate in use');
     await take([root.sign(csr())]);
+    expect(lastReport(world)).not.toContain('revokes');
     expect([withCrls(world, 'api'), await world.problems()]).toEqual(['OK', []]);
   });
 });
@@ -345,6 +402,18 @@ describe('accidents', () => {
     await world.advance('1m');
     expect(['ca', 'api', 'trust'].map(world.files)).toEqual(before);
     expect([csr(), await world.problems(), world.status('ca').offline.root]).toEqual([undefined, [], root.fingerprint]);
+  });
+
+  it('announces no new root when the notes are deleted long after one came', async () => {
+    const { world, now, csr, take } = await settled();
+    const next = safe('Next', { now });
+    await world.request('ca', 'renew');
+    await take([next.sign(csr()), next.cert], next.fingerprint);
+    await world.advance('1d');
+    const seen = () => [world.get('Issuer', 'ca').metadata.annotations, world.files('api')];
+    const before = seen();
+    await world.delete('Secret', 'ca.perennial-offline');
+    expect(seen()).toEqual(before);
   });
 
   it('keeps the root fixed when the Secret is deleted', async () => {

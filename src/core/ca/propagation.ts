@@ -78,7 +78,8 @@ function keptPublic(input: Input, causes: Diagnostic[]): Contents | undefined {
   const { leaf, key, chain } = input.current;
   const damaged: Reason[] = ['KeyMismatch', 'ChainBroken', 'IssuerChanged', 'Expired'];
   if (!leaf || !key || causes.some(({ reason }) => damaged.includes(reason))) return undefined;
-  return { leaf, key, chain, record: { ...sameRevision(input, leaf), chain: chainHash(chain) } };
+  const { ends } = input.current.record ?? {};
+  return { leaf, key, chain, record: { ...sameRevision(input, leaf), chain: chainHash(chain), ends } };
 }
 
 /** The certificate that is there, with the issuer's trust. Nothing, if that trust would not cover it. */

@@ -1,15 +1,15 @@
 /** Judges what someone has brought back from an offline CA. The command and the operator both ask this. */
-import { day, iso, roughly } from '../../api/time.ts';
+import { iso } from '../../api/time.ts';
 import { describeCert, distinctCerts, includesCert, validAt, type Cert } from '../../pki/cert.ts';
 import { isKeyOf, isSelfSigned, sameSigner, signed } from '../../pki/chain.ts';
-
 import { chainFault, chainWeakness } from '../../pki/chain-faults.ts';
-import { maySignCrls, type Crl } from '../../pki/crl.ts';
+import type { Crl } from '../../pki/crl.ts';
 import type { PublicKey } from '../../pki/public-key.ts';
-import { formatSubject, readSubject, sameSubject } from '../../pki/subject.ts';
+import { sameSubject } from '../../pki/subject.ts';
 import { authorityOf } from '../ca/authority.ts';
 import type { Desired } from '../request/desired.ts';
 import { judgeCrls, revokedIn } from './crls.ts';
+import { describeAbove, describeAnswer, missingNames, named, printed } from './report.ts';
 
 export interface Brought {
   certs: Cert[];
@@ -23,6 +23,8 @@ export interface Known {
   path: Cert[];
   formerRoots: Cert[];
   crls: Crl[];
+  /** The fingerprint of the certificate in the Secret. It answers no request, even one for its own key. */
+  inUse?: string;
 }
 
 export interface Accepted {
@@ -33,9 +35,6 @@ export interface Accepted {
   /** What was taken, and how it differs from what was asked for. */
   report: string[];
 }
-
-const named = (name: Buffer): string => `"${formatSubject(readSubject(name))}"`;
-const printed = (root: Cert): string => `${describeCert(root)} (SHA-256 ${root.fingerprint})`;
 
 /** The certificate that this import is about, or why there is none. */
 function subjectOf({ certs }: Brought, { request, path: [last] }: Known, { metadata }: Desired): Cert | string {
@@ -57,6 +56,8 @@ function subjectOf({ certs }: Brought, { request, path: [last] }: Known, { metad
   const isAbove = (cert: Cert): boolean => isSelfSigned(cert) || below.some((child) => signed(cert, child));
   const stranger = certs.find((cert) => isNew(cert) && !isAbove(cert));
   if (stranger) return `The certificate ${describeCert(stranger)} is for another key, ${waits}. ${cure}`;
+  if (!last && certs.length === 0)
+    return 'A CRL needs its CA, and the operator has taken no answer yet. Give it together with the answer and its root.';
   return last ?? `No certificate here is for the key of the request. Give the CA's answer together with its root.`;
 }
 
@@ -118,11 +119,6 @@ function datesFault(path: Cert[], now: number): string | undefined {
   );
 }
 
-const missingNames = ({ names }: Desired, leaf: Cert): string[] =>
-  names
-    .filter((one) => !leaf.names.some(({ type, value }) => type === one.type && value === one.value))
-    .map(({ value }) => value);
-
 /** Why clients would refuse it, or what it signs. */
 function unfit(leaf: Cert, above: Cert[], desired: Desired, now: number): string | undefined {
   const [it, again] = [`The certificate ${describeCert(leaf)}`, 'Have it signed again'];
@@ -141,47 +137,20 @@ function unfit(leaf: Cert, above: Cert[], desired: Desired, now: number): string
   return 'blocker' in read ? read.blocker.message : undefined;
 }
 
-function describeAnswer(leaf: Cert, above: Cert[], { request }: Known, desired: Desired): string[] {
-  const lifetime = leaf.notAfter - leaf.notBefore;
-  const outlived = above.find(({ notAfter }) => notAfter < leaf.notAfter);
-  const missing = missingNames(desired, leaf);
-  const remarks = [
-    chainWeakness(above),
-    request &&
-      !sameSubject(request.subject, leaf.subject) &&
-      `The CA changed its subject, which was ${named(request.subject)}.`,
-    Math.abs(lifetime - desired.duration) > Math.min(day, desired.duration / 20) &&
-      `The CA gave it ${roughly(lifetime)}, not ${roughly(desired.duration)}.`,
-    missing.length > 0 && `The CA left out ${missing.slice(0, 5).join(', ')}.`,
-    desired.nameConstraints && !leaf.nameConstraints && 'The CA left out its name constraints.',
-    leaf.isCA && !maySignCrls(leaf) && 'It lacks the key usage "crl sign", so it cannot revoke.',
-    outlived && `${describeCert(outlived)} ends sooner, at ${iso(outlived.notAfter)}. The next request goes by that.`,
-  ];
-  return [
-    `The certificate ${describeCert(leaf)}, serial number ${leaf.serialNumber}, is valid until ${iso(leaf.notAfter)}.`,
-    ...remarks.filter((remark) => typeof remark === 'string'),
-  ];
-}
-
-function describeRoot(root: Cert, fixed: Cert | undefined): string[] {
-  if (!fixed) return [`The root is now fixed: ${printed(root)}. Compare that with the root at the CA.`];
-  if (root.fingerprint === fixed.fingerprint) return [];
-  return sameSigner(root, fixed)
-    ? [`The root has a new certificate for the same key: ${printed(root)}.`]
-    : [`The new root is ${printed(root)}. It reaches every ca.crt below first, and signs after that.`];
-}
-
 /** Or why it is refused, as a sentence with the cure. */
 export function judgeImport(brought: Brought, known: Known, desired: Desired, now: number): Accepted | string {
   const leaf = subjectOf(brought, known, desired);
   if (typeof leaf === 'string') return leaf;
   const answers =
     leaf.fingerprint !== known.path[0]?.fingerprint ||
-    (!!known.request && isKeyOf(known.request, leaf) && includesCert(brought.certs, leaf));
+    (!!known.request &&
+      isKeyOf(known.request, leaf) &&
+      includesCert(brought.certs, leaf) &&
+      leaf.fingerprint !== known.inUse);
   const onlyCrls = brought.certs.length === 0 && !brought.newRoot;
   const path = onlyCrls ? known.path : pathOf(leaf, brought, known, now);
   if (typeof path === 'string') return path;
-  const [above, root = leaf] = [path.slice(1), path.at(-1)];
+  const above = path.slice(1);
   const stray = brought.certs.filter((cert) => !includesCert([...path, ...known.path, ...known.formerRoots], cert));
   if (!answers && stray[0])
     return `${printed(stray[0])} has not signed the certificate in use. Give it together with the answer to a request.`;
@@ -196,13 +165,13 @@ export function judgeImport(brought: Brought, known: Known, desired: Desired, no
   );
   if (typeof lists === 'string') return lists;
   const revoked = revokedIn(path, lists.crls);
-  if (answers && revoked)
+  if (revoked && (answers || !includesCert(known.path, revoked)))
     return `${describeCert(revoked)}, serial number ${revoked.serialNumber}, is on the CRL of its CA. Have it signed again.`;
   const report = [
-    ...(answers ? describeAnswer(leaf, above, known, desired) : []),
-    ...describeRoot(root, known.path.at(-1)),
+    ...(answers ? describeAnswer(leaf, above, known.request?.subject, desired) : []),
+    ...describeAbove(above, known.path, lists.crls),
     ...lists.report,
-    ...(revokedIn(known.path, lists.crls)
+    ...(revoked && lists.report.length > 0
       ? ['The CRL revokes the certificate in use. Clients that check it refuse all below, until they have the next.']
       : []),
     ...stray.map((cert) => `${describeCert(cert)} is not part of the chain, and was left out.`),

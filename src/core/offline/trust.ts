@@ -30,7 +30,8 @@ export function withAdopted(state: OfflineState, { desired, current, now }: Fact
   const others = altered ? [] : roots.filter((cert) => cert.isCA && isSelfSigned(cert) && cert !== root);
   const former = others.map((cert) => ({ root: cert, until: cert.notAfter }));
   const crls = crlsIn(secret).filter((crl) => [...path.slice(1), ...others].some((ca) => signedCrl(ca, crl)));
-  return { ...state, path, former, crls, since: now, until: leaf.notAfter, purge: record?.purge };
+  const since = record?.replaced?.since ?? now;
+  return { ...state, path, former, crls, since, until: leaf.notAfter, purge: record?.purge };
 }
 
 /** A certificate that was overwritten is put back, with no visit to the safe. */

@@ -144,7 +144,8 @@ export class Offline {
     const count = certs.length + crls.length;
     if (count === 0 || count > mostImportCerts || read.certs.length + read.crls.length < count)
       return 'Its annotation does not read. Use "perennial import" to write it.';
-    return judgeImport({ ...read, newRoot }, knownFrom(this.#state), desired, now);
+    const known = { ...knownFrom(this.#state), inUse: this.input.current.leaf?.fingerprint };
+    return judgeImport({ ...read, newRoot }, known, desired, now);
   }
 
   /** The annotation goes only after what it brought is stored, and taking it twice changes nothing. */
