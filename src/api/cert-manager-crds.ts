@@ -40,9 +40,19 @@ const requestStatus = z.object({
   failureTime: timestamp('When it was given up.'),
 });
 
-const issuer = { spec: issuerSpec, status: issuerStatus };
+// Ours describe conditions that these kinds never have.
+const issuer = {
+  spec: issuerSpec,
+  status: issuerStatus.extend({ conditions: conditions('Ready, and others when there is something to say.') }),
+};
+const certificate = {
+  spec: certificateSpec,
+  status: certificateStatus.extend({
+    conditions: conditions('Ready, Issuing, and others when there is something to say.'),
+  }),
+};
 const definitions = [
-  { ...certManagerKinds.Certificate, shortNames: ['cert', 'certs'], spec: certificateSpec, status: certificateStatus },
+  { ...certManagerKinds.Certificate, shortNames: ['cert', 'certs'], ...certificate },
   { ...certManagerKinds.Issuer, ...issuer, shortNames: ['iss'] },
   { ...certManagerKinds.ClusterIssuer, ...issuer, shortNames: ['ciss'] },
   { ...certManagerKinds.CertificateRequest, shortNames: ['cr', 'crs'], spec: requestSpec, status: requestStatus },

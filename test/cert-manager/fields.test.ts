@@ -94,7 +94,7 @@ it.each([
 });
 
 it('has no field in its CRDs that only our kinds are served with', () => {
-  expect(JSON.stringify(certManagerCrds()).match(/"(offline|podCertificates|cfssl|probes)":/g)).toBeNull();
+  expect(JSON.stringify(certManagerCrds()).match(/offline|podCertificates|"(cfssl|probes)":/g)).toBeNull();
 });
 
 it.each([

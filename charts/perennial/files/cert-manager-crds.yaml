@@ -411,11 +411,7 @@ spec:
                     required:
                       - type
                       - status
-                  description: Ready, Issuing and Rotating. Served with probes, Revocable with
-                    deletionPolicy Revoke, Renewable when the next renewal will
-                    fail, and RevokedAll after that request. Under an offline
-                    issuer, ImportNeeded, CrlExpiring and Imported when there is
-                    something to say.
+                  description: Ready, Issuing, and others when there is something to say.
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type
@@ -459,8 +455,6 @@ spec:
                   type: string
                   description: A hash of what the last attempt had to work with. If that changes,
                     it is retried at once.
-              description: What the Secret holds. It is derived from the Secret, so losing it
-                reissues nothing.
               x-kubernetes-preserve-unknown-fields: true
 ---
 apiVersion: apiextensions.k8s.io/v1
@@ -1256,10 +1250,7 @@ spec:
                     required:
                       - type
                       - status
-                  description: Ready, Expiring for a CA, Published with a trustSecretName, and
-                    SignsPods and Exclusive with podCertificates. Anchored,
-                    Recorded, RevocationsFilling and Spreading only when there
-                    is something to say.
+                  description: Ready, and others when there is something to say.
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type
@@ -1290,7 +1281,6 @@ spec:
                   type: string
                   description: A hash of what the last attempt had to work with. If that changes,
                     it is retried at once.
-              description: Whether the issuer can sign.
               x-kubernetes-preserve-unknown-fields: true
 ---
 apiVersion: apiextensions.k8s.io/v1
@@ -2086,10 +2076,7 @@ spec:
                     required:
                       - type
                       - status
-                  description: Ready, Expiring for a CA, Published with a trustSecretName, and
-                    SignsPods and Exclusive with podCertificates. Anchored,
-                    Recorded, RevocationsFilling and Spreading only when there
-                    is something to say.
+                  description: Ready, and others when there is something to say.
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type
@@ -2120,7 +2107,6 @@ spec:
                   type: string
                   description: A hash of what the last attempt had to work with. If that changes,
                     it is retried at once.
-              description: Whether the issuer can sign.
               x-kubernetes-preserve-unknown-fields: true
 ---
 apiVersion: apiextensions.k8s.io/v1
