@@ -237,17 +237,37 @@ describe('moving a key', () => {
     expectMutualTrust(before, world.files('api'), world.now);
   });
 
-  it('gives up a key that is gone for good only on request, and spreads the new root first', async () => {
+  it('gives up a key that is gone for good only with its Secret, and spreads the new root first', async () => {
     const { world, a } = await start([keyProvider('b'), ...inA, published]);
     a.keys.clear();
     await world.edit('root', keyIn('b'));
     await world.advance('61m');
-    expect(world.condition('root', 'Rotating').message).toContain('"perennial rotate root --now"');
-    const before = world.files('api');
+    expect(world.condition('root', 'Rotating').message).toContain('delete Secret root to get a new CA');
     await world.request('root', 'rotate-now');
+    expect(refOf(world).provider).toBe('a');
+    await world.delete('Secret', 'root');
+    const before = world.files('api');
     await world.advance('2h');
     expect(world.files('api')['tls.crt']).not.toBe(before['tls.crt']);
     expectMutualTrust(before, world.files('api'), world.now);
+  });
+
+  it('stages another key in the place of one that is gone, once its reference is taken out', async () => {
+    const { world, a } = await start(inA);
+    await world.request('root', 'rotate');
+    a.keys.delete(refOf(world, 'root', 'next.ref').name);
+    await world.advance('61m');
+    expect(world.condition('root', 'Rotating').message).toContain('take next.ref out of Secret root');
+    await world.overwrite('root', { 'next.ref': null });
+    await world.advance('61m');
+    expect([world.status('root').revision, await world.problems()]).toEqual([2, []]);
+  });
+
+  it('replaces an expired root whose key is gone', async () => {
+    const { world, a } = await start([keyProvider('a'), ...pki({ duration: '3h', ...keyIn('a') }), api]);
+    a.keys.clear();
+    await world.advance('4h');
+    expect(verifyFiles(world.files('api'), world.now)).toBe('OK');
   });
 
   it('never puts a key that cannot sign in the place of one that can', async () => {

@@ -145,8 +145,8 @@ function awaitingRetire({ former }: Generations): Diagnostic | undefined {
 function stillDesired(input: Input, active: Pair, { leaf, key, issuer, request }: StagedPair): boolean {
   const { desired, now, stepped } = input;
   if (now >= leaf.notAfter || (stepped && now < leaf.notBefore) || issuer !== desired.issuer) return false;
-  const isLost = input.providers?.next && !input.providers.wanted && requested(input, 'rotate-now');
-  if (!isKeyOf(active.key, leaf) && (mustKeepKey(input) || !livesIn(key, desired.provider) || isLost)) return false;
+
+  if (!isKeyOf(active.key, leaf) && (mustKeepKey(input) || !livesIn(key, desired.provider))) return false;
   return changedFields(summariseDesired(desired), request, leaf).length === 0;
 }
 

@@ -6,10 +6,9 @@ import type { Input } from './input.ts';
 
 /** What waits while a key in a provider cannot be made, or cannot sign. */
 
-/** The key in use cannot sign, and is replaced without its cross certificate and its last CRL. */
-export const givesUpKey = (input: Input): boolean =>
-  input.providers?.current !== undefined &&
-  (requested(input, 'rotate-now') || input.now >= (input.current.leaf?.notAfter ?? 0));
+/** The key in use cannot sign, and has expired. Sooner than that, nothing tells an outage from a loss, so only a person gives one up. */
+export const givesUpKey = ({ providers, current, now }: Input): boolean =>
+  providers?.current !== undefined && now >= (current.leaf?.notAfter ?? 0);
 
 /** Only a CA of ours signs with no request, which a key has to sign for itself. */
 export const signsOwnRequest = ({ desired, issuer }: Pick<Input, 'desired' | 'issuer'>): boolean =>

@@ -10,7 +10,6 @@ import { knownCompromised, requested } from '../ca/witnesses.ts';
 import { causesOf } from '../certificate/checks.ts';
 import type { Input } from '../certificate/input.ts';
 import { fitsSpec, holdsForeignCA, isCondemned } from '../certificate/key-choice.ts';
-import { givesUpKey } from '../certificate/remote-keys.ts';
 import { stagingTimes } from '../certificate/schedule.ts';
 import { damagedBlock, encodingFault, fileText, holdsCA, readCurrent, whyNoKey } from '../secret/current.ts';
 import { isRemote, type HeldKey } from '../secret/key-ref.ts';
@@ -110,7 +109,7 @@ export function keyLeaves(
     const cure = 'Keep spec.isCA and spec.privateKey while spec.issuerRef changes, or choose another spec.secretName.';
     return warning('SecretHoldsCA', `${name} holds a root, whose key only a rotation may replace. ${cure}`);
   }
-  if (givesUpKey(input)) return undefined;
+
   const deadline = crlDeadline(input, leaf);
   // What is below an intermediate that clients no longer accept cannot wait.
   if (!noLastCrl || now >= deadline || (!isSelfSigned(leaf) && causesOf(input).some(({ breaks }) => breaks)))

@@ -37,13 +37,15 @@ export function providerTrouble(
   const [key, next, wanted] = [ifRemote(current.key), ifRemote(current.next.key), providerRefOf(desired)];
   const spec = wanted && providerSpecOf(providers.get(wanted));
   const refusal = spec && providerRefusal(spec, desired, signsOwnRequest(input) && input.issuer.kind !== 'unavailable');
-  const cure = `If that key is gone for good, run "perennial rotate ${desired.metadata.name} --now".`;
-  const withCure = (trouble: Diagnostic | undefined): Diagnostic | undefined =>
-    trouble && { ...trouble, message: `${trouble.message} ${cure}` };
+  const withCure = (trouble: Diagnostic | undefined, cure: string): Diagnostic | undefined =>
+    trouble && { ...trouble, message: `${trouble.message} If that key is gone for good, ${cure}.` };
   return {
     wanted: refusal ? warning('RequestRefused', refusal) : wanted && providers.troubleAt(wanted),
-    current: withCure(providers.troubleOf(key)),
-    next: withCure(providers.troubleOf(next)),
+    current: withCure(providers.troubleOf(key), `delete Secret ${desired.spec.secretName} to get a new CA`),
+    next: withCure(
+      providers.troubleOf(next),
+      `take next.ref out of Secret ${desired.spec.secretName} to stage another`,
+    ),
     inputs: providers.inputsOf([wanted, key?.provider, next?.provider].filter((one) => one !== undefined)),
   };
 }

@@ -71,7 +71,7 @@ export class KeyProviderController implements Feature {
     const keys = uses.map(({ key }) => key);
     const asks = usable?.isDue(keys) === true;
     if (asks) await usable.ask(keys);
-    const kept = await this.#keepLedger(ref, asks && !usable.blocker ? usable : undefined);
+    const kept = await this.#keepLedger(ref, usable?.blocker ? undefined : usable, asks);
 
     // That took a while. A change meanwhile has queued it again.
     const provider = await providers.objects.read(ref);
@@ -90,10 +90,11 @@ export class KeyProviderController implements Feature {
     return report(this.context, providers.objects, provider, { conditions, fields: { ...fields, ...failure }, next });
   }
 
-  /** Closes the entries that nothing waits for. With a link, it also drops those of keys that were destroyed, or never made. */
+  /** Closes the entries that nothing waits for. With a link, it also drops those of keys that were never made, and when it `asks`, were destroyed. */
   async #keepLedger(
     ref: ObjectRef,
     link: ProviderLink | undefined,
+    asks: boolean,
   ): Promise<Pick<ProviderView, 'entries' | 'unrecorded'>> {
     const { providers, cluster, clock } = this.context;
     const isAwaited = ({ secretName: name, type }: LedgerEntry): boolean =>
@@ -106,7 +107,8 @@ export class KeyProviderController implements Feature {
     try {
       let doubtful: LedgerEntry[] = [];
       const entries = await providers.ledgers.change(ref, (all, uses) => {
-        doubtful = [...all.filter((entry) => entry.state === 'noted' && !isAwaited(entry)), ...unneededIn(all, uses)];
+        const abandoned = all.filter((entry) => entry.state === 'noted' && !isAwaited(entry));
+        doubtful = [...abandoned, ...(asks ? unneededIn(all, uses) : [])];
         return all.map(closed);
       });
       if (!link || doubtful.length === 0) return { entries };
