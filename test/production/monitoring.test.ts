@@ -69,7 +69,10 @@ it('raises each alert when it should, and not before', async () => {
     [`perennial_certificate_expiration_timestamp_seconds${of('api')}`]: '4200x70',
     [`perennial_certificate_renewal_timestamp_seconds${of('api')}`]: '1200x70',
     ...Object.fromEntries(
-      ['certificate', 'issuer', 'bundle'].map((kind) => [`perennial_${kind}_ready${of('api')}`, '0x10 1x20 0x40']),
+      ['certificate', 'issuer', 'bundle', 'key_provider'].map((kind) => [
+        `perennial_${kind}_ready${of('api')}`,
+        '0x10 1x20 0x40',
+      ]),
     ),
     [`perennial_issuer_expiring${of('api')}`]: '0x30 1x40',
     [`perennial_bundle_expiring${of('api')}`]: '0x30 1x40',
