@@ -17,7 +17,7 @@ import { describeKey, type KeyType } from '../pki/public-key.ts';
 import type { Scheme } from '../pki/signature.ts';
 import { aboutKey, demandOwnName } from './key-names.ts';
 import { Kms } from './kms-client.ts';
-import type { Connect, KeyAddress, ProviderConnection, ProviderContext } from './provider.ts';
+import { keyFault, type Connect, type KeyAddress, type ProviderConnection, type ProviderContext } from './provider.ts';
 
 const keySpecs: Partial<Record<string, KeySpec>> = {
   'RSA 2048': 'RSA_2048',
@@ -71,7 +71,9 @@ class AwsKms implements ProviderConnection {
     const { Keys } = await this.kms
       .call((client) => client.send(new ListKeysCommand({ Limit: 1 })))
       .catch((error: unknown) => {
-        throw error instanceof Fault && error.outlook.code === 'key' ? error.amended('', { code: undefined }) : error;
+        throw error instanceof Fault && error.outlook.code === keyFault
+          ? error.amended('', { code: undefined })
+          : error;
       });
     if (!Keys) throw lacks('list of keys');
     return `AWS KMS in ${this.kms.region} answers.`;
@@ -93,21 +95,19 @@ class AwsKms implements ProviderConnection {
     });
   }
 
-  sign({ name, id = '' }: KeyAddress, data: Uint8Array, scheme: Scheme): Promise<Uint8Array> {
-    return during(`Signing with the key ${name}`, async () => {
-      demandOwnName(name, this.context);
-      const SigningAlgorithm = algorithms[`${scheme.key} ${scheme.hash ?? ''}`];
-      if (!SigningAlgorithm || !scheme.hash) throw aboutKey(`AWS KMS is not used for ${scheme.key}. Use ECDSA or RSA.`);
-      await this.#demandOwn(name, id);
-      const message =
-        data.length > longestMessage
-          ? ({ MessageType: 'DIGEST', Message: hash(scheme.hash, data, 'buffer') } as const)
-          : ({ MessageType: 'RAW', Message: data } as const);
-      const command = new SignCommand({ KeyId: id, SigningAlgorithm, ...message });
-      const { Signature } = await this.kms.call((client) => client.send(command));
-      if (!Signature) throw lacks('signature');
-      return Signature;
-    });
+  async sign({ name, id = '' }: KeyAddress, data: Uint8Array, scheme: Scheme): Promise<Uint8Array> {
+    demandOwnName(name, this.context);
+    const SigningAlgorithm = algorithms[`${scheme.key} ${scheme.hash ?? ''}`];
+    if (!SigningAlgorithm || !scheme.hash) throw aboutKey(`AWS KMS is not used for ${scheme.key}. Use ECDSA or RSA.`);
+    await this.#demandOwn(name, id);
+    const message =
+      data.length > longestMessage
+        ? ({ MessageType: 'DIGEST', Message: hash(scheme.hash, data, 'buffer') } as const)
+        : ({ MessageType: 'RAW', Message: data } as const);
+    const command = new SignCommand({ KeyId: id, SigningAlgorithm, ...message });
+    const { Signature } = await this.kms.call((client) => client.send(command));
+    if (!Signature) throw lacks('signature');
+    return Signature;
   }
 
   async exists({ name, id = '' }: Pick<KeyAddress, 'name' | 'id'>): Promise<boolean> {

@@ -6,7 +6,7 @@ import { credentialsFor, isAmbient } from '../issuers/aws-credentials.ts';
 import { clientOptions, faultOf } from '../issuers/aws.ts';
 import { Fault } from '../issuers/fault.ts';
 import { Reply } from '../issuers/http.ts';
-import { throttled, type ProviderContext } from './provider.ts';
+import { keyFault, throttled, type ProviderContext } from './provider.ts';
 
 const at = 'spec.awsKms';
 
@@ -36,7 +36,7 @@ function kmsFault(error: unknown, now: number): Fault {
   const cure = keyTroubles[code];
   if (cure !== undefined) {
     const reason = code === 'AccessDeniedException' ? 'CredentialRefused' : 'ServerRefused';
-    return new Fault(reason, `${message} ${cure}`.trim(), { code: 'key' });
+    return new Fault(reason, `${message} ${cure}`.trim(), { code: keyFault });
   }
   if (badLogin.test(code)) return new Fault('CredentialRefused', `${message} Check the login in ${at}.`);
   return status >= 500 ? new Fault('ServerUnreachable', message, { retryAt: reply.retryAt }) : fault;

@@ -8,7 +8,14 @@ import { faultOf, Session, trimPath } from '../issuers/vault/session.ts';
 import type { KeyType } from '../pki/public-key.ts';
 import type { Scheme } from '../pki/signature.ts';
 import { aboutKey, demandOwnName, isKeyName } from './key-names.ts';
-import { throttled, type Connect, type KeyAddress, type ProviderConnection, type ProviderContext } from './provider.ts';
+import {
+  keyFault,
+  throttled,
+  type Connect,
+  type KeyAddress,
+  type ProviderConnection,
+  type ProviderContext,
+} from './provider.ts';
 
 const at = 'spec.vaultTransit';
 
@@ -57,7 +64,6 @@ function inputOf(data: Uint8Array, scheme: Scheme): object {
 }
 
 class Transit implements ProviderConnection {
-  /** When a token that was given has to be renewed, which `ask` does. */
   askAgainAt: number | undefined;
 
   constructor(
@@ -97,14 +103,12 @@ class Transit implements ProviderConnection {
     });
   }
 
-  sign({ name, id = '' }: KeyAddress, data: Uint8Array, scheme: Scheme): Promise<Uint8Array> {
-    return during(`Signing with the key ${name}`, async () => {
-      demandOwnName(name, this.context);
-      // To Vault, 0 means the latest.
-      if (!/^[1-9]\d{0,8}$/.test(id)) throw aboutKey('Its id is not a version of a key in Vault. Restore the Secret.');
-      const reply = await this.#call(`${this.mount}/sign/${name}`, { ...inputOf(data, scheme), key_version: +id });
-      return Buffer.from(reply.json(signReply).data.signature.replace(/^.*:/, ''), 'base64');
-    });
+  async sign({ name, id = '' }: KeyAddress, data: Uint8Array, scheme: Scheme): Promise<Uint8Array> {
+    demandOwnName(name, this.context);
+    // To Vault, 0 means the latest.
+    if (!/^[1-9]\d{0,8}$/.test(id)) throw aboutKey('Its id is not a version of a key in Vault. Restore the Secret.');
+    const reply = await this.#call(`${this.mount}/sign/${name}`, { ...inputOf(data, scheme), key_version: +id });
+    return Buffer.from(reply.json(signReply).data.signature.replace(/^.*:/, ''), 'base64');
   }
 
   async exists({ name }: Pick<KeyAddress, 'name'>): Promise<boolean> {
@@ -128,7 +132,7 @@ class Transit implements ProviderConnection {
       return new Fault('CredentialRefused', `${message} The token is wrong or has expired. Check ${at}.auth.`);
     if (reply.status === 403) {
       const cure = `Check ${at}.path, and that the policy of ${at}.auth allows "${capability}" on ${path}.`;
-      return new Fault('CredentialRefused', `${message} ${cure}`, { code: 'key' });
+      return new Fault('CredentialRefused', `${message} ${cure}`, { code: keyFault });
     }
     if (/exceeds allowed length/.test(message)) {
       const cure = "Raise max_json_string_value_length in Vault's listener, or give the CA an ECDSA key.";
