@@ -8,8 +8,8 @@ export async function startBatches() {
   const cluster = await startCluster();
   const createAll = (objects) => inParallel(objects, (object) => cluster.store.create(kindOf(object), object));
 
-  /** `build` is the command that serves the namespace. */
-  async function prepare(count, spec, build = command) {
+  /** `build` is the command that serves the namespace. `keeper` gives the `objects` and the `spec` for a root's key elsewhere. */
+  async function prepare(count, spec, build = command, keeper = undefined) {
     const namespace = await cluster.namespace();
     const certificates = await follow(cluster.store, kinds.Certificate, namespace);
     const start = async () => {
@@ -22,7 +22,9 @@ export async function startBatches() {
       createAll([certificate(`${namespace}/${name}`)]).then(() => certificates.all([name], isReady));
     const first = await start();
     const emptyMemory = peakMiB(first);
-    await createAll(pki({ duration: '30d', rotation: { stageFor: '0' } }, namespace));
+    const kept = await keeper?.(namespace);
+    await createAll(kept?.objects ?? []);
+    await createAll(pki({ duration: '30d', rotation: { stageFor: '0' }, ...kept?.spec }, namespace));
     await add('sample');
     await first.stop();
     const names = Array.from({ length: count }, (_, index) => `leaf-${index}`);

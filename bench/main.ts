@@ -18,6 +18,7 @@ const all = [
   'forecast',
   'probes',
   'pods',
+  'keys',
 ];
 const chosen = [...['against', 'cert-manager'].filter((part) => options[part] !== undefined), ...parts];
 for (const part of chosen.length > 0 ? chosen : all) await import(`./${part}.ts`);

@@ -27,8 +27,9 @@ export async function startVault() {
     disable_clustering: true,
   };
   let running, seal;
-  const call = async (path, body, token = seal?.root_token) => {
+  const call = async (path, body, token = seal?.root_token, method = undefined) => {
     const reply = await request(`${url}/v1/${path}`, {
+      method,
       body: body && JSON.stringify(body),
       headers: token && { 'X-Vault-Token': token },
     });
