@@ -87,9 +87,9 @@ export class ProviderLink implements ServerState {
     return this.#work(() => this.#sign(key, data, scheme), key);
   }
 
-  /** Whether the service says that a key is gone or disabled. */
-  async isGone(key: { name: string; id?: string }): Promise<boolean> {
-    return this.#call(async (to) => (await to.exists?.(key)) === false).catch(() => false);
+  /** Whether the service says that a key is gone or disabled. Nothing, if it does not answer. */
+  async isGone(key: { name: string; id?: string }): Promise<boolean | undefined> {
+    return this.#call(async (to) => (await to.exists?.(key)) === false).catch(() => undefined);
   }
 
   isDue(keys: RemoteKey[]): boolean {

@@ -37,15 +37,16 @@ export function providerTrouble(
   const [key, next, wanted] = [ifRemote(current.key), ifRemote(current.next.key), providerRefOf(desired)];
   const spec = wanted && providerSpecOf(providers.get(wanted));
   const refusal = spec && providerRefusal(spec, desired, signsOwnRequest(input) && input.issuer.kind !== 'unavailable');
-  const withCure = (trouble: Diagnostic | undefined, cure: string): Diagnostic | undefined =>
-    trouble && { ...trouble, message: `${trouble.message} If that key is gone for good, ${cure}.` };
+  // An outage is no time to suggest that.
+  const troubleOf = (held: RemoteKey | undefined, cure: string): Diagnostic | undefined => {
+    const trouble = providers.troubleOf(held);
+    if (!held || !trouble || providers.troubleAt(held.provider)) return trouble;
+    return { ...trouble, message: `${trouble.message} If that key is gone for good, ${cure}.` };
+  };
   return {
     wanted: refusal ? warning('RequestRefused', refusal) : wanted && providers.troubleAt(wanted),
-    current: withCure(providers.troubleOf(key), `delete Secret ${desired.spec.secretName} to get a new CA`),
-    next: withCure(
-      providers.troubleOf(next),
-      `take next.ref out of Secret ${desired.spec.secretName} to stage another`,
-    ),
+    current: troubleOf(key, `delete Secret ${desired.spec.secretName} to get a new CA`),
+    next: troubleOf(next, `take next.ref out of Secret ${desired.spec.secretName} to stage another`),
     inputs: providers.inputsOf([wanted, key?.provider, next?.provider].filter((one) => one !== undefined)),
   };
 }

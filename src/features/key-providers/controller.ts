@@ -77,7 +77,7 @@ export class KeyProviderController implements Feature {
     const provider = await providers.objects.read(ref);
     if (!provider || ((await providers.link(provider)) !== link && usable)) return { idle: 'needs-a-change' };
     const blocker = link instanceof ProviderLink ? link.blocker : link;
-    const wakeAt = Math.min(usable?.askAt ?? Infinity, kept.unrecorded?.until ?? Infinity);
+    const wakeAt = Math.min(usable?.askAt ?? Infinity, kept.againAt ?? Infinity);
     const next: Next = wakeAt < Infinity ? { wakeAt } : { idle: 'needs-a-change' };
     // It was too busy to answer.
     if (!blocker && usable?.answer === undefined) return next;
@@ -95,7 +95,7 @@ export class KeyProviderController implements Feature {
     ref: ObjectRef,
     link: ProviderLink | undefined,
     asks: boolean,
-  ): Promise<Pick<ProviderView, 'entries' | 'unrecorded'>> {
+  ): Promise<Pick<ProviderView, 'entries' | 'unrecorded'> & { againAt?: number }> {
     const { providers, cluster, clock } = this.context;
     const isAwaited = ({ secretName: name, type }: LedgerEntry): boolean =>
       cluster.writing(keyOf({ ...ref, name })).some((certificate) => {
@@ -117,21 +117,28 @@ export class KeyProviderController implements Feature {
         if (!gone.has(entry.name) || (entry.state !== 'spent' && isAwaited(entry))) return [entry];
         return gone.get(entry.name) ? [] : [{ ...entry, state: 'spent' }];
       };
-      return { entries: await providers.ledgers.change(ref, (all) => all.flatMap(settled)) };
+      const isOpen = doubtful.some(({ name, state }) => state === 'noted' && !gone.has(name));
+      return {
+        entries: await providers.ledgers.change(ref, (all) => all.flatMap(settled)),
+        againAt: isOpen ? clock.now() + minute : undefined,
+      };
     } catch (error) {
       if (failedWith(error, 'NamespaceTerminating')) return { entries: [] };
       if (!(error instanceof Fault)) throw error;
-      return { entries: [], unrecorded: warning(error.reason, error.message, clock.now() + minute) };
+      return { entries: [], unrecorded: warning(error.reason, error.message), againAt: clock.now() + minute };
     }
   }
 
-  /** For the next few of these, by name: whether the key is gone. */
+  /** For the next few of these, by name: whether the key is gone, if the service says. */
   async #seek(ref: ObjectRef, link: ProviderLink, entries: LedgerEntry[]): Promise<Map<string, boolean>> {
     const seen = this.#seen.get(keyOf(ref)) ?? { sought: 0 };
     const from = seen.sought < entries.length ? seen.sought : 0;
     seen.sought = from + mostSought;
     const gone = new Map<string, boolean>();
-    for (const entry of entries.slice(from, seen.sought)) gone.set(entry.name, await link.isGone(entry));
+    for (const entry of entries.slice(from, seen.sought)) {
+      const answer = await link.isGone(entry);
+      if (answer !== undefined) gone.set(entry.name, answer);
+    }
     return gone;
   }
 }
