@@ -379,6 +379,17 @@ describe('a provider that', () => {
     ]);
   });
 
+  it('names the wrong service for a while forgets no key', async () => {
+    const { world } = await start(inA);
+    await world.request('root', 'rotate-now');
+    const { keys } = world.get('KeyProvider', 'a').status;
+    await world.apply(keyProvider('a', 'b'));
+    await world.advance('20m');
+    expect(await world.problems()).toContain('KeyProvider a KeyUnusable');
+    await world.apply(keyProvider('a'));
+    expect([world.get('KeyProvider', 'a').status.keys, await world.problems()]).toEqual([keys, []]);
+  });
+
   it('is deleted and declared again costs no key', async () => {
     const { world, a } = await start(inA);
     await world.delete('KeyProvider', 'a');

@@ -71,7 +71,9 @@ export class KeyProviderController implements Feature {
     const keys = uses.map(({ key }) => key);
     const asks = usable?.isDue(keys) === true;
     if (asks) await usable.ask(keys);
-    const kept = await this.#keepLedger(ref, usable?.blocker ? undefined : usable, asks);
+    // If it lacks a key that is in use, the spec may name the wrong service, where every key would seem gone.
+    const isSound = usable && !usable.blocker && !keys.some((key) => usable.faultOf(key));
+    const kept = await this.#keepLedger(ref, isSound ? usable : undefined, asks);
 
     // That took a while. A change meanwhile has queued it again.
     const provider = await providers.objects.read(ref);
