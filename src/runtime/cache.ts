@@ -150,7 +150,8 @@ export class Cache<T extends Resource> {
       if (newer(object.metadata.resourceVersion, newest?.metadata.resourceVersion)) newest = object;
     const seen = newest?.metadata.resourceVersion ?? '';
     const reached = newer(seen, this.#position) ? seen : this.#position;
-    const probe = { namespace: this.selection.namespace, metadataOnly: true };
+    // A role may allow only that name.
+    const probe = { namespace: this.selection.namespace, name: this.selection.name, metadataOnly: true };
     if (!this.#checkForward(reached, (await store.list(this.kind, probe, { limit: 1 })).version)) return false;
     if (!afterFault || !newest || this.selection.metadataOnly) return true;
     // A busy store has soon counted past where it was. If it has the last change that we saw, it has all before that.
