@@ -3,13 +3,13 @@ import { Credentials } from '../src/stores/kubernetes/credentials.ts';
 import { KubernetesStore } from '../src/stores/kubernetes/kubernetes-store.ts';
 import { startCluster } from '../test/support/cluster.ts';
 import { certificate, condition, kindOf, kinds } from '../test/support/manifests.ts';
-import { podFlags, podPki, podRequest, requestKindIn } from '../test/support/pods.ts';
+import { podApis, podFlags, podPki, podRequest } from '../test/support/pods.ts';
 import { until } from '../test/support/processes.ts';
 import { follow, inParallel, inTurns, isReady, median, overFloor, patient, peakMiB, report, timed } from './measure.ts';
 import { options } from './options.ts';
 
 const count = Number(options.certificates);
-const requestKind = requestKindIn('v1alpha1');
+const [{ kind: requestKind, stub }] = podApis().kubelets;
 const cluster = await startCluster({ flags: podFlags });
 const { store } = cluster;
 await cluster.grant({ podCertificates: true });
@@ -31,7 +31,7 @@ async function statusWrites() {
 }
 
 /** Requests in a namespace of their own. They are all for one key, so that one ready-made answer fits each. */
-const { spec } = podRequest().request;
+const { spec } = podRequest({ stub }).request;
 async function prepare(size) {
   const namespace = await cluster.namespace();
   const watched = await follow(store, requestKind, namespace);

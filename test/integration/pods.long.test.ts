@@ -5,14 +5,12 @@ import { hour } from '../../src/api/time.ts';
 import { rendered } from '../support/chart.ts';
 import { startCluster } from '../support/cluster.ts';
 import { certificate, condition, issuer, kinds, toYaml } from '../support/manifests.ts';
-import { bundleKindIn, keyTypes, podFlags, podHandshake, podIssuer, podPki } from '../support/pods.ts';
-import { podRequest, requestKindIn } from '../support/pods.ts';
+import { keyTypes, podApis, podFlags, podHandshake, podIssuer, podPki, podRequest } from '../support/pods.ts';
 import { perennial, until } from '../support/processes.ts';
 import { repository } from '../support/programs.ts';
 import { certsOf, endOf, startOf, verify } from '../support/x509.ts';
 
-const [requestKind, bundleKind] = [requestKindIn('v1alpha1'), bundleKindIn('v1beta1')];
-const flags = [];
+const { kubelets, bundleKind, flagsWithout: flags } = podApis();
 let cluster, operator;
 
 const apply = (...objects) => cluster.kubectl(['apply', '-f', '-'], toYaml(objects.flat()));
@@ -20,8 +18,8 @@ const signs = async () => condition(await cluster.store.get(kinds.ClusterIssuer,
 const bundle = async () => (await cluster.store.get(bundleKind, { name: 'perennial.dev:pods:roots' }))?.spec;
 const status = (...more) => perennial('status', '-A', '--kubeconfig', cluster.kubeconfig, ...more);
 
-async function ask(options) {
-  const { key, request } = podRequest(options);
+async function ask(options = {}, { kind: requestKind, stub } = kubelets[0]) {
+  const { key, request } = podRequest({ stub, ...options });
   await cluster.store.create(requestKind, request);
   const answered = async () => {
     const { status } = await cluster.store.get(requestKind, request.metadata);
@@ -60,7 +58,7 @@ it('tells a cluster that lacks the APIs, and does all else', async () => {
 });
 
 it('takes them up when they are switched on', { timeout: 180_000 }, async () => {
-  await cluster.restartApiServer(() => flags.push(...podFlags));
+  await cluster.restartApiServer(() => flags.splice(0, Infinity, ...podFlags));
   await until(async () => (await signs()).status === 'True', { timeout: 90_000 });
   expect(await bundle()).toMatchObject({ signerName: 'perennial.dev/pods' });
   expect((await status('--strict')).code).toBe(0);
@@ -74,8 +72,9 @@ it('takes them up when they are switched on', { timeout: 180_000 }, async () => 
   ]);
 });
 
-it.each(Object.keys(keyTypes))('signs for a key of the type %s', async (keyType) => {
-  const { answer, files } = await ask({ keyType });
+const asked = kubelets.flatMap((kubelet) => Object.keys(keyTypes).map((type) => [type, kubelet.release, kubelet]));
+it.each(asked)('signs for a key of the type %s, as a kubelet of 1.%i asks', async (keyType, _, kubelet) => {
+  const { answer, files } = await ask({ keyType }, kubelet);
   expect(answer.conditions).toMatchObject([{ type: 'Issued', status: 'True' }]);
   const [leaf] = certsOf(files.cert);
   expect(leaf.subjectAltName).toBe('URI:spiffe://example.org/ns/default/sa/api');

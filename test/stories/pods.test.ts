@@ -1,3 +1,4 @@
+import { createPrivateKey } from 'node:crypto';
 import { describe, expect, it } from 'vitest';
 import { hour, minute } from '../../src/api/time.ts';
 import { StoreError } from '../../src/runtime/store.ts';
@@ -84,6 +85,22 @@ describe('a Pod', () => {
     const times = [0, 16, 24].map((hours) => startOf(leaf) + hours * hour);
     expect([notBefore, beginRefreshAt, notAfter].map(Date.parse)).toEqual(times);
     expect([await world.restart(), await world.problems()]).toEqual([[], []]);
+  });
+
+  it('gets one from a kubelet whose key is hidden in v1', async () => {
+    const world = await pods();
+    const { key, request } = podRequest();
+    const sent = { ...request, spec: { ...request.spec } };
+    for (const field of ['pkixPublicKey', 'proofOfPossession']) delete request.spec[field];
+    const { get } = world.store;
+    world.store.get = async (kind, ref) =>
+      kind.apiVersion === 'certificates.k8s.io/v1beta1'
+        ? { ...world.store.peek(requestKindIn('v1'), ref), spec: sent.spec }
+        : get.call(world.store, kind, ref);
+    await world.store.create(requestKindIn('v1'), request);
+    await world.settle();
+    const [leaf] = certsOf(world.store.peek(requestKindIn('v1'), request.metadata).status.certificateChain);
+    expect(leaf.checkPrivateKey(createPrivateKey(key))).toBe(true);
   });
 
   it('gets nothing of what its signing request asks for, and is not bound by the policy', async () => {

@@ -1,11 +1,13 @@
 /** Asks for Pod certificates as a kubelet does. */
+import { execFileSync } from 'node:child_process';
 import { constants, generateKeyPairSync, randomUUID, sign } from 'node:crypto';
 import { once } from 'node:events';
 import { connect, createServer } from 'node:tls';
 import { clusterIssuer, root, selfSigned } from './manifests.ts';
+import { program } from './programs.ts';
 import { openssl, temporaryFile } from './x509.ts';
 
-/** For the API server of Kubernetes 1.34. */
+/** They switch on every version of these APIs that an API server has. */
 export const podFlags = [
   '--feature-gates=PodCertificateRequest=true,ClusterTrustBundle=true,ClusterTrustBundleProjection=true',
   '--runtime-config=certificates.k8s.io/v1alpha1=true,certificates.k8s.io/v1beta1=true',
@@ -19,6 +21,27 @@ const kindIn = (kind, namespaced) => (version) => ({
 });
 export const requestKindIn = kindIn('PodCertificateRequest', true);
 export const bundleKindIn = kindIn('ClusterTrustBundle', false);
+
+/** What the kube-apiserver in use serves. To try another release, put it first on PATH. */
+export function podApis() {
+  const minor = Number(
+    /v1\.(\d+)/.exec(execFileSync(program('kube-apiserver'), ['--version'], { encoding: 'utf8' }))[1],
+  );
+  const kubelets = [
+    { release: 34, version: 'v1alpha1', until: 34 },
+    { release: 35, version: 'v1beta1' },
+    { release: 36, version: 'v1beta1', stub: [] },
+    { release: 37, version: 'v1', stub: [] },
+  ].filter(({ release, until = release + 3 }) => release <= minor && minor <= until);
+  const off = ['podcertificaterequests', 'clustertrustbundles'].map((name) => `certificates.k8s.io/v1/${name}=false`);
+  return {
+    /** How the kubelets that may join it ask, the newest first. */
+    kubelets: kubelets.reverse().map(({ release, version, stub }) => ({ release, kind: requestKindIn(version), stub })),
+    bundleKind: bundleKindIn(minor < 37 ? 'v1beta1' : 'v1'),
+    /** With which it has neither API. */
+    flagsWithout: minor < 37 ? [] : [`--runtime-config=${off}`],
+  };
+}
 
 export const podIssuer = (settings = {}, more = {}, name = 'pods') =>
   clusterIssuer(name, {

@@ -73,7 +73,7 @@ export class PodRequests implements Feature {
   async reconcile(ref: ObjectRef): Promise<Next> {
     const { standing, clock } = this.context;
     const request = await this.served.cache.read(keyOf(ref));
-    const hold = request && (await this.#answer(request, ref));
+    const hold = request && (await this.#answer(await this.#withKey(request), ref));
     const isWarned = hold?.warning && (this.#warned.get(ref) ?? this.#warned.size < mostWarned);
     if (isWarned && request) {
       this.#warned.set(ref, true);
@@ -83,6 +83,13 @@ export class PodRequests implements Feature {
     if (this.#warned.delete(ref)) standing.end(ref, 'request');
     // One that found no room for its warning may have to take the place of another.
     return hold ? { wakeAt: hold.until ?? clock.now() + minute } : { idle: 'deleted' };
+  }
+
+  /** A kubelet may be three releases behind its API server. That of 1.35 puts the key in a field that v1 does not show. */
+  async #withKey(request: PodRequest): Promise<PodRequest> {
+    if (request.spec.stubPKCS10Request || request.spec.pkixPublicKey) return request;
+    const asSent = (await this.served.fetchIn('v1beta1', request.metadata)) as PodRequest | undefined;
+    return asSent && asSent.metadata.uid === request.metadata.uid ? { ...request, spec: asSent.spec } : request;
   }
 
   /** Returns what it waits for. */

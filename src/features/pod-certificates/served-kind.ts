@@ -2,7 +2,7 @@
 import type { Access } from '../../runtime/access.ts';
 import { Cache } from '../../runtime/cache.ts';
 import { Signal } from '../../runtime/signal.ts';
-import { failedWith, StoreError, type Kind, type Resource, type Store } from '../../runtime/store.ts';
+import { failedWith, StoreError, type Kind, type Ref, type Resource, type Store } from '../../runtime/store.ts';
 import type { WatchContext } from '../../runtime/watcher.ts';
 
 export const certificatesGroup = 'certificates.k8s.io';
@@ -18,7 +18,7 @@ export class ServedKind<T extends Resource> extends Signal {
   kind: Kind;
 
   constructor(
-    watching: WatchContext,
+    private readonly watching: WatchContext,
     private readonly access: Access | undefined,
     kind: Omit<Kind, 'apiVersion'>,
     keep: (object: Resource) => T | undefined,
@@ -45,6 +45,10 @@ export class ServedKind<T extends Resource> extends Signal {
     };
     this.cache = new Cache({ ...watching, store: served }, this.kind, {}, keep);
     this.cache.listed.onUpdate(() => this.#say(undefined));
+  }
+
+  fetchIn(version: string, ref: Ref): Promise<Resource | undefined> {
+    return this.watching.store.get({ ...this.kind, apiVersion: `${certificatesGroup}/${version}` }, ref);
   }
 
   async #discover(): Promise<void> {
