@@ -102,7 +102,8 @@ export function qemuCommand(kubeconfig: string, images: string[]): string[] {
     ...['-L', unpacked('share/qemu'), '-L', unpacked('share/seabios')],
     ...'-accel tcg -cpu Nehalem -smp 2 -m 2G -nodefaults -display none -no-reboot -serial stdio'.split(' '),
     ...['-kernel', unpacked(`boot/vmlinuz-${version}`), '-initrd', initramfs(version)],
-    ...['-append', 'console=ttyS0 quiet panic=-1 mitigations=off no_timer_check perennial-test-guest'],
+    // With norandmaps, a program has the same addresses each time, and QEMU need not translate it again.
+    ...['-append', 'console=ttyS0 quiet panic=-1 mitigations=off norandmaps no_timer_check perennial-test-guest'],
     ...['-drive', `file=${disk(kubeconfig, images)},format=raw,if=virtio,cache=unsafe`],
     ...['-netdev', 'tap,id=net,ifname=tap0,script=no,downscript=no', '-device', 'virtio-net-pci,netdev=net,romfile='],
   ];

@@ -24,9 +24,16 @@ echo 1 >/proc/sys/net/ipv4/ip_forward
 # The test's way in. Nothing outside its network namespace can reach this.
 nc -ll -p 2323 -e sh &
 
+# As under systemd, the daemons and all that they start share one cgroup. In the root, each thread would weigh more than all Pods.
+echo +cpu >/sys/fs/cgroup/cgroup.subtree_control
+mkdir /sys/fs/cgroup/system
+echo $$ >/sys/fs/cgroup/system/cgroup.procs
+# Go's idle threads spin, which emulation makes dear.
+export GOMAXPROCS=1
 containerd --log-level warn >/var/log/containerd 2>&1 &
 until [ -S /run/containerd/containerd.sock ]; do sleep 0.2; done
 for image in /images/*.tar; do ctr -n k8s.io images import "$image"; done
-kubelet --config /etc/kubelet.json --kubeconfig /etc/kubeconfig --node-ip 10.0.0.2 >/var/log/kubelet 2>&1 &
+kubelet --config /etc/kubelet.json --kubeconfig /etc/kubeconfig --node-ip 10.0.0.2 --housekeeping-interval 10m \
+  >/var/log/kubelet 2>&1 &
 echo 'The kubelet has started.'
 wait

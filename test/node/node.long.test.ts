@@ -1,4 +1,4 @@
-/** The image and the chart on a real kubelet. Each test starts from where the one before it left the cluster. */
+/** The image and the chart on a real kubelet. The tests after the install run on the release that it leaves. */
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { afterAll, beforeAll, beforeEach, describe, expect, it } from 'vitest';
@@ -39,12 +39,18 @@ beforeEach(({ onTestFailed }) =>
   }, 60_000),
 );
 
+/** The chart's own request is for a real processor, which does some 25 times as much. */
+const resources = { requests: { cpu: '500m' } };
 const release = (verb: string, from: string, values: object, ...flags: string[]) =>
-  node.helm([verb, 'perennial', from, '-n', 'perennial', '--create-namespace', ...flags], values);
+  node.helm([verb, 'perennial', from, '-n', 'perennial', '--create-namespace', ...flags], { resources, ...values });
 const operators = async () => (await node.get('pods', '-n', 'perennial')).items;
 const restarts = async () => (await operators()).map(({ status }) => status.containerStatuses[0].restartCount);
-const leader = async (): Promise<string> =>
-  (await node.get('lease', 'perennial', '-n', 'perennial')).spec.holderIdentity.split('_')[0];
+/** The Lease has its holder's host name, which under hostNetwork is that of the node. */
+async function leader(): Promise<string> {
+  const [host] = (await node.get('lease', 'perennial', '-n', 'perennial')).spec.holderIdentity.split('_');
+  return (await operators()).find(({ metadata, spec }) => host === (spec.hostNetwork ? spec.nodeName : metadata.name))
+    .metadata.name;
+}
 
 /** The old Pods have gone, the new ones are ready, and one of them does the work. */
 const rolledOut = () =>
@@ -129,9 +135,10 @@ describe('on a real node', { timeout }, () => {
   });
 
   it('installs under the restricted profile, after the CRDs were applied by hand', async () => {
-    await node.run([program('helm'), 'uninstall', 'perennial', '-n', 'perennial']);
+    await node.run([program('helm'), 'uninstall', 'perennial', '-n', 'perennial', '--ignore-not-found']);
     await node.kubectl(['delete', 'crd', '--all']);
     await node.kubectl(['apply', '-f', '-'], await node.perennial('crds'));
+    await node.apply([namespace('perennial')]);
     await node.kubectl(['label', 'namespace', 'perennial', 'pod-security.kubernetes.io/enforce=restricted']);
     await release('install', chart, { restarts: true, podCertificates: true, certManager: { serve: true } });
     await rolledOut();

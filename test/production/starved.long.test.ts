@@ -40,7 +40,8 @@ async function issue(name: string): Promise<void> {
 
 it('takes the Lease once it has read the cluster, and keeps it', { timeout: 420_000 }, async () => {
   const { operator } = await replica({ starved: true });
-  expect(await Promise.race([issue('slowly'), operator.exited.then(() => operator.output)])).toBeUndefined();
+  const ended = operator.exited.then((code) => `${operator.output}It ended with ${code}.`);
+  expect(await Promise.race([issue('slowly'), ended])).toBeUndefined();
   expect(await lease()).toMatchObject({ leaseTransitions: 0, holderIdentity: expect.any(String) });
   expect(operator.output).toMatch(/Reading the cluster[^]*Leading/);
 });
