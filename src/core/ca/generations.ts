@@ -38,8 +38,6 @@ export interface Generations extends Pick<SecretRecord, 'lineage' | 'purge' | 'c
   signedLast?: Cert;
   /** The root that signs now is one that had been replaced. */
   isBack?: boolean;
-  /** The key that signed last is in a provider and could not sign, so the Secret was not lost. */
-  givenUp?: boolean;
 }
 
 /** Newer Java servers refuse a longer chain. */
@@ -82,7 +80,6 @@ export function promote(generations: Generations, next: Pair, input: Input): Gen
     ...{ ...generations, next: undefined, adopted: undefined },
     // Without its key, the old root cannot vouch for the new one, which then has to spread first.
     signedLast: generations.signedLast ?? (key ? undefined : leaf),
-    givenUp: givesUpKey(input) || undefined,
     active: next,
     former: next.leaf.isCA ? former : former.slice(0, mostFormerLeaves),
     crosses,
@@ -130,7 +127,7 @@ export function retire(generations: Generations, input: Input): Generations {
 
 /** Notes that another root signs than did before, with no cross certificate between them, for as long as that one is trusted. */
 function replacementOf(
-  { signedLast, isBack, givenUp, replaced, former, crosses }: Generations,
+  { signedLast, isBack, replaced, former, crosses }: Generations,
   leaf: Cert,
   input: Input,
 ): SecretRecord['replaced'] {
@@ -148,7 +145,6 @@ function replacementOf(
     roots,
     stageFor,
     back: isNews ? isBack : replaced?.back,
-    givenUp: isNews ? givenUp : replaced?.givenUp,
   };
 }
 

@@ -29,14 +29,9 @@ export function replacedRoot({ desired, out }: Input, { replaced, former }: Gene
     };
   }
   const distrust = `perennial rotate ${name} -n ${namespace} --compromised${out ? ` --out ${shellWord(out)}` : ''}`;
-  const trusted = `The old root ${root} is still trusted, until ${iso(old.until)}.`;
-  if (replaced?.givenUp) {
-    const fact = `The key of Secret ${secretName} could not sign and was given up, so another root signs, with no cross certificate.`;
-    return warning('RootReplaced', `${fact} ${trusted} To distrust it now, run: ${distrust}`);
-  }
   const sentences = [
     `Secret ${secretName} was deleted or overwritten, so another root signs.`,
-    trusted,
+    `The old root ${root} is still trusted, until ${iso(old.until)}.`,
     'If that was meant, there is nothing to do.',
     `To restore it from a backup, run: ${restoreCommand(namespace, secretName, out, !!desired.provider)} ; to distrust it now, run: ${distrust}`,
   ];

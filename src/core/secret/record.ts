@@ -85,8 +85,6 @@ const record = z.object({
       stageFor: z.number().optional(),
       /** The root had itself been replaced, and was put back. */
       back: z.boolean().optional(),
-      /** The key before it was in a provider, and could not sign. */
-      givenUp: z.boolean().optional(),
       /** Some Secret above has yet to get the new root. */
       spreading: z.boolean().optional(),
     })
