@@ -1,6 +1,6 @@
 /** The built command with real Vault and moto: on a folder, and on a real API server as the chart's account. */
 import { createPublicKey } from 'node:crypto';
-import { readFileSync } from 'node:fs';
+import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { csrOf, newKey, signingRequest } from '../cert-manager/support.ts';
@@ -302,7 +302,7 @@ function everywhere(open) {
 describe('on a folder', () => {
   everywhere(onFolder);
 
-  it('says that a key in use was deleted, and gives it up on request', async () => {
+  it('says that a key in use was deleted, and makes a new root once its Secret is deleted', async () => {
     const [site, { vault }] = [onFolder(), services];
     await site.apply(await declare(site, 'vault'), simple('vault'));
     const [first] = await Promise.all(['root', 'api'].map(site.ready));
@@ -310,12 +310,12 @@ describe('on a folder', () => {
     await vault.call(`${path}/config`, { deletion_allowed: true });
     await vault.call(path, undefined, undefined, 'DELETE');
     await site.apply(peer('late', 'ca'));
-    expect(await site.says('perennial rotate root --now', '--strict')).toMatchObject({ code: 1 });
-    await done(site, 'rotate', 'root', '--now');
+    expect(await site.says('delete Secret root', '--strict')).toMatchObject({ code: 1 });
+    rmSync(join(site.folder.out, site.namespace, 'root'), { recursive: true });
     const second = await site.changed('root', first);
     for (const name of ['api', 'late']) expect(verifyFiles(await follows(site, name, second))).toBe('OK');
     await expectKeptIn(site, 'vault', second);
-    expect((await site.says('could not sign and was given up')).text).not.toContain('backup, run');
+    expect((await site.files('api'))['ca.crt']).toContain(first['tls.crt']);
   });
 
   it('leaves a provider that hangs with --compromised, and serves other CAs meanwhile', async () => {
