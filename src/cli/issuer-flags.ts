@@ -37,7 +37,7 @@ export const withIssuerFlags = (command: Command): Command =>
   command
     .option(
       '--issuer-timeout <duration>',
-      'how long one call to a CA or a DNS service may take (default: 90s)',
+      'how long one call to a CA, a DNS service or a key provider may take (default: 90s)',
       parseTimeLimit,
     )
     .optionsGroup('For ACME:')

@@ -74,6 +74,14 @@ function stepsOf(desired: Desired, certificate: Certificate, request: Request, n
 const stillValid =
   'The old certificate stays valid until it expires. To end trust in it, revoke it, or rotate its root with --compromised.';
 
+/** What the status already knows to stand in the way. */
+function obstacleTo(certificate: Certificate): string[] {
+  const [renewable, issuing] = ['Renewable', 'Issuing'].map((type) => conditionOf(certificate, type));
+  const known = renewable ?? (issuing?.reason.startsWith('Provider') ? issuing : undefined);
+  if (!known || known.reason === 'Paused') return [];
+  return [`This may have to wait, so follow it with "perennial status". ${known.message}`];
+}
+
 function consequences(
   desired: Desired,
   certificate: Certificate,
@@ -174,6 +182,7 @@ export async function leaveRequest(
     ...(options.all ? ['So are its earlier certificates that have not expired.'] : []),
     ...(waits ? describeWorkloads(await workloadsBelow(target, certificate, homesOf(command))) : []),
     ...(keepsKey ? ['It keeps its key, because privateKey.rotationPolicy is Never.'] : []),
+    ...(request === 'revoke' ? [] : obstacleTo(certificate)),
   ];
   const question = !options.yes && isInteractive() && questions[request];
   if (options.dryRun || question) {

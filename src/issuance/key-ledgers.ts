@@ -15,6 +15,12 @@ import { messageOf } from '../runtime/log.ts';
 import { diff } from '../runtime/merge-patch.ts';
 import { failedWith, keyOf, refOf, type Ref } from '../runtime/store.ts';
 
+/** Both as of one moment, or a key that has just reached its Secret would seem unneeded. */
+export interface Ledger {
+  entries: LedgerEntry[];
+  uses: Use[];
+}
+
 export class KeyLedgers {
   /** The keys of our Secrets that refer to a key in a provider, by the key of that KeyProvider. */
   readonly referring: (providerKey: string) => ReadonlySet<string>;
@@ -44,15 +50,15 @@ export class KeyLedgers {
     );
   }
 
-  /** Gives the entries as they are afterwards. It writes only if they differ. */
-  change(provider: Ref, change: (entries: LedgerEntry[], uses: Use[]) => LedgerEntry[]): Promise<LedgerEntry[]> {
+  /** Gives what is there afterwards. It writes only if they differ. */
+  change(provider: Ref, change: (entries: LedgerEntry[], uses: Use[]) => LedgerEntry[]): Promise<Ledger> {
     const id = keyOf(provider);
     const turn = Promise.allSettled([this.#turns.get(id)]).then(() => this.#change(provider, change));
     this.#turns.set(id, turn);
     return turn.finally(() => this.#turns.get(id) === turn && this.#turns.delete(id));
   }
 
-  async #change(provider: Ref, change: Parameters<KeyLedgers['change']>[1]): Promise<LedgerEntry[]> {
+  async #change(provider: Ref, change: Parameters<KeyLedgers['change']>[1]): Promise<Ledger> {
     const { secrets, writer } = this.cluster;
     const place = ledgerPlace(provider);
     const [uses, secret] = [await this.uses(provider), await secrets.read(keyOf(place))];
@@ -68,6 +74,6 @@ export class KeyLedgers {
         if (!failedWith(error, 'Refused')) throw error;
         throw new Fault('WriteFailed', `Cannot note its keys in Secret ${place.name}: ${messageOf(error)}`);
       });
-    return entries;
+    return { entries, uses };
   }
 }

@@ -108,13 +108,16 @@ export class KeyProviders {
     return warning('ProviderNotReady', object ? `${name} is not ready: ${down ?? ''}` : missing);
   }
 
-  troubleOf(key: HeldKey | undefined): Diagnostic | undefined {
+  /** `cure` is for a key that is gone. An outage is no time to suggest it. */
+  troubleOf(key: HeldKey | undefined, cure?: string): Diagnostic | undefined {
     if (!isRemote(key)) return undefined;
     const { fault } =
       statusOf(this.get(key.provider)).keys?.find(
         (one) => one.fault && one.name === key.name && one.id === key.id && one.keyId === keyIdIn(key),
       ) ?? {};
-    const unusable = fault && `KeyProvider ${keyOf(key.provider)} cannot sign with the key ${key.name}: ${fault}`;
+    const unusable =
+      fault &&
+      `KeyProvider ${keyOf(key.provider)} cannot sign with the key ${key.name}: ${fault}${cure ? ` If that key is gone for good, ${cure}.` : ''}`;
     return this.troubleAt(key.provider) ?? (unusable ? warning('ProviderNotReady', unusable) : undefined);
   }
 
@@ -160,7 +163,7 @@ export class KeyProviders {
     return this.#use(provider, 'make a key', this.troubleAt(provider), async (link) => {
       for (;;) {
         const fresh = keyName(provider.namespace, randomBytes(8).toString('hex'));
-        const noted = await this.ledgers.change(provider, (entries) =>
+        const { entries: noted } = await this.ledgers.change(provider, (entries) =>
           entries.some(isOpen) ? entries : [...entries, { name: fresh, ...wanted, state: 'noted' }],
         );
         const name = noted.find(isOpen)?.name ?? fresh;

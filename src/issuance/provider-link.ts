@@ -166,7 +166,10 @@ export class ProviderLink implements ServerState {
       if (!this.blocker && fault.outlook.code === throttled) Object.assign(this, afterFailure(this, fault, this.#now));
       else if (!this.blocker) this.askAt = Math.min(this.askAt, this.#askedAt + leastBetweenAsks);
       this.parts.changed();
-      throw new Fault(fault.reason, fault.message, { retryAt: fault.outlook.retryAt });
+      throw new Fault(fault.reason, fault.message, {
+        retryAt: fault.outlook.retryAt,
+        code: fault.outlook.code === keyFault ? keyFault : undefined,
+      });
     }
   }
 

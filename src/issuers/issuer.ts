@@ -41,7 +41,7 @@ export interface LocalContext extends Time {
     /** It asks the provider of a key that is in one. */
     signingKey(key: HeldKey): SigningKey;
     /** Why such a key cannot sign. */
-    troubleOf(key: HeldKey): Diagnostic | undefined;
+    troubleOf(key: HeldKey, cure?: string): Diagnostic | undefined;
     onlyHashOf(key: HeldKey): string | undefined;
   };
   /** Puts a certificate on the list of the CA in a Secret. */

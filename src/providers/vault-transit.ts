@@ -131,7 +131,7 @@ class Transit implements ProviderConnection {
     if (reply.status === 403 && /invalid token|bad token/.test(message))
       return new Fault('CredentialRefused', `${message} The token is wrong or has expired. Check ${at}.auth.`);
     if (reply.status === 403) {
-      const cure = `Check ${at}.path, and that the policy of ${at}.auth allows "${capability}" on ${path}.`;
+      const cure = `Check ${at}.path, and that the policy of ${at}.auth allows "${capability}" on ${path.replace(/[0-9a-f]+$/, '*')}.`;
       return new Fault('CredentialRefused', `${message} ${cure}`, { code: keyFault });
     }
     if (/exceeds allowed length/.test(message)) {

@@ -53,7 +53,7 @@ type Conclusion = Omit<Explanation, 'chain'>;
 
 /** A message ends with its cure, which starts with one of these. */
 const startOfCure =
-  /(?<=[.?] )(?=(?:Add|Ask|Change|Check|Choose|Correct|Create|Decrypt|Delete|Did|Fill|Fix|Give|If|Issue it|Make|Move|Put|Remove|Rename|Replace|Restore|Resume|Say|See|Set|Shorten|Split|Start|Stop|Store|To|Use|Wait|Write)\b)/;
+  /(?<=[.?] )(?=(?:Add|Ask|Change|Check|Choose|Correct|Create|Decrypt|Delete|Did|Fill|Fix|Give|If|Issue it|Make|Move|Put|Remove|Rename|Replace|Restore|Resume|Say|See|Set|Shorten|Split|Start|Stop|Store|To|Unseal|Use|Wait|Write)\b)/;
 export function causeAndCure(message: string): { cause: string; cure?: string } {
   const [cause = '', ...cure] = message.replace(/ The next try is at \S+$/, '').split(startOfCure);
   return { cause: cause.trim(), cure: cure.join('') || undefined };
@@ -180,7 +180,8 @@ export class Explainer {
     );
     const visit = conditionOf(certificate, 'ImportNeeded') ?? conditionOf(certificate, 'CrlExpiring');
     const isPassing = blocker && !fault && ['Staged', 'ChainFull'].includes(blocker.reason);
-    const remark = (isPassing ? doom : undefined) ?? blocker ?? fault ?? doom ?? unserved ?? visit;
+    const pressing = fault?.reason === 'Compromised' ? fault : undefined;
+    const remark = pressing ?? (isPassing ? doom : undefined) ?? blocker ?? fault ?? doom ?? unserved ?? visit;
     const is = (state: string): unknown => this.#chain.push(`${describeRef(ref)} is ${state}.`);
     this.#seen.set(ref, true);
     if (neglect) {
@@ -266,7 +267,7 @@ export class Explainer {
     const ref = refOf(/KeyProvider (\S+)/.exec(remark.message)?.[1] ?? '');
     const provider = await this.#get(kinds.KeyProvider, ref);
     const fault = provider ? faultOf(provider, this.now) : undefined;
-    const state = fault ? `is not Ready (${fault.reason})` : 'does not do as it is asked';
+    const state = fault ? `is not Ready (${fault.reason})` : 'is Ready, but has failed at this';
     this.#chain.push(`KeyProvider ${keyOf(ref)} ${provider === null ? 'is not there' : state}.`);
     this.#told.add(remark.reason);
     return provider && fault ? this.#end(fault, provider) : this.#end(remark, object);

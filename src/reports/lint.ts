@@ -28,6 +28,7 @@ import { keyTypeOf, readDesired, type Desired } from '../core/request/desired.ts
 import { hashRefusal, onlyHashOf, providerRefusal } from '../core/request/provider-limits.ts';
 import { refusalOf } from '../core/request/request.ts';
 import { readCurrent } from '../core/secret/current.ts';
+import { ifLocal } from '../core/secret/key-ref.ts';
 import { ingressKinds } from '../features/ingresses/plan.ts';
 import { probesOf } from '../features/probes/plan.ts';
 import { expandTree } from '../features/trees/plan.ts';
@@ -267,6 +268,10 @@ export class Lint {
         path,
         `spec.privateKey.providerRef names KeyProvider ${keyOf(ref)}, which is not declared. ${cure}`,
       );
+    }
+    if (ref && ifLocal(readCurrent(this.#find(kinds.Secret, secretKeyOf(desired))).key)) {
+      const fault = `Secret ${secretKeyOf(desired)} is declared with a private key, which no provider protects`;
+      this.#say(entry, 'warning', path, `${fault}. Remove that manifest once the key has moved.`);
     }
     const own = this.#providerOf(entry.object);
     const refusal = own && providerRefusal(own, desired, desired.external || (!!issuer && !specOf(issuer)?.ca));

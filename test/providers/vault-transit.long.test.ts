@@ -105,7 +105,7 @@ it('tells the fault of one key from that of the provider', async () => {
   const stranger = await open(...withToken(await vault.token({ policies: ['default'] })));
   expect(await faultIn(signs(stranger, key))).toMatchObject({
     code: 'key',
-    message: saying(`allows "update" on transit/sign/${key.name}`),
+    message: saying(`allows "update" on transit/sign/perennial.pki.*`),
   });
   expect(await faultIn(signs(await open(...withToken('hvs.wrong')), key))).toMatchObject({
     reason: 'CredentialRefused',

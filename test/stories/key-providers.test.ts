@@ -112,6 +112,38 @@ describe('a CA whose key is in a provider', () => {
     expect(verifyFiles(world.files('api'), world.now)).toBe('OK');
     expect(verify(before['tls.crt'], world.files('trust')['ca.crt'], { at: world.now })).not.toBe('OK');
     expect(world.condition('ca', 'Ready', 'Issuer').status).toBe('True');
+    await world.advance('20m');
+    expect(await world.problems()).toEqual([]);
+  });
+
+  it('is not Ready while it is compromised and can get no successor', async () => {
+    const { world, a } = await start(inA);
+    const old = world.files('root')['tls.crt'];
+    a.stop();
+    await world.request('root', 'rotate-compromised');
+    for (const time of [0, '1m']) {
+      await world.advance(time);
+      expect(world.condition('root')).toMatchObject({
+        status: 'False',
+        reason: 'Compromised',
+        message: expect.stringMatching(/still trusted.*remove spec.privateKey.providerRef/),
+      });
+    }
+    await world.edit('root', { privateKey: null });
+    expect([world.condition('root').status, world.files('api')['ca.crt'].includes(old)]).toEqual(['True', false]);
+  });
+
+  it('is never reported as unneeded, however slowly its provider answers', async () => {
+    const { world, a } = await start(inA);
+    const { promise, resolve } = deferred();
+    a.before = (what) => (what === 'check' ? promise : undefined);
+    await world.stop();
+    await world.delete('Secret', 'root');
+    const starting = world.start();
+    await expect.poll(() => world.get('Secret', 'root')).toBeDefined();
+    resolve();
+    await starting;
+    expect(JSON.stringify([world.logs, world.eventsOf('a')])).not.toContain(refOf(world).name);
   });
 
   it('stores nothing that it signed while it was being declared compromised', async () => {
@@ -370,6 +402,7 @@ describe('a provider that', () => {
     const { world, a } = await start([...inA, ...other]);
     a.keys.delete(refOf(world).name);
     await world.advance('10m');
+    expect(world.condition('api', 'Renewable').message).toContain('delete Secret root to get a new CA');
     await world.apply(certificate('fine', { issuerRef: { name: 'second' } }));
     expect(await world.problems()).toEqual([
       'Certificate api IssuerNotReady',

@@ -75,3 +75,5 @@ export function remotePublicKey(der: Buffer): PublicKey | undefined {
 
 export const keyRefText = ({ provider, name, id, publicKey }: RemoteKey): string =>
   `${stableJson({ provider: provider.name, name, id, publicKey: publicKey.der.toString('base64') })}\n`;
+
+export const lostKeyCure = (secretName: string): string => `delete Secret ${secretName} to get a new CA`;

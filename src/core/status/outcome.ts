@@ -96,6 +96,15 @@ function readiness(input: Input, { causes, blocker, behind }: Wait): ConditionSt
       : '';
     return not(warning('Expired', `The certificate expired at ${iso(leaf.notAfter)}.${cure}`));
   }
+  if (
+    input.providers &&
+    /^(Provider|RequestRefused)/.test(blocker?.reason ?? '') &&
+    causes.some(({ reason }) => reason === 'Compromised')
+  ) {
+    const cure = 'To go on without that provider, change or remove spec.privateKey.providerRef.';
+    const message = `The key was declared compromised, and is still trusted, since it has no successor. ${blocker?.message ?? ''} ${cure}`;
+    return { ...warning('Compromised', message), holds: false };
+  }
   const fault = causes.find(({ breaks }) => breaks);
   // What stands in the way of the cure says more than the fault does.
   if (fault)

@@ -1,5 +1,5 @@
 /** Makes a Certificate's next key where its spec wants it, and reads how the providers of its keys are. */
-import { warning, type Diagnostic } from '../../api/reasons.ts';
+import { warning } from '../../api/reasons.ts';
 import { isCompromised } from '../../core/ca/compromise.ts';
 import { knownCompromised } from '../../core/ca/witnesses.ts';
 import type { Input, ProviderTrouble } from '../../core/certificate/input.ts';
@@ -7,7 +7,14 @@ import { signsOwnRequest } from '../../core/certificate/remote-keys.ts';
 import { providerRefOf, providerSpecOf, secretKeyOf, type Certificate } from '../../core/references.ts';
 import { providerRefusal } from '../../core/request/provider-limits.ts';
 import { remoteKeysIn } from '../../core/secret/current.ts';
-import { ifRemote, isRemote, type HeldKey, type KeyWish, type RemoteKey } from '../../core/secret/key-ref.ts';
+import {
+  ifRemote,
+  isRemote,
+  lostKeyCure,
+  type HeldKey,
+  type KeyWish,
+  type RemoteKey,
+} from '../../core/secret/key-ref.ts';
 import { isKeyOf } from '../../pki/chain.ts';
 import type { Priority } from '../../runtime/reconcile.ts';
 import type { Ref } from '../../runtime/store.ts';
@@ -37,16 +44,11 @@ export function providerTrouble(
   const [key, next, wanted] = [ifRemote(current.key), ifRemote(current.next.key), providerRefOf(desired)];
   const spec = wanted && providerSpecOf(providers.get(wanted));
   const refusal = spec && providerRefusal(spec, desired, signsOwnRequest(input) && input.issuer.kind !== 'unavailable');
-  // An outage is no time to suggest that.
-  const troubleOf = (held: RemoteKey | undefined, cure: string): Diagnostic | undefined => {
-    const trouble = providers.troubleOf(held);
-    if (!held || !trouble || providers.troubleAt(held.provider)) return trouble;
-    return { ...trouble, message: `${trouble.message} If that key is gone for good, ${cure}.` };
-  };
+
   return {
     wanted: refusal ? warning('RequestRefused', refusal) : wanted && providers.troubleAt(wanted),
-    current: troubleOf(key, `delete Secret ${desired.spec.secretName} to get a new CA`),
-    next: troubleOf(next, `take next.ref out of Secret ${desired.spec.secretName} to stage another`),
+    current: providers.troubleOf(key, lostKeyCure(desired.spec.secretName)),
+    next: providers.troubleOf(next, `take next.ref out of Secret ${desired.spec.secretName} to stage another`),
     inputs: providers.inputsOf([wanted, key?.provider, next?.provider].filter((one) => one !== undefined)),
   };
 }

@@ -10,6 +10,7 @@ import type { OpenIssuer } from '../../issuance/open-issuers.ts';
 import { Fault } from '../../issuers/fault.ts';
 import { describeCert } from '../../pki/cert.ts';
 import { readCrls, signedCrl, type Crl, type CrlSigner } from '../../pki/crl.ts';
+import { keyFault } from '../../providers/provider.ts';
 import { messageOf } from '../../runtime/log.ts';
 import { refId, RefMap, type ObjectRef } from '../../runtime/refs.ts';
 import { failedWith } from '../../runtime/store.ts';
@@ -29,7 +30,12 @@ interface Keys {
   signing?: CrlSigner;
   /** The keys that have left the CA's Secret, and may have signed no last CRL. These are the only copies. */
   owing: Set<CrlSigner>;
+  /** Since when the provider of the first of them has said that it cannot sign. */
+  muteSince?: number;
 }
+
+/** How long a key that its provider refuses is still asked for its last CRL. */
+const patience = 10 * minute;
 
 export class IssuerCrls {
   readonly #keys = new RefMap<Keys>();
@@ -83,8 +89,9 @@ export class IssuerCrls {
   }
 
   /** Stores the last CRLs that are owed, and what the list has lost. Each write has the issuer looked at again. */
-  async catchUp({ ref, signer }: OpenIssuer, { lost }: Prepared): Promise<Diagnostic | undefined> {
-    const { revocations, clock } = this.context;
+  async catchUp(opened: OpenIssuer, { lost }: Prepared): Promise<Diagnostic | undefined> {
+    const { ref, issuer, signer } = opened;
+    const { revocations, clock, events } = this.context;
     const keys = this.#keys.get(ref);
     if (!keys) return undefined;
     const { caKey, owing } = keys;
@@ -98,9 +105,21 @@ export class IssuerCrls {
         what = `the last CRL of ${describeCert(old.cert)}, whose key has left Secret ${caKey}`;
         await revocations.signLast(caKey, old, { unlessDone: true });
         owing.delete(old);
+        keys.muteSince = undefined;
       }
     } catch (error) {
       if (failedWith(error, 'Conflict')) throw error;
+      const [old] = error instanceof Fault && error.outlook.code === keyFault ? owing : [];
+      keys.muteSince = old && (keys.muteSince ?? clock.now());
+      if (old && issuer && clock.now() >= (keys.muteSince ?? Infinity) + patience) {
+        owing.delete(old);
+        keys.muteSince = undefined;
+        events.record(
+          issuer,
+          warning('WriteFailed', `Gave up on ${what}. Its published one stays until it expires. ${messageOf(error)}`),
+        );
+        return this.catchUp(opened, { lost });
+      }
       return this.#backoff.failed(
         refId(ref),
         work,

@@ -4,7 +4,7 @@ import { minute } from '../../api/time.ts';
 import { report } from '../../cluster/status.ts';
 import { providerRefOf } from '../../core/references.ts';
 import { readDesired } from '../../core/request/desired.ts';
-import { ledgerPlace, type LedgerEntry } from '../../core/secret/key-ledger.ts';
+import { ledgerPlace, type LedgerEntry, type Use } from '../../core/secret/key-ledger.ts';
 import type { ConditionState } from '../../core/status/conditions.ts';
 import { credentialsOf, providerRef } from '../../issuance/key-providers.ts';
 import { ProviderLink } from '../../issuance/provider-link.ts';
@@ -86,18 +86,21 @@ export class KeyProviderController implements Feature {
     const ready: ConditionState = blocker
       ? { ...blocker, holds: false }
       : { holds: true, reason: 'CanSign', message: usable?.answer ?? '' };
-    const tried = uses.map((use) => ({ ...use, fault: usable?.faultOf(use.key) }));
-    const { conditions, fields } = providerOutcome({ ready, uses: tried, ...kept });
+    const tried = (kept.uses ?? uses).map((use) => ({ ...use, fault: usable?.faultOf(use.key) }));
+    const { conditions, fields } = providerOutcome({ ready, ...kept, uses: tried });
     const failure = usable && backoffStatus(usable, usable.inputs);
     return report(this.context, providers.objects, provider, { conditions, fields: { ...fields, ...failure }, next });
   }
 
-  /** Closes the entries that nothing waits for. With a link, it also drops those of keys that were never made, and when it `asks`, were destroyed. */
+  /**
+   * Closes the entries that nothing waits for. With a link, it also drops those of keys that were never made and, when it
+   * `asks`, of keys that were destroyed.
+   */
   async #keepLedger(
     ref: ObjectRef,
     link: ProviderLink | undefined,
     asks: boolean,
-  ): Promise<Pick<ProviderView, 'entries' | 'unrecorded'> & { againAt?: number }> {
+  ): Promise<Pick<ProviderView, 'entries' | 'unrecorded'> & { uses?: Use[]; againAt?: number }> {
     const { providers, cluster, clock } = this.context;
     const isAwaited = ({ secretName: name, type }: LedgerEntry): boolean =>
       cluster.writing(keyOf({ ...ref, name })).some((certificate) => {
@@ -108,20 +111,25 @@ export class KeyProviderController implements Feature {
       entry.state === 'made' && !isAwaited(entry) ? { ...entry, state: 'spent' } : entry;
     try {
       let doubtful: LedgerEntry[] = [];
-      const entries = await providers.ledgers.change(ref, (all, uses) => {
+      const ledger = await providers.ledgers.change(ref, (all, uses) => {
         const abandoned = all.filter((entry) => entry.state === 'noted' && !isAwaited(entry));
         doubtful = [...abandoned, ...(asks ? unneededIn(all, uses) : [])];
         return all.map(closed);
       });
-      if (!link || doubtful.length === 0) return { entries };
+      if (!link || doubtful.length === 0) return ledger;
       const gone = await this.#seek(ref, link, doubtful);
-      const settled = (entry: LedgerEntry): LedgerEntry[] => {
-        if (!gone.has(entry.name) || (entry.state !== 'spent' && isAwaited(entry))) return [entry];
+      const settled = (entry: LedgerEntry, uses: Use[]): LedgerEntry[] => {
+        if (
+          !gone.has(entry.name) ||
+          uses.some(({ key }) => key.name === entry.name) ||
+          (entry.state !== 'spent' && isAwaited(entry))
+        )
+          return [entry];
         return gone.get(entry.name) ? [] : [{ ...entry, state: 'spent' }];
       };
       const isOpen = doubtful.some(({ name, state }) => state === 'noted' && !gone.has(name));
       return {
-        entries: await providers.ledgers.change(ref, (all) => all.flatMap(settled)),
+        ...(await providers.ledgers.change(ref, (all, uses) => all.flatMap((entry) => settled(entry, uses)))),
         againAt: isOpen ? clock.now() + minute : undefined,
       };
     } catch (error) {

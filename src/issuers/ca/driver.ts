@@ -3,7 +3,7 @@ import { readAuthority } from '../../core/ca/authority.ts';
 import { sealOf } from '../../core/revocation/earlier.ts';
 import { revocationsName } from '../../core/revocation/list.ts';
 import { readCurrent } from '../../core/secret/current.ts';
-import { isRemote } from '../../core/secret/key-ref.ts';
+import { isRemote, lostKeyCure } from '../../core/secret/key-ref.ts';
 import { describeCert } from '../../pki/cert.ts';
 import { isKeyOf, signed } from '../../pki/chain.ts';
 import { maySignCrls } from '../../pki/crl.ts';
@@ -43,7 +43,9 @@ export const ca: LocalDriver<NonNullable<IssuerSpec['ca']>> = {
         revoke: (revocation) =>
           revokeSerial(revocation, signed(authority.signer, revocation.leaf) ? undefined : earlier),
         revokeSerial,
-        ...(isRemote(key) ? { provider: key.provider, down: keys.troubleOf(key) } : { seal: sealOf(key) }),
+        ...(isRemote(key)
+          ? { provider: key.provider, down: keys.troubleOf(key, lostKeyCure(secretName)) }
+          : { seal: sealOf(key) }),
       },
     };
   },

@@ -24,7 +24,8 @@ export const faultOf = (reply: Reply): Fault =>
       ?.errors.join('; ')
       .replace(/^\d+ errors? occurred:\s*\* /, '')
       .replace(/\s*\n\s*\* /g, '; ')
-      .trim(),
+      .trim()
+      .replace(/^Vault is sealed\.?$/, 'Vault is sealed. Unseal it'),
   );
 
 /** Those that Vault's own client follows. */
