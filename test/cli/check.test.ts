@@ -9,9 +9,11 @@ import { bundle, caIssuer, certificate, intermediate, issuer, pki, secret, tree 
 import { command, perennial, run, scratch } from '../support/processes.ts';
 import { repository } from '../support/programs.ts';
 import { caExtensions, opensslCA } from '../support/x509.ts';
+import { keyIn, keyProvider } from '../support/key-service.ts';
 
 const yaml = (objects) => objects.map((object) => stringify(object)).join('---\n');
 const api = (spec) => [...pki(), certificate('api', spec)];
+const kms = { ...keyProvider('kms'), spec: { awsKms: { region: 'us-east-1' } } };
 const constrained = opensslCA({ extensions: [...caExtensions, 'nameConstraints=permitted;DNS:inside.test'] });
 
 it.each([
@@ -56,6 +58,20 @@ it.each([
       }),
       certificate('api', { dnsNames: ['*.a.test'] }),
     ],
+  ],
+  [1, 'Did you mean "vault"', 'providerRef:', [keyProvider('vault'), ...pki(keyIn('valut'))]],
+  [1, 'Use ECDSA or RSA', 'privateKey:', [kms, ...pki(keyIn('kms', { algorithm: 'Ed25519' }))]],
+  [
+    1,
+    'the key of its CA is in AWS KMS',
+    'signatureAlgorithm: ECDSAWithSHA384',
+    [kms, ...pki(keyIn('kms')), certificate('api', { signatureAlgorithm: 'ECDSAWithSHA384' })],
+  ],
+  [
+    0,
+    'Remove that manifest once the key has moved',
+    'providerRef:',
+    [kms, secret('root', opensslCA()), ...pki(keyIn('kms'))],
   ],
   [1, 'names the issuer absent', '- issuerRef:', [bundle('b', [{ issuerRef: { name: 'absent' } }])]],
   [

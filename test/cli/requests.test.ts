@@ -17,6 +17,7 @@ import {
 } from '../support/manifests.ts';
 import { command, start, until } from '../support/processes.ts';
 import { simulate } from '../support/world.ts';
+import { keyIn } from '../support/key-service.ts';
 
 const shared = { issuerRef: { name: 'shared', kind: 'ClusterIssuer' } };
 const manifests = [
@@ -137,4 +138,13 @@ describe('what cannot be undone', () => {
       expect(await folder.command(...args)).toMatchObject({ code: 0, stdout: expect.stringContaining('requested.') });
     expect(waiting()).toBe(before + 2);
   });
+});
+
+it('says that a request may have to wait, if the status knows why', async () => {
+  const held = folders(pki());
+  await held.once();
+  held.write(pki(keyIn('absent')));
+  await held.once();
+  const { stdout } = await held.command('rotate', 'root', '--compromised');
+  expect(stdout.replace(/\s+/g, ' ')).toMatch(/This may have to wait.*KeyProvider default\/absent does not exist/);
 });
