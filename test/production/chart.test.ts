@@ -26,7 +26,7 @@ describe('the chart', () => {
       await rendered({ bundles: false, injection: false, ingressAnnotations: false, probes: false }),
     );
     expect([...new Set(least.map((resource) => resource.split('/')[0]))].sort().join(' ')).toBe(
-      'certificates certificatetrees clusterissuers events issuers leases namespaces secrets',
+      'certificates certificatetrees clusterissuers events issuers keyproviders leases namespaces secrets',
     );
   });
 
@@ -224,7 +224,7 @@ it("gives Argo CD each object's health", async () => {
     seen.push(await health(waiting.get('Certificate', 'ca')));
   }
   expect(seen).toEqual(['Suspended', 'Healthy', 'Healthy', 'Degraded']);
-  expect(Object.keys(data)).toHaveLength(5);
+  expect(Object.keys(data)).toHaveLength(6);
 });
 
 it('has workflows that actionlint accepts', async () => {
