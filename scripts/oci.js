@@ -1,13 +1,14 @@
 // Makes a container image out of folders, with GNU tar and no container engine.
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { cpSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 
 export const sha256 = (bytes) => createHash('sha256').update(bytes).digest('hex');
 
-export const copy = (from, to) => cpSync(from, to, { recursive: true, dereference: true });
+/** Node 24 takes a link to a file for a folder, so it is given the file. */
+export const copy = (from, to) => cpSync(realpathSync(from), to, { recursive: true, dereference: true });
 
 export function write(file, contents) {
   mkdirSync(dirname(file), { recursive: true });

@@ -20,7 +20,7 @@ const requestKind = { kind: 'PodCertificateRequest', plural: 'podcertificaterequ
 const prefix = signerNameOf('');
 
 /** A Pod cannot start without its certificate, so these wait for no other work. */
-const lane: Lane = { name: 'pods', workers: 32, spare: 4, computes: true };
+const lane: Lane = { name: 'pods', workers: 32, together: 16, spare: 4, computes: true };
 
 /** When a whole cluster waits, a few warnings say as much as all. */
 const mostWarned = 20;
@@ -53,9 +53,11 @@ export class PodRequests implements Feature {
     const sentTo = (issuer: ObjectRef): ObjectRef[] =>
       issuer.group === group && !issuer.namespace ? [...byIssuer(issuer.name)].map(refTo) : [];
     this.watches = [
-      watch(cache, 'live', ({ key, source }) => source !== 'own-write' && [refTo(key)]),
-      watch(cluster.issuers, 'live', (update) => needsReconcile(update) && sentTo(update.ref)),
-      ...[issuers.changed, podSigners].map((signal) => watch(signal, 'live', sentTo)),
+      watch(cache, 'live', ({ key, source }) => source === 'change' && [refTo(key)]),
+      // A backlog moves in groups, and within this lane.
+      watch(cache, 'bulk', ({ key, source }) => source === 'first-list' && [refTo(key)]),
+      watch(cluster.issuers, 'bulk', (update) => needsReconcile(update) && sentTo(update.ref)),
+      ...[issuers.changed, podSigners].map((signal) => watch(signal, 'bulk', sentTo)),
     ];
   }
 
@@ -67,7 +69,7 @@ export class PodRequests implements Feature {
     const request = this.served.cache.get(keyOf(ref));
     const remote = request && this.context.issuance.lane(issuerOf(request));
     // A key provider that hangs holds up no other signer's Pods.
-    return remote ? { name: `pods, ${remote.name}`, workers: lane.workers, spare: lane.spare } : lane;
+    return remote ? { ...lane, name: `pods, ${remote.name}`, computes: false } : lane;
   }
 
   async reconcile(ref: ObjectRef): Promise<Next> {
