@@ -112,7 +112,7 @@ async function run(options: RunOptions, command: Command): Promise<void> {
   // The work is spread thinly over much code, where helper threads for these cost more time than they save.
   setFlagsFromString('--no-parallel-scavenge --no-turbo-inlining');
   // In a burst of work, what this compiler has finished with would wait to be freed, and add 20 MiB to the peak.
-if (process.versions.node.startsWith('24.')) setFlagsFromString('--no-maglev-destroy-on-background');
+  if (process.versions.node.startsWith('24.')) setFlagsFromString('--no-maglev-destroy-on-background');
   const log = createLog(options.logFormat);
   // Node would print its own warnings as plain text, between the lines of JSON.
   process.removeAllListeners('warning').on('warning', ({ name, message }) => log.warn(`${name}: ${message}`));
