@@ -52,8 +52,9 @@ it.each([
   const { chain, ca, at } = await outcome(request);
   expect(verify(chain, ca, { at })).toBe('OK');
   expect(certsOf(chain)[0].subjectAltName).toBe('DNS:api.test');
-  expect(certsOf(chain)[0].publicKey.export({ type: 'spki', format: 'pem' })).toBe(
-    openssl(['req', '-verify', '-noout', '-pubkey'], request),
+  // Newer releases of OpenSSL print their verdict before the key.
+  expect(openssl(['req', '-verify', '-noout', '-pubkey'], request)).toContain(
+    certsOf(chain)[0].publicKey.export({ type: 'spki', format: 'pem' }),
   );
 });
 
