@@ -386,6 +386,27 @@ describe("the root's CRL", () => {
     expect(lastReport(world)).not.toContain('revokes');
     expect([withCrls(world, 'api'), await world.problems()]).toEqual(['OK', []]);
   });
+
+  it('turns all below a revoked intermediate red, at any depth, and keeps it from expiring', async () => {
+    const deeper = [intermediate('mid', { issuerRef: { name: 'ca' } }), issuer('mid', { ca: { secretName: 'mid' } })];
+    const deep = certificate('deep', { issuerRef: { name: 'mid' }, duration: '3d' });
+    const { world, root, csr, take } = await waiting({}, [offline, ca(), ...below, ...deeper, deep]);
+    await take([root.sign(csr()), root.cert, root.crl()]);
+    const names = ['api', 'mid', 'deep'];
+    const before = names.map((name) => world.files(name)['tls.crt']);
+    const states = () => names.map((name) => `${world.condition(name).status} ${world.condition(name).reason}`);
+
+    root.revoke(world.files('ca')['tls.crt']);
+    await take([root.crl()]);
+    expect(states()).toEqual(names.map(() => 'False Revoked'));
+    expect(names.map((name) => world.files(name)['tls.crt'])).toEqual(before);
+    await world.advance('4d');
+    expect(states()).toEqual(names.map(() => 'False Revoked'));
+    expect(verify(world.files('deep')['tls.crt'], root.cert, { at: world.now })).toBe('OK');
+
+    await take([root.sign(csr())]);
+    expect([withCrls(world, 'api'), await world.problems()]).toEqual(['OK', []]);
+  });
 });
 
 describe('accidents', () => {

@@ -8,6 +8,8 @@ import { crossesAbove, isKeyOf, isSelfSigned, pathFrom, signed } from '../../pki
 import { describePublicKey } from '../../pki/public-key.ts';
 import type { ObjectRef } from '../../runtime/refs.ts';
 import { surelyPast, type Time } from '../../runtime/time.ts';
+import { revokedIn } from '../offline/crls.ts';
+import { crlsIn } from '../revocation/list.ts';
 import { damagedBlock, encodingFault, fileText, whyNoKey, type Current } from '../secret/current.ts';
 import { isRemote, type HeldKey } from '../secret/key-ref.ts';
 import type { Compromised } from './compromise.ts';
@@ -41,6 +43,8 @@ export interface Authority {
   compromised?: Compromised;
   /** The CRLs of the offline CAs above, as PEM. */
   crls?: string;
+  /** The CA of `path` that those CRLs revoke. It goes on signing, for the clients that check none. */
+  revoked?: Cert;
   /** It is that offline CA. The certificates are named by their fingerprints. */
   offline?: {
     /** When the first of `path` expires. */
@@ -150,6 +154,7 @@ export function readAuthority(
       notAfter: endOf(limits),
       leftOut,
       crls,
+      revoked: crls ? revokedIn(path, crlsIn(secret)) : undefined,
       lineage: record?.lineage,
       purge: record?.purge,
     },

@@ -2,8 +2,8 @@
 import type { CertificateStatus } from '../../api/certificate.ts';
 import { warning, type Diagnostic, type Reason } from '../../api/reasons.ts';
 import { iso, minute, roughly, second } from '../../api/time.ts';
-import type { Cert } from '../../pki/cert.ts';
-import { anchorOf } from '../../pki/chain.ts';
+import { describeCert, includesCert, type Cert } from '../../pki/cert.ts';
+import { anchorOf, pathFrom } from '../../pki/chain.ts';
 import type { Next } from '../../runtime/reconcile.ts';
 import type { Wait } from '../certificate/decide.ts';
 import type { Foresight } from '../certificate/foresight.ts';
@@ -82,6 +82,17 @@ function valid(input: Input, leaf: Cert): Diagnostic {
   return { reason: 'Valid', message: message.join(' ') };
 }
 
+/** No reissue cures it, since the issuer has no other CA to sign with. */
+function revokedAbove({ issuer, current, now }: Input, leaf: Cert): Diagnostic | undefined {
+  const ca = issuer.kind === 'ca' ? issuer.authority.revoked : undefined;
+  if (!ca || !includesCert(pathFrom(leaf, [...current.chain, ...current.roots], now), ca)) return undefined;
+  const cure = 'Answer the request of the Certificate under the offline issuer, which "perennial status" names.';
+  return warning(
+    'Revoked',
+    `The CA ${describeCert(ca)} above it is revoked, so clients that check CRLs refuse it. ${cure}`,
+  );
+}
+
 function readiness(input: Input, { causes, blocker, behind }: Wait): ConditionState {
   const { desired, current, now } = input;
   const { leaf } = current;
@@ -113,8 +124,8 @@ function readiness(input: Input, { causes, blocker, behind }: Wait): ConditionSt
     return not({ reason: 'ChainBroken', message: 'tls.crt does not lead to a root in ca.crt.' });
   if (now < leaf.notBefore)
     return not(warning('NotYetValid', `The certificate is not valid until ${iso(leaf.notBefore)}. Check the clocks.`));
-  const password = passwordFault(input);
-  return password ? not(password) : { ...valid(input, leaf), holds: true };
+  const flaw = revokedAbove(input, leaf) ?? passwordFault(input);
+  return flaw ? not(flaw) : { ...valid(input, leaf), holds: true };
 }
 
 /** The blockers that end by themselves, without a person. */
