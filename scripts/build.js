@@ -2,6 +2,7 @@
 import { chmodSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { build } from 'esbuild';
 import { npmComponent, sbom } from './sbom.js';
+import { sharedShapes } from './shared-shapes.js';
 
 // KubeConfig imports the generated API classes and node-fetch for two methods that we never call. They would cost 50 MiB.
 // Nor does it get to see a proxy, so the libraries for those are left out too, until a call of ours needs one.
@@ -47,7 +48,7 @@ const { metafile } = await build({
   banner: {
     js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
   },
-  plugins: [withoutGeneratedClient, withoutWebSocket],
+  plugins: [withoutGeneratedClient, withoutWebSocket, sharedShapes],
   logLevel: 'warning',
 });
 // Node keeps the text of each file that it loads, and one dash in a package's comment makes that two bytes a character.
