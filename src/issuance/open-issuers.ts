@@ -29,6 +29,7 @@ import type { Stepped } from '../runtime/time.ts';
 import { ExternalIssuers, type ExternalContext } from './external-issuers.ts';
 import { Memories } from './memories.ts';
 import { recordSeal } from './record-key.ts';
+import { askEvery } from './server-backoff.ts';
 import type { RemoteIssuers } from './remote-issuers.ts';
 import { awaitedRepair, willRenew, willRepair } from './repair.ts';
 import type { RevocationStore } from './revocation-store.ts';
@@ -104,8 +105,8 @@ export class OpenIssuers {
 
   readonly external: ExternalIssuers;
   readonly #memories: Memories;
-  /** For the CAs whose key is in a provider, by the namespace of their Secrets. */
-  readonly #seals = new Map<string, Seal | undefined>();
+  /** For the CAs whose key is in a provider, by the namespace of their Secrets. One that was refused is asked for again. */
+  readonly #seals = new Map<string, { seal?: Seal; until: number }>();
 
   constructor(private readonly context: IssuingContext) {
     const { cluster, time } = context;
@@ -228,9 +229,9 @@ export class OpenIssuers {
     if (!opening.signer || !found) return { opening };
 
     const home = homeOf(issuer, cluster.scope);
-    if (opening.signer.provider && !this.#seals.has(home))
-      return { opening, pending: async () => void this.#seals.set(home, await recordSeal(this.context, issuer)) };
-    const seal = opening.signer.provider ? this.#seals.get(home) : opening.signer.seal;
+    const sealing = opening.signer.provider ? this.#seals.get(home) : { seal: opening.signer.seal, until: Infinity };
+    if (!sealing || now >= sealing.until) return { opening, pending: () => this.#fetchSeal(issuer, home) };
+    const { seal } = sealing;
     const secretKey = cluster.caSecretOf(issuer);
     const [secret] = inputs.secrets;
     const source = secretKey
@@ -272,9 +273,15 @@ export class OpenIssuers {
         ...ends,
         ...[...(memory.former ?? []), ...(memory.compromised ?? [])].map(({ until }) => until),
         unrecorded?.until ?? Infinity,
+        sealing.until,
       ],
       ledger: this.#ledger(issuer, holder && secret, found, memory),
     };
+  }
+
+  async #fetchSeal(issuer: ApiObject, home: string): Promise<void> {
+    const seal = await recordSeal(this.context, issuer);
+    this.#seals.set(home, { seal, until: seal ? Infinity : this.context.time.read().now + askEvery });
   }
 
   #openDriver(issuer: ApiObject, { secrets, stepped }: Inputs, seen: RootMemory | undefined, now: number): Opening {

@@ -176,9 +176,10 @@ export class RemoteIssuers {
     }));
   }
 
-  #sealFor({ declared }: Link): Promise<Connection['seal']> {
+  /** An issuer that has been signing without one goes on so, if another try fails. */
+  #sealFor({ declared, answer }: Link): Promise<Connection['seal']> {
     return recordSeal(this.context, declared.issuer).catch((error: unknown) =>
-      Promise.reject(new Fault('WriteFailed', messageOf(error))),
+      answer ? undefined : Promise.reject(new Fault('WriteFailed', messageOf(error))),
     );
   }
 
@@ -189,7 +190,7 @@ export class RemoteIssuers {
         const connection = await this.#connect(ref, link);
         const answer = await connection.ask();
         // Only now, so that an issuer which never works makes nothing outside its namespace.
-        if (connection.revoke && !connection.seal && !link.answer) connection.seal = await this.#sealFor(link);
+        if (connection.revoke && !connection.seal) connection.seal = await this.#sealFor(link);
         const askAt = Math.min(clock.now() + askEvery, answer.askAgainAt ?? Infinity);
         Object.assign(link, { answer, blocker: undefined, previous: undefined, failures: 0, askAt });
       } catch (error) {

@@ -1,6 +1,7 @@
 /** What every type of issuer must do, each against the real thing. A new type is one more entry in `types`. */
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { issuerTypeNames } from '../../src/api/issuer.ts';
+import { StoreError } from '../../src/runtime/store.ts';
 import { live } from '../support/live.ts';
 import { certificate, issuer, secret } from '../support/manifests.ts';
 import { startBind } from '../support/servers/bind.ts';
@@ -254,4 +255,28 @@ describe.each(Object.keys(types))('%s', (type) => {
     await world.delete('Issuer', 'it');
     expect(world.get('Secret', 'trust')).toBeUndefined();
   });
+});
+
+it('notes what a server signs again once the key for those notes can be stored, with no restart', async () => {
+  const { objects, settings, isRevoked } = await types.custom();
+  let isFull = true;
+  const wrap = (store) => ({
+    ...store,
+    create: (kind, object, ...rest) =>
+      isFull && object.metadata.name === 'perennial-record-key'
+        ? Promise.reject(new StoreError('Refused', 'exceeded quota'))
+        : store.create(kind, object, ...rest),
+  });
+  const world = await live([...objects, certificate('api', { issuerRef: { name: 'it' } })], { settings, wrap });
+  await world.ready('api');
+  isFull = false;
+  await world.skip(11 * 60_000);
+  await world.settle();
+  await world.request('api', 'renew');
+  const noted = await world.ready('api', 2);
+  await world.request('api', 'renew');
+  await world.ready('api', 3);
+  await world.annotate('api', { 'perennial.dev/revoke': 'now all keyCompromise' });
+  await world.ready('api', 4);
+  await expect.poll(() => isRevoked(pemBlocks(noted['tls.crt'])[0])).toBe(true);
 });

@@ -28,6 +28,7 @@ export class Judge {
   /** From the key of a root to that of the root which Perennial rotated it from. Only along these is there a cross certificate. */
   #parents = new Map();
   #givenUp = new Set();
+  #givenUpRoots = new Set();
   #purges = new Set([undefined]);
   #sample = [];
 
@@ -64,7 +65,9 @@ export class Judge {
       !copy.anchor &&
       was['tls.crt'] === files['tls.crt'] &&
       this.verifier.read(was['ca.crt']).some((root) => this.#givenUp.has(root.key));
-    if (altered || isCutOff || this.clockIsWrong) return this.touched(key);
+    // While a CA under such a root waits for its reissue, it is the anchor of those below, which have to be refused later.
+    const isLeftOver = this.#isUnderGivenUp(this.verifier.anchor(chain, trust, now));
+    if (altered || isCutOff || isLeftOver || this.clockIsWrong) return this.touched(key);
 
     if (chain.length > 8 && !member.family.mayOverflow) this.fail(`${key} has a chain of ${chain.length}`);
     if (last && reissued) this.checkAlive(key, last);
@@ -118,6 +121,8 @@ export class Judge {
         member.kind === 'ConfigMap' ? (this.world.get(member.kind, key)?.data ?? {}) : this.world.files(key);
       const [chain, trust] = [this.verifier.read(files['tls.crt']), this.verifier.read(files['ca.crt'])];
       if (trust.some((root) => this.#givenUp.has(root.key))) this.fail(`${key} still trusts a root that was given up`);
+      if (trust.some((cert) => this.#isUnderGivenUp(cert)))
+        this.fail(`${key} still trusts a CA under a root that was given up`);
       if (member.role !== 'trust' && !this.verifier.anchor(chain, trust, now) && !member.family.mayOverflow)
         this.fail(`${key} does not verify under its own ca.crt`);
       if (member.role !== 'self-signed')
@@ -140,8 +145,14 @@ export class Judge {
     this.#purges.add(purge);
     if (!family.declaredCompromised) this.fail('every root was given up, and nobody had asked for that');
     for (const { key } of family.trusted ?? []) this.#givenUp.add(key);
+    for (const root of family.trusted ?? []) this.#givenUpRoots.add(root);
     family.purgedFor = this.verifier.read(files['tls.crt'])[0].key;
     this.#copies = this.#copies.filter(({ member }) => member.family !== family);
+  }
+
+  #isUnderGivenUp(cert) {
+    const isAbove = (root) => this.#givenUp.has(root.key) && root.key !== cert.key && this.verifier.signed(root, cert);
+    return cert !== undefined && [...this.#givenUpRoots].some(isAbove);
   }
 
   #noteRoot({ member: { family }, chain: [root], trust }, was) {

@@ -133,6 +133,50 @@ describe('a CA whose key is in a provider', () => {
     expect([world.condition('root').status, world.files('api')['ca.crt'].includes(old)]).toEqual(['True', false]);
   });
 
+  it('is told not to take its compromised root back while it waits for a new key', async () => {
+    const deep = certificate('deep', { issuerRef: { name: 'mid' } });
+    const { world, a } = await start([
+      keyProvider('a'),
+      ...pki(),
+      intermediate('mid', keyIn('a')),
+      caIssuer('mid', 'mid'),
+      deep,
+    ]);
+    a.stop();
+    await world.request('root', 'rotate-compromised');
+    await world.advance('1h');
+    expect(world.condition('mid').status).toBe('False');
+    expect(world.condition('mid', 'Anchored', 'Issuer').message).toMatch(
+      /compromised, so do not put it back[^]*again\.$/,
+    );
+    a.start();
+    await world.advance('1h');
+    expect(verifyFiles(world.files('deep'), world.now)).toBe('OK');
+    expect([world.files('deep')['ca.crt'], await world.problems()]).toEqual([world.files('root')['tls.crt'], []]);
+  });
+
+  it('notes what it signs again once the key for those notes can be stored, with no restart', async () => {
+    let isFull = true;
+    const wrap = (store) => ({
+      ...store,
+      create: (kind, object, ...rest) =>
+        isFull && object.metadata.name === 'perennial-record-key'
+          ? Promise.reject(new StoreError('Refused', 'exceeded quota'))
+          : store.create(kind, object, ...rest),
+    });
+    const { world } = await start([...inA, published], { wrap });
+    expect(world.condition('api').status).toBe('True');
+    expect(JSON.stringify(world.eventsOf('ca'))).toContain('perennial-record-key cannot be made');
+    isFull = false;
+    await world.advance('11m');
+    await world.request('api', 'renew');
+    const noted = world.files('api')['tls.crt'];
+    await world.request('api', 'renew');
+    await world.annotate('api', { 'perennial.dev/revoke': 'all keyCompromise' });
+    await world.advance('2s');
+    expect(verifyWithCrl(noted, world.files('trust'), world.now)).toMatch(/revoked/);
+  });
+
   it('is never reported as unneeded, however slowly its provider answers', async () => {
     const { world, a } = await start(inA);
     const { promise, resolve } = deferred();
