@@ -53,9 +53,8 @@ it.each([
   expect(verify(chain, ca, { at })).toBe('OK');
   expect(certsOf(chain)[0].subjectAltName).toBe('DNS:api.test');
   // Newer releases of OpenSSL print their verdict before the key.
-  expect(openssl(['req', '-verify', '-noout', '-pubkey'], request)).toContain(
-    certsOf(chain)[0].publicKey.export({ type: 'spki', format: 'pem' }),
-  );
+  const key = openssl(['req', '-verify', '-noout', '-pubkey'], request).replace(/^.* verify OK\n/, '');
+  expect(certsOf(chain)[0].publicKey.export({ type: 'spki', format: 'pem' })).toBe(key);
 });
 
 const explicit = openssl(['ec', '-param_enc', 'explicit'], newKey());
