@@ -2,10 +2,10 @@
 import { describe, expect, it } from 'vitest';
 import { readDesired } from '../../src/core/request/desired.ts';
 import { generateKey } from '../../src/pki/private-key.ts';
-import { StoreError } from '../../src/runtime/store.ts';
 import { folders } from '../support/folder.ts';
 import { bundle, caIssuer, certificate, condition, decodeFiles, namespace, theirs } from '../support/manifests.ts';
 import { perennial } from '../support/processes.ts';
+import { refuses } from '../support/refusals.ts';
 import { simulate } from '../support/world.ts';
 import { openssl, opensslCA, verify, verifyFiles } from '../support/x509.ts';
 import { answerAll, outside, said } from './external-issuer.ts';
@@ -248,13 +248,7 @@ it('reissues nothing for an issuer that signs with several intermediates, or und
 
 it('holds a new root back until a Bundle has it, and the leaves of an intermediate until they have it', async () => {
   let refusing = false;
-  const wrap = (store) => ({
-    ...store,
-    patch: (kind, ...rest) =>
-      refusing && kind.kind === 'ConfigMap'
-        ? Promise.reject(new StoreError('Refused', 'No.'))
-        : store.patch(kind, ...rest),
-  });
+  const wrap = refuses('patch', (kind) => refusing && kind.kind === 'ConfigMap', 'No.');
   const world = await start(
     [
       ...[namespace('perennial'), leaf('perennial/root', { isCA: true, commonName: 'team', duration: '8760h' })],

@@ -6,11 +6,11 @@ import { rootCertificates } from 'node:tls';
 import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { rehearse } from '../../src/reports/rehearsal.ts';
-import { StoreError } from '../../src/runtime/store.ts';
 import { folders } from '../support/folder.ts';
 import { keytoolEntries, mounted } from '../support/keystores.ts';
 import { bundle, configMap, kinds, namespace, object, secret } from '../support/manifests.ts';
 import { perennial } from '../support/processes.ts';
+import { refuses } from '../support/refusals.ts';
 import { simulate, World } from '../support/world.ts';
 import { certsOf, opensslCA, prints } from '../support/x509.ts';
 import { issued, theirPki } from './support.ts';
@@ -198,13 +198,7 @@ describe('a takeover', () => {
 
 it.each(['ca.crt', 'tls.crt'])('holds Promote back until every target has the next root, from %s', async (key) => {
   let refusing = false;
-  const wrap = (store) => ({
-    ...store,
-    patch: (of, ref, ...rest) =>
-      refusing && ref.namespace === 'shop'
-        ? Promise.reject(new StoreError('Refused', 'No.'))
-        : store.patch(of, ref, ...rest),
-  });
+  const wrap = refuses('patch', (of, ref) => refusing && ref.namespace === 'shop', 'No.');
   const world = await start([...theirPki({}, 'cert-manager'), theirBundle([{ secret: { name: 'root', key } }])], {
     certManager: {},
     wrap,

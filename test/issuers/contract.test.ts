@@ -1,9 +1,9 @@
 /** What every type of issuer must do, each against the real thing. A new type is one more entry in `types`. */
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { issuerTypeNames } from '../../src/api/issuer.ts';
-import { StoreError } from '../../src/runtime/store.ts';
 import { live } from '../support/live.ts';
 import { certificate, issuer, secret } from '../support/manifests.ts';
+import { refuses } from '../support/refusals.ts';
 import { startBind } from '../support/servers/bind.ts';
 import { startCfssl } from '../support/servers/cfssl.ts';
 import { dnsSettings, rfc2136Solver, startPebble, tsigSecret } from '../support/servers/pebble.ts';
@@ -260,13 +260,11 @@ describe.each(Object.keys(types))('%s', (type) => {
 it('notes what a server signs again once the key for those notes can be stored, with no restart', async () => {
   const { objects, settings, isRevoked } = await types.custom();
   let isFull = true;
-  const wrap = (store) => ({
-    ...store,
-    create: (kind, object, ...rest) =>
-      isFull && object.metadata.name === 'perennial-record-key'
-        ? Promise.reject(new StoreError('Refused', 'exceeded quota'))
-        : store.create(kind, object, ...rest),
-  });
+  const wrap = refuses(
+    'create',
+    (kind, object) => isFull && object.metadata.name === 'perennial-record-key',
+    'exceeded quota',
+  );
   const world = await live([...objects, certificate('api', { issuerRef: { name: 'it' } })], { settings, wrap });
   await world.ready('api');
   isFull = false;

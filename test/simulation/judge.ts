@@ -53,7 +53,8 @@ export class Judge {
     // A new issuer remembers nothing, so its first leaf has only the roots that were in the copy, damaged or not.
     if (!member.wasIssued) copy.unknown = member.belowCopy?.lacked.slice();
     member.wasIssued = true;
-    copy.anchor = this.verifier.anchor(chain, trust, now)?.key;
+    const anchor = this.verifier.anchor(chain, trust, now);
+    copy.anchor = anchor?.key;
     const reissued = last?.chain[0] !== chain[0];
     if (last) last.replaced = now;
     this.#latest.set(key, copy);
@@ -66,7 +67,7 @@ export class Judge {
       was['tls.crt'] === files['tls.crt'] &&
       this.verifier.read(was['ca.crt']).some((root) => this.#givenUp.has(root.key));
     // While a CA under such a root waits for its reissue, it is the anchor of those below, which have to be refused later.
-    const isLeftOver = this.#isUnderGivenUp(this.verifier.anchor(chain, trust, now));
+    const isLeftOver = this.#isUnderGivenUp(anchor);
     if (altered || isCutOff || isLeftOver || this.clockIsWrong) return this.touched(key);
 
     if (chain.length > 8 && !member.family.mayOverflow) this.fail(`${key} has a chain of ${chain.length}`);

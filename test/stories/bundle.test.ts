@@ -13,6 +13,7 @@ import {
   pki,
   secret,
 } from '../support/manifests.ts';
+import { refuses } from '../support/refusals.ts';
 import { simulate } from '../support/world.ts';
 import { certsOf, opensslCA, prints } from '../support/x509.ts';
 
@@ -221,11 +222,7 @@ describe('the targets', () => {
 });
 
 describe('a rotation', () => {
-  const refusing = (denied) => (store) => ({
-    ...store,
-    patch: (kind, ref, ...rest) =>
-      denied(kind, ref) ? Promise.reject(new StoreError('Refused', 'denied')) : store.patch(kind, ref, ...rest),
-  });
+  const refusing = (denied) => refuses('patch', (kind, ref) => denied(kind, ref), 'denied');
 
   it.each([
     [{ issuerRef: { name: 'shared' } }],

@@ -1,5 +1,4 @@
 import { describe, expect, it } from 'vitest';
-import { StoreError } from '../../src/runtime/store.ts';
 import {
   annotated,
   bundle,
@@ -13,6 +12,7 @@ import {
   secret,
   tree,
 } from '../support/manifests.ts';
+import { refuses } from '../support/refusals.ts';
 import { simulate } from '../support/world.ts';
 import { opensslCA, verifyFiles } from '../support/x509.ts';
 
@@ -176,13 +176,7 @@ describe('a standing warning', () => {
 
   it('tells of a status that cannot be written', async () => {
     let refusing = false;
-    const wrap = (store) => ({
-      ...store,
-      patch: (kind, ...rest) =>
-        refusing && kind.kind === 'Certificate'
-          ? Promise.reject(new StoreError('Refused', 'No.'))
-          : store.patch(kind, ...rest),
-    });
+    const wrap = refuses('patch', (kind) => refusing && kind.kind === 'Certificate', 'No.');
     const world = await simulate([...pki(), certificate('api')], { wrap });
     refusing = true;
     await world.delete('Issuer', 'ca');

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { injectables } from '../../src/features/injection/injectables.ts';
-import { StoreError } from '../../src/runtime/store.ts';
 import { certificate, pki } from '../support/manifests.ts';
+import { refuses } from '../support/refusals.ts';
 import { simulate } from '../support/world.ts';
 import { opensslCA } from '../support/x509.ts';
 
@@ -30,11 +30,7 @@ it.each([
   ['a self-signed leaf', 'api', { issuerRef: { name: 'self' } }],
 ])('holds up Promote for the caBundle of %s, across a restart', async (_, root, spec) => {
   let stuck = false;
-  const wrap = (store) => ({
-    ...store,
-    patch: (to, ...rest) =>
-      stuck && to === kind ? Promise.reject(new StoreError('Refused', 'denied')) : store.patch(to, ...rest),
-  });
+  const wrap = refuses('patch', (to) => stuck && to === kind, 'denied');
   const world = await start(undefined, { spec, wrap });
   stuck = true;
   await world.request(root, 'rotate');

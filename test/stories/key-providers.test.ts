@@ -18,6 +18,7 @@ import {
   selfSigned,
   tree,
 } from '../support/manifests.ts';
+import { refuses } from '../support/refusals.ts';
 import { importInto, safe } from '../support/safe.ts';
 import { homes, simulate } from '../support/world.ts';
 import { verify, verifyFiles, verifyWithCrl } from '../support/x509.ts';
@@ -157,13 +158,11 @@ describe('a CA whose key is in a provider', () => {
 
   it('notes what it signs again once the key for those notes can be stored, with no restart', async () => {
     let isFull = true;
-    const wrap = (store) => ({
-      ...store,
-      create: (kind, object, ...rest) =>
-        isFull && object.metadata.name === 'perennial-record-key'
-          ? Promise.reject(new StoreError('Refused', 'exceeded quota'))
-          : store.create(kind, object, ...rest),
-    });
+    const wrap = refuses(
+      'create',
+      (kind, object) => isFull && object.metadata.name === 'perennial-record-key',
+      'exceeded quota',
+    );
     const { world } = await start([...inA, published], { wrap });
     expect(world.condition('api').status).toBe('True');
     expect(JSON.stringify(world.eventsOf('ca'))).toContain('perennial-record-key cannot be made');

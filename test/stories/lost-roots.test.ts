@@ -1,6 +1,5 @@
 import { rootCertificates } from 'node:tls';
 import { describe, expect, it } from 'vitest';
-import { StoreError } from '../../src/runtime/store.ts';
 import {
   annotated,
   bundle,
@@ -15,6 +14,7 @@ import {
   selfSigned,
   theirs,
 } from '../support/manifests.ts';
+import { refuses } from '../support/refusals.ts';
 import { simulate } from '../support/world.ts';
 import { opensslCA, pemBlocks, prints, verify } from '../support/x509.ts';
 
@@ -377,13 +377,7 @@ describe('what users bring', () => {
 
 it('renews while an issuer may not be annotated, and says so', async () => {
   let refused = false;
-  const wrap = (store) => ({
-    ...store,
-    patch: (kind, ref, patch, part) =>
-      refused && kind.kind === 'Issuer' && !part
-        ? Promise.reject(new StoreError('Refused', 'denied'))
-        : store.patch(kind, ref, patch, part),
-  });
+  const wrap = refuses('patch', (kind, ref, patch, part) => refused && kind.kind === 'Issuer' && !part, 'denied');
   const world = await simulate([...pki(), api], { wrap });
   refused = true;
   await world.request('root', 'rotate-now');

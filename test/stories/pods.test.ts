@@ -5,6 +5,7 @@ import { StoreError } from '../../src/runtime/store.ts';
 import { csrOf, newKey, serving, signingRequest } from '../cert-manager/support.ts';
 import { caIssuer, certificate, clusterIssuer, intermediate, issuer, secret } from '../support/manifests.ts';
 import { bundleKindIn, podHandshake, podIssuer, podPki, podRequest, requestKindIn } from '../support/pods.ts';
+import { refuses } from '../support/refusals.ts';
 import { World } from '../support/world.ts';
 import { caExtensions, certsOf, endOf, openssl, opensslCA, prints, startOf, verify } from '../support/x509.ts';
 
@@ -21,13 +22,11 @@ class PodWorld extends World {
     this.options.access = {
       resourceOf: async (group, kind) => this.versions[kind] && { apiVersion: `${group}/${this.versions[kind]}` },
     };
-    this.wrap = (store) => ({
-      ...store,
-      patch: (kind, ...rest) =>
-        this.refusesBundles && kind.kind === 'ClusterTrustBundle'
-          ? Promise.reject(new StoreError('Refused', 'It is forbidden.'))
-          : store.patch(kind, ...rest),
-    });
+    this.wrap = refuses(
+      'patch',
+      (kind) => this.refusesBundles && kind.kind === 'ClusterTrustBundle',
+      'It is forbidden.',
+    );
   }
 
   get bundleKind() {

@@ -3,9 +3,9 @@ import { expect, it } from 'vitest';
 import { kinds } from '../../src/api/kinds.ts';
 import { builtInDrivers } from '../../src/issuers/drivers.ts';
 import { Fault } from '../../src/issuers/fault.ts';
-import { StoreError } from '../../src/runtime/store.ts';
 import { namespaceKind } from '../support/cluster.ts';
 import { certificate, pki, secret, tree } from '../support/manifests.ts';
+import { refuses } from '../support/refusals.ts';
 import { simulate } from '../support/world.ts';
 
 /** A world whose `ca` issuer revokes through a server that `server.down` turns off. */
@@ -154,13 +154,7 @@ it('revokes the entries of a deleted tree', async () => {
 });
 
 it('still issues, and says what is missing, when the finalizer is refused', async () => {
-  const wrap = (store) => ({
-    ...store,
-    patch: (kind, ref, patch, part) =>
-      patch.metadata?.finalizers
-        ? Promise.reject(new StoreError('Refused', 'forbidden'))
-        : store.patch(kind, ref, patch, part),
-  });
+  const wrap = refuses('patch', (kind, ref, patch) => patch.metadata?.finalizers, 'forbidden');
   const { world } = await start([], {}, { wrap });
   expect([world.condition('api').status, world.condition('api', 'Revocable').reason]).toEqual(['True', 'CannotRevoke']);
 });
